@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(passgate LANGUAGES CXX)
+
+option(PASSGATE_TESTS "Build the C++ unit tests" OFF)
+option(PASSGATE_SANITIZE "Build only the core, under ASan and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_MESSAGE NEVER)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+add_compile_options(-Wall -Wextra)
+
+if(PASSGATE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(PASSGATE_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+
+add_subdirectory(core)
+if(NOT PASSGATE_SANITIZE)
+  add_subdirectory(elements)
+  add_subdirectory(runtime)
+  install(DIRECTORY configs topologies DESTINATION .)
+endif()

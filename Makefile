@@ -1,0 +1,58 @@
+# The front door. `make` builds, and leaves the command at .venv/bin/passgate.
+
+PYTHON ?= python3
+BIN := .venv/bin
+BUNDLE := controller/passgate/_bundle
+CXX_FILES = $(shell find core elements runtime -name '*.cc' -o -name '*.hh')
+
+.PHONY: all packages native demo test test-core test-upstream lint format clean
+
+all: .venv/installed native
+
+packages:
+	@tools/install-packages build
+
+.venv/installed: pyproject.toml | packages
+	@echo "Installing the Python dependencies into .venv"
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]' --config-settings=wheel.cmake=false
+	@touch $@
+
+# The package's bundle holds links, so an edited config or topology takes effect at once.
+native: packages
+	@cmake -S . -B build/release -G Ninja -DPASSGATE_TESTS=ON --log-level=WARNING >/dev/null
+	cmake --build build/release
+	@CMAKE_INSTALL_MODE=ABS_SYMLINK cmake --install build/release --prefix $(BUNDLE) >/dev/null
+
+demo: all
+	@tools/demo
+
+test-core: all
+	@cmake -S . -B build/sanitize -G Ninja -DPASSGATE_TESTS=ON -DPASSGATE_SANITIZE=ON \
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-O1 >/dev/null
+	cmake --build build/sanitize
+	ctest --test-dir build/release --output-on-failure --no-tests=error
+	ctest --test-dir build/sanitize --output-on-failure --no-tests=error
+
+test: test-core
+	@tools/install-packages lab
+	$(BIN)/pytest
+
+test-upstream: all
+	@tools/install-packages lab
+	$(BIN)/pytest -m upstream --require-upstream
+
+lint: all
+	@tools/install-packages lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@clang-format --dry-run --Werror $(CXX_FILES)
+	tools/clang-tidy-all build/release
+
+format: .venv/installed
+	$(BIN)/ruff format
+	@clang-format -i $(CXX_FILES)
+
+clean:
+	rm -rf build $(BUNDLE)

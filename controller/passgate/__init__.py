@@ -1,0 +1,1 @@
+"""Passgate: a border router that authenticates where packets come from."""

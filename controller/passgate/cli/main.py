@@ -1,0 +1,22 @@
+"""Assembles the commands, and turns a user's error into one line and exit status 2."""
+
+import sys
+
+import typer
+
+from passgate.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def passgate() -> None:
+    """A border router that authenticates where packets come from."""
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        print(f"passgate: {error}", file=sys.stderr)
+        sys.exit(2)

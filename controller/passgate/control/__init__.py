@@ -1,0 +1,1 @@
+"""The controller: keys and routes from BGP into the data plane."""

@@ -1,0 +1,5 @@
+"""The one exception that the command line turns into a message."""
+
+
+class UserError(Exception):
+    """Something that the user can put right. The message is one line, and names the cause."""

@@ -1,0 +1,1 @@
+"""Labs and the experiments that run in them."""

@@ -1,0 +1,1 @@
+"""Scapy layers and the reference model. Nothing here calls the C++ core."""
