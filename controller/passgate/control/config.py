@@ -1,0 +1,111 @@
+"""The controller's CONFIG.toml. configs/controller.toml is a commented example."""
+
+import os
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationInfo, model_validator
+
+from passgate import tomlfile
+from passgate.tomlfile import Mistake, Table
+from passgate.wire.attribute import DEFAULT_TYPE_CODE
+
+_LONGEST_SOCKET_PATH = 107
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context["directory"], path) if info.context else path
+
+
+Asn = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
+Port = Annotated[int, Field(strict=True, ge=1, lt=2**16)]
+Location = Annotated[Path, AfterValidator(_beside_the_file)]
+# The standard library's messages name the fault, such as "has host bits set"; pydantic's do not.
+Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(lambda value: ip_network(str(value)))]
+Address = Annotated[IPv4Address | IPv6Address, BeforeValidator(lambda value: ip_address(str(value)))]
+
+
+class BgpConfig(Table):
+    """The iBGP session with this router's BGP daemon."""
+
+    address: Address = IPv4Address("127.0.0.1")
+    port: Port = 1179
+    local_address: Address = IPv4Address("127.0.0.2")
+    router_id: IPv4Address = IPv4Address("127.0.0.2")
+    member_asn: Asn | None = None
+    # Lower codes have meanings that BGP daemons act on.
+    attribute_type: Annotated[int, Field(strict=True, ge=129, le=255)] = DEFAULT_TYPE_CODE
+
+    @model_validator(mode="after")
+    def _one_family(self) -> Self:
+        if self.address.version != self.local_address.version:
+            raise Mistake(f"must be an IPv{self.address.version} address, as `address` is", "local_address")
+        return self
+
+
+class DataPlaneConfig(Table):
+    kind: Literal["click"] = "click"
+    socket: Location
+    element: Annotated[str, Field(pattern=r"^[A-Za-z0-9_@/]+$")] = "passport"
+
+
+class KeysConfig(Table):
+    hold_seconds: Annotated[float, Field(strict=True, ge=0)] = 3600
+
+
+class ProbesConfig(Table):
+    per_second: Annotated[int, Field(strict=True, ge=0, le=10_000)] = 100
+    port: Port = 9
+
+
+class ControllerConfig(Table):
+    version: Literal[1]
+    asn: Asn
+    prefixes: tuple[Network, ...] = ()
+    endpoints: tuple[Address, ...] = ()
+    advertise: StrictBool = False
+    shared_prefixes: tuple[Network, ...] = ()
+    state_directory: Location
+    run_directory: Location
+    dataplane: DataPlaneConfig
+    bgp: BgpConfig = BgpConfig()
+    keys: KeysConfig = KeysConfig()
+    probes: ProbesConfig = ProbesConfig()
+
+    @property
+    def status_socket(self) -> Path:
+        return self.run_directory / "status.sock"
+
+    @property
+    def exabgp_socket(self) -> Path:
+        return self.run_directory / "exabgp.sock"
+
+    @model_validator(mode="after")
+    def _addresses_are_ours(self) -> Self:
+        if self.advertise and not self.prefixes:
+            raise Mistake("there are no `prefixes` to carry the key", "advertise")
+        for index, prefix in enumerate(self.prefixes):
+            if prefix.prefixlen == 0:
+                raise Mistake("a default route has no origin", "prefixes", index)
+        for index, endpoint in enumerate(self.endpoints):
+            if any(other.version == endpoint.version for other in self.endpoints[:index]):
+                raise Mistake(f"there is already an IPv{endpoint.version} endpoint", "endpoints", index)
+            if not any(endpoint in prefix for prefix in self.prefixes):
+                raise Mistake(f"{endpoint} is in none of `prefixes`", "endpoints", index)
+        return self
+
+    @model_validator(mode="after")
+    def _sockets_fit(self) -> Self:
+        for path, place in [
+            (self.status_socket, ["run_directory"]),
+            (self.exabgp_socket, ["run_directory"]),
+            (self.dataplane.socket, ["dataplane", "socket"]),
+        ]:
+            if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
+                raise Mistake(f"{path} is longer than a socket's {_LONGEST_SOCKET_PATH} bytes", *place)
+        return self
+
+
+def load_config(path: Path) -> ControllerConfig:
+    return tomlfile.load(path, ControllerConfig)

@@ -1,0 +1,191 @@
+"""The state directory: what the controller must still know after a restart.
+
+`identity.json` is the same on every border router of an AS. `peers.json` is this router's own.
+A file that cannot be understood stops the controller and is left as it is.
+"""
+
+import json
+import os
+import stat
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from passgate.errors import UserError
+from passgate.tomlfile import explain, format_place
+from passgate.wire.attribute import KeyAttribute
+from passgate.wire.keys import PrivateValue
+
+IDENTITY_FILE = "identity.json"
+PEERS_FILE = "peers.json"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Identity:
+    """An AS's private values."""
+
+    asn: int
+    serial: int
+    parity: int  # of the new value
+    stamp_parity: int  # of the value to stamp with: the old one's during a re-key's hold-down
+    new: PrivateValue
+    old: PrivateValue | None = None
+
+    @classmethod
+    def generate(cls, asn: int) -> Self:
+        return cls(asn=asn, serial=int(time.time()), parity=0, stamp_parity=0, new=PrivateValue.generate())
+
+    @property
+    def values(self) -> dict[int, PrivateValue]:
+        """The private values by parity."""
+        return {self.parity: self.new} | ({1 - self.parity: self.old} if self.old else {})
+
+
+@dataclass(frozen=True, slots=True)
+class SavedPeer:
+    attribute: KeyAttribute
+    confirmed: bool
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+_U32 = Annotated[int, Field(ge=0, lt=2**32)]
+_Value = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$", repr=False)]
+_File = TypeVar("_File", bound=_Record)
+
+
+class _IdentityFile(_Record):
+    version: int = _VERSION
+    asn: _U32
+    serial: _U32
+    parity: Literal[0, 1]
+    stamp_parity: Literal[0, 1]
+    new: _Value
+    old: _Value | None
+
+
+class _PeersFile(_Record):
+    version: int = _VERSION
+    confirmed: list[str]
+    unconfirmed: list[str]
+
+
+def save_identity(directory: Path, identity: Identity) -> None:
+    """Call this with one identity for each border router of an AS, before its controller starts."""
+    fields = {
+        "asn": identity.asn,
+        "serial": identity.serial,
+        "parity": identity.parity,
+        "stamp_parity": identity.stamp_parity,
+        "new": identity.new.raw.hex(),
+        "old": identity.old.raw.hex() if identity.old else None,
+    }
+    _write(directory / IDENTITY_FILE, _IdentityFile.model_validate(fields))
+
+
+def load_or_create_identity(directory: Path, asn: int) -> Identity:
+    path = directory / IDENTITY_FILE
+    saved = _read(path, _IdentityFile)
+    if saved is None:
+        identity = Identity.generate(asn)
+        save_identity(directory, identity)
+        return identity
+    if path.stat().st_mode & 0o077:
+        raise UserError(f"{path}: others may read the private values; run chmod 600 on it")
+    if saved.asn != asn:
+        raise UserError(f"{path}: belongs to AS {saved.asn}, not to AS {asn}")
+    if saved.stamp_parity != saved.parity and saved.old is None:
+        raise _damaged(path, "stamp_parity: names an old value, and there is none")
+    return Identity(
+        asn=saved.asn,
+        serial=saved.serial,
+        parity=saved.parity,
+        stamp_parity=saved.stamp_parity,
+        new=PrivateValue(bytes.fromhex(saved.new)),
+        old=PrivateValue(bytes.fromhex(saved.old)) if saved.old else None,
+    )
+
+
+def save_peers(directory: Path, peers: list[SavedPeer]) -> None:
+    saved = _PeersFile(
+        confirmed=[peer.attribute.encode().hex() for peer in peers if peer.confirmed],
+        unconfirmed=[peer.attribute.encode().hex() for peer in peers if not peer.confirmed],
+    )
+    _write(directory / PEERS_FILE, saved)
+
+
+def load_peers(directory: Path) -> list[SavedPeer]:
+    path = directory / PEERS_FILE
+    saved = _read(path, _PeersFile)
+    if saved is None:
+        return []
+    try:
+        return [
+            SavedPeer(KeyAttribute.decode(bytes.fromhex(value)), confirmed)
+            for values, confirmed in [(saved.confirmed, True), (saved.unconfirmed, False)]
+            for value in values
+        ]
+    except ValueError as error:
+        raise _damaged(path, str(error)) from None
+
+
+def make_private_directory(path: Path) -> None:
+    """Refuses a directory that is open to others: it could be one, like /tmp, that must stay so."""
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        mode = stat.S_IMODE(path.stat().st_mode)
+    except OSError as error:
+        raise UserError(f"{path}: cannot make the directory: {error.strerror}") from None
+    if mode & 0o077:
+        raise UserError(f"{path}: has mode {mode:o}, and must be a directory of its own with mode 700")
+
+
+def _damaged(path: Path, cause: str) -> UserError:
+    return UserError(f"{path}: damaged ({cause}); restore it, or move it away to start afresh")
+
+
+def _read(path: Path, model: type[_File]) -> _File | None:
+    try:
+        document = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise _damaged(path, "not JSON") from None
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > _VERSION:
+        raise UserError(f"{path}: has version {version}, from a newer Passgate; this one reads {_VERSION}")
+    if version != _VERSION:
+        raise _damaged(path, "no version")
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        place, cause = explain(error, document)
+        raise _damaged(path, f"{format_place(place)}: {cause}") from None
+
+
+def _write(path: Path, record: _Record) -> None:
+    """After a crash at any point, the file is wholly old or wholly new."""
+    make_private_directory(path.parent)
+    draft = path.with_suffix(".new")
+    try:
+        draft.unlink(missing_ok=True)
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(record.model_dump_json(indent=2) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        directory = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
+    except OSError as error:
+        raise UserError(f"{path}: cannot write: {error.strerror}") from None

@@ -1,0 +1,80 @@
+"""The status socket's messages, and its client.
+
+A client sends one line of JSON, such as `{"command": "status"}`, and reads one JSON document.
+"""
+
+import socket
+from ipaddress import IPv4Address, IPv6Address
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from passgate.errors import UserError
+
+
+class Request(BaseModel):
+    command: Literal["status"]
+
+
+class BgpStatus(BaseModel):
+    established: bool
+    synchronized: bool  # this session has delivered its whole table
+    originated: bool  # our prefixes have been given to this session
+    advertising: bool  # and they carry the key attribute
+
+
+class DataPlaneStatus(BaseModel):
+    connected: bool
+    programmed: bool  # this run of the engine has been given whole tables
+    up_to_date: bool  # and no change is waiting
+    error: str | None
+
+
+class KeyStatus(BaseModel):
+    asn: int
+    fingerprint: str
+    old_fingerprint: str | None
+    parity: int
+    serial: int
+    endpoints: list[IPv4Address | IPv6Address]
+
+
+class PeerStatus(KeyStatus):
+    confirmed: bool
+    held: bool  # no best route carries this value any more
+
+
+class Status(BaseModel):
+    version: Literal[1] = 1
+    identity: KeyStatus
+    bgp: BgpStatus
+    dataplane: DataPlaneStatus
+    route_count: int  # our own prefixes included
+    peers: list[PeerStatus]
+    counters: dict[str, int]
+
+    @property
+    def ready(self) -> bool:
+        """The data plane has all that BGP has delivered so far, and our prefixes are out."""
+        return self.bgp.synchronized and self.bgp.originated and self.dataplane.up_to_date
+
+
+class NoControllerError(UserError):
+    """Nothing answers on the status socket; the controller may still be starting."""
+
+
+def read_status(path: Path, timeout: float = 30) -> Status:
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(timeout)
+            connection.connect(str(path))
+            connection.sendall(Request(command="status").model_dump_json().encode() + b"\n")
+            with connection.makefile("rb") as stream:
+                reply = stream.read()
+    except OSError as error:
+        raise NoControllerError(f"no controller answers at {path}: {error.strerror or error}") from None
+    try:
+        return Status.model_validate_json(reply)
+    except ValidationError:
+        raise NoControllerError(f"{path} did not answer with a version 1 status") from None

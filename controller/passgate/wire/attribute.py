@@ -1,0 +1,75 @@
+"""The value of the BGP attribute that carries an AS's public values (docs/wire-format.md)."""
+
+import struct
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address
+from typing import Self
+
+from passgate.wire.keys import VALUE_BYTES, PublicValue
+
+DEFAULT_TYPE_CODE = 255
+OPTIONAL_TRANSITIVE = 0xC0
+
+_MAGIC = b"PGKY"
+_VERSION = 1
+_PARITY = 0x01
+_HAS_OLD = 0x02
+_LAYOUT = struct.Struct("!4sBB2xII32s32s4s16s")
+
+
+class ForeignAttributeError(ValueError):
+    """Someone else's use of the type code, or a version that we do not know."""
+
+
+class MalformedAttributeError(ValueError):
+    """Our magic and version, but not our layout."""
+
+
+@dataclass(frozen=True, slots=True)
+class KeyAttribute:
+    asn: int
+    serial: int
+    parity: int  # of the new value
+    new: PublicValue
+    old: PublicValue | None = None
+    endpoint4: IPv4Address | None = None
+    endpoint6: IPv6Address | None = None
+
+    @property
+    def values(self) -> dict[int, PublicValue]:
+        """The public values by parity."""
+        return {self.parity: self.new} | ({1 - self.parity: self.old} if self.old else {})
+
+    @property
+    def endpoints(self) -> tuple[IPv4Address | IPv6Address, ...]:
+        return tuple(endpoint for endpoint in (self.endpoint4, self.endpoint6) if endpoint)
+
+    def encode(self) -> bytes:
+        return _LAYOUT.pack(
+            _MAGIC,
+            _VERSION,
+            (_PARITY if self.parity else 0) | (_HAS_OLD if self.old else 0),
+            self.asn,
+            self.serial,
+            self.new.raw,
+            self.old.raw if self.old else bytes(VALUE_BYTES),
+            self.endpoint4.packed if self.endpoint4 else bytes(4),
+            self.endpoint6.packed if self.endpoint6 else bytes(16),
+        )
+
+    @classmethod
+    def decode(cls, value: bytes) -> Self:
+        if not value.startswith(_MAGIC + bytes([_VERSION])):
+            raise ForeignAttributeError("not a version 1 key attribute")
+        if len(value) < _LAYOUT.size:
+            raise MalformedAttributeError(f"a key attribute needs {_LAYOUT.size} bytes, not {len(value)}")
+        _, _, flags, asn, serial, new, old, endpoint4, endpoint6 = _LAYOUT.unpack_from(value)
+        return cls(
+            asn=asn,
+            serial=serial,
+            parity=flags & _PARITY,
+            new=PublicValue(new),
+            old=PublicValue(old) if flags & _HAS_OLD else None,
+            endpoint4=IPv4Address(endpoint4) if any(endpoint4) else None,
+            endpoint6=IPv6Address(endpoint6) if any(endpoint6) else None,
+        )

@@ -1,0 +1,104 @@
+"""X25519 values and the directional keys made from them (docs/wire-format.md, "Keys").
+
+Each kind of value is its own type, and none prints its bytes.
+"""
+
+import hashlib
+import secrets
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+VALUE_BYTES = 32
+KEY_BYTES = 16
+SALT = b"passgate passport v1"
+
+
+class WeakValueError(ValueError):
+    """A public value of low order, which gives the all-zero secret whatever the private value."""
+
+
+def _check_length(raw: bytes, length: int) -> None:
+    if len(raw) != length:
+        raise ValueError(f"needs {length} bytes, not {len(raw)}")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Key:
+    """The AES key with which one AS stamps for another."""
+
+    raw: bytes
+
+    def __post_init__(self) -> None:
+        _check_length(self.raw, KEY_BYTES)
+
+    def __repr__(self) -> str:
+        return "Key(redacted)"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class PublicValue:
+    raw: bytes
+
+    def __post_init__(self) -> None:
+        _check_length(self.raw, VALUE_BYTES)
+
+    @property
+    def fingerprint(self) -> str:
+        """Short enough for two operators to compare by eye."""
+        return hashlib.sha256(self.raw).hexdigest()[:16]
+
+    def __repr__(self) -> str:
+        return f"PublicValue({self.fingerprint})"
+
+
+@dataclass(frozen=True, repr=False)
+class PrivateValue:
+    raw: bytes
+
+    def __post_init__(self) -> None:
+        _check_length(self.raw, VALUE_BYTES)
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(secrets.token_bytes(VALUE_BYTES))
+
+    @cached_property
+    def _x25519(self) -> X25519PrivateKey:
+        return X25519PrivateKey.from_private_bytes(self.raw)
+
+    @cached_property
+    def public(self) -> PublicValue:
+        return PublicValue(self._x25519.public_key().public_bytes_raw())
+
+    def __repr__(self) -> str:
+        return "PrivateValue(redacted)"
+
+
+class KeyPair(NamedTuple):
+    stamp: Key  # from us to the peer
+    verify: Key  # from the peer to us
+
+
+def derive(our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue) -> KeyPair:
+    """Both directions' keys, for the price of one exchange."""
+    try:
+        secret = ours._x25519.exchange(X25519PublicKey.from_public_bytes(theirs.raw))
+    except ValueError:  # how OpenSSL reports an all-zero result
+        raise WeakValueError(f"the public value of AS {peer_as} gives an all-zero secret") from None
+    return KeyPair(
+        stamp=_expand(secret, our_as, peer_as, ours.public, theirs),
+        verify=_expand(secret, peer_as, our_as, theirs, ours.public),
+    )
+
+
+def _expand(
+    secret: bytes, source_as: int, verifier_as: int, source: PublicValue, verifier: PublicValue
+) -> Key:
+    info = struct.pack("!II", source_as, verifier_as) + source.raw + verifier.raw
+    return Key(HKDF(SHA256(), KEY_BYTES, SALT, info).derive(secret))
