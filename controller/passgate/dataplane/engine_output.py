@@ -1,0 +1,54 @@
+"""Reads what a Click engine prints: its error messages, and the handlers it reports at exit."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+PLACE = re.compile(r"^(.+?:\d+): (.*)")
+_CONTEXT = re.compile(r"^While \w+ (?:package )?'(.*)':$")
+_WARNING = re.compile(r"^warning\b", re.IGNORECASE)
+# Upstream engines report these and then exit with status 0, although packets were lost.
+_LOST_PACKETS = re.compile(r"^(ToDump\(.*\): .*|.*bad packet header; giving up)$", re.MULTILINE)
+
+
+def error_line(stderr: str, config: Path) -> str:
+    """Turns an engine's stderr into `FILE:LINE: cause`, or `FILE: cause` where the engine names no line.
+
+    Only the first error is kept, because the later ones mostly follow from it.
+    """
+    for head, *details in _messages(stderr):
+        place, text = found.groups() if (found := PLACE.match(head)) else (str(config), head)
+        if context := _CONTEXT.match(text):
+            if causes := [detail for detail in details if not _WARNING.match(detail)]:
+                return f"{place}: {context[1]}: {causes[0]}"
+        elif not _WARNING.match(text):
+            return f"{place}: {text}"
+    return f"{config}: the engine stopped without a message"
+
+
+def _messages(stderr: str) -> list[list[str]]:
+    """Groups each line with the indented lines under it."""
+    messages: list[list[str]] = []
+    for line in filter(str.strip, stderr.splitlines()):
+        if line[0].isspace() and messages:
+            messages[-1].append(line.strip())
+        else:
+            messages.append([line.strip()])
+    return messages
+
+
+def lost_packets(stderr: str) -> str | None:
+    """The message, if there is one, that says that a capture was not wholly read or written."""
+    found = _LOST_PACKETS.search(stderr)
+    return found[1].strip() if found else None
+
+
+def handler_values(stdout: str, handlers: Sequence[str]) -> dict[str, str]:
+    """The value of each handler that was given with `-h`, without its last newline."""
+    if len(handlers) == 1:  # a lone value has no heading
+        return {handlers[0]: stdout.removesuffix("\n")}
+    sections = "".join(rf"{re.escape(handler)}:\n(.*?)\n" for handler in handlers)
+    found = re.search(sections + r"\Z", stdout, re.DOTALL)
+    if not found:
+        raise ValueError("the engine did not print every handler")
+    return {name: value.removesuffix("\n") for name, value in zip(handlers, found.groups(), strict=True)}
