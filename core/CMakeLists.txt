@@ -1,0 +1,19 @@
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+set(tests ${sources})
+list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+list(FILTER tests INCLUDE REGEX "_test\\.cc$")
+
+add_library(passgate_core STATIC ${sources})
+target_include_directories(passgate_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(passgate_core PRIVATE OpenSSL::Crypto)
+# Inside a Click package, calls within the core need not go through the dynamic linker.
+set_target_properties(passgate_core PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+if(PASSGATE_TESTS)
+  add_executable(core_tests ${tests})
+  target_link_libraries(core_tests PRIVATE passgate_core GTest::gtest_main)
+  include(GoogleTest)
+  gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST)
+endif()

@@ -1,0 +1,17 @@
+// Stamps an Ethernet capture as if it left AS. `passgate pcap stamp` runs this file; by hand:
+//
+//     passgate router configs/pcap-stamp.click IN=in.pcap OUT=out.pcap AS=64500 SOURCE_AS=64500 \
+//         ROUTES=routes.txt KEYS=keys.txt --read stamp.reasons
+
+require(passgate);
+
+define($NONCE 0);
+
+passport :: PassportState(AS $AS, ROUTES $ROUTES, KEYS $KEYS, NONCE $NONCE, SOURCE_AS $SOURCE_AS);
+
+FromDump($IN, STOP true)
+    -> capture :: CaptureCheck
+    -> stamp :: PassportStamp(passport, MTU 65535)
+    -> out :: ToDump($OUT, SNAPLEN 262144);
+
+capture[1] -> out;

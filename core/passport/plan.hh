@@ -1,0 +1,31 @@
+// Which ASes get a MAC on the way to a destination, and in which mode.
+#pragma once
+
+#include "core/passport/state.hh"
+
+namespace passgate::passport {
+
+struct Plan {
+  struct Hop {
+    const Peer* peer;
+    Asn previous;
+  };
+
+  const Peer* destination;  // gets the destination MAC
+  const Address* endpoint;  // its tunnel endpoint, if the packet's own destination is legacy; or null
+  bool hand_back;           // the endpoint lies behind another neighbour
+  uint8_t flags;            // of the shim, for a whole packet
+  uint8_t slot_count;
+  Hop slots[Shim::kMaxSlots];
+
+  // Plans for a destination with this route. False if no AS on the way could verify a stamp.
+  bool make(const State& state, const Route& route, bool v6);
+
+  bool tunnelled() const { return flags & Shim::kTunnel; }
+  void use_tunnel() { flags |= Shim::kTunnel; }
+  size_t overhead(bool v6) const {
+    return Shim::size(flags, slot_count) + (tunnelled() ? fixed_header_size(v6) : 0);
+  }
+};
+
+}  // namespace passgate::passport

@@ -1,0 +1,143 @@
+#include "core/passport/stamper.hh"
+
+#include <utility>
+
+#include "core/net/fragment.hh"
+#include "core/net/icmp.hh"
+
+namespace passgate::passport {
+namespace {
+
+Exit exit_for(const Plan& plan) { return plan.hand_back ? Exit::aside : Exit::onward; }
+
+// Each of these makes room for the shim, and fills in its flags and next protocol.
+Stamped open_shim(const Plan& plan, Frame& frame, IpPacket ip, uint8_t shim_protocol) {
+  size_t size = plan.overhead(ip.v6);
+  Shim shim{frame.insert(ip.payload(), size)};
+  ip.header -= size;
+  shim.flags() = plan.flags | (ip.may_fragment() ? Shim::kMayFragment : 0);
+  shim.next_protocol() = std::exchange(ip.protocol(), shim_protocol);
+  ip.set_length(ip.length + size);
+  return {ip, {}};
+}
+
+Stamped open_tunnel(const Plan& plan, Frame& frame, const IpPacket& inner, uint8_t shim_protocol) {
+  size_t size = plan.overhead(inner.v6);
+  // Linux counts a handed-back packet's hop a second time.
+  uint8_t ttl = std::min(inner.ttl() + plan.hand_back, 255);
+  IpPacket outer = write_ip_header(frame.insert(inner.header, size), inner.length + size, shim_protocol, ttl,
+                                   inner.source(), plan.endpoint ? *plan.endpoint : inner.destination());
+  if (inner.v6) {
+    store32(outer.header, load32(inner.header));  // traffic class and flow label
+  } else {
+    outer.set_traffic_class(inner.traffic_class());
+    store16(outer.header + ipv4::kId, load16(inner.header + ipv4::kId));
+  }
+  Shim shim{outer.payload()};
+  shim.flags() = plan.flags;
+  shim.next_protocol() = tunnel_protocol(inner.v6);
+  return {outer, inner};
+}
+
+}  // namespace
+
+void Stamper::stamp(Frame* frames, size_t count, std::vector<NewFrame>& made) {
+  first_frame_ = frames;
+  made_ = &made;
+  RoutedBatch batch;
+  batch.fill(state_, frames, count, Exit::onward);
+  for (size_t i = 0; i < batch.count; i++) {
+    state_.keys.prefetch(batch.destination[i]->origin);
+    __builtin_prefetch(batch.destination[i]->transit.data());
+  }
+  for (size_t i = 0; i < batch.count; i++) {
+    stamp_one(*batch.frame[i], batch.ip[i], *batch.source[i], *batch.destination[i]);
+  }
+  write_macs();
+}
+
+void Stamper::stamp_one(Frame& frame, const IpPacket& ip, const Route& source, const Route& destination) {
+  if (state_.claims_shim(ip)) return frame.conclude(Reason::has_shim);
+  if (!state_.ours(source)) return frame.conclude(Reason::not_ours);
+  bool fragment = ip.is_fragment();
+  if (fragment && state_.settings.demote_fragments) return frame.conclude(Reason::fragment_unstamped);
+
+  Plan plan;
+  if (!plan.make(state_, destination, ip.v6)) return frame.conclude(Reason::no_verifier);
+  if (fragment) plan.use_tunnel();
+  if (!state_.vouches_for(source, ip.source())) plan.flags |= Shim::kDemoted;
+  if (ip.length + plan.overhead(ip.v6) > mtu_) return handle_oversize(frame, ip, plan);
+
+  apply(plan, frame, ip);
+  frame.conclude(plan.tunnelled() ? Reason::tunnel : Reason::shim, exit_for(plan));
+}
+
+void Stamper::handle_oversize(Frame& frame, const IpPacket& ip, Plan& plan) {
+  bool fragment = ip.is_fragment();
+  if ((fragment || ip.may_fragment()) && split_and_stamp(frame, ip, plan)) {
+    return frame.conclude(Reason::split, Exit::replaced);
+  }
+  frame.conclude(Reason::too_big);
+
+  const auto& local = state_.settings.local;
+  auto from = std::find_if(local.begin(), local.end(), [&](const Address& ours) { return ours.v6 == ip.v6; });
+  if (!send_errors_ || fragment || from == local.end()) return;
+  if (IcmpError::matches(ip.protocol(), ip.payload(), ip.payload_length(), ip.v6)) return;
+  made_->push_back({static_cast<size_t>(&frame - first_frame_), Exit::aside,
+                    make_too_big(frame, ip, *from, mtu_ - plan.overhead(ip.v6))});
+}
+
+bool Stamper::split_and_stamp(const Frame& frame, const IpPacket& ip, Plan plan) {
+  plan.use_tunnel();
+  size_t overhead = plan.overhead(ip.v6);
+  auto pieces = split_packet(frame, ip, mtu_ - overhead);
+  for (std::vector<uint8_t>& bytes : pieces) {
+    uint32_t length = bytes.size();
+    bytes.insert(bytes.begin(), overhead, 0);  // exactly the headroom that stamping takes
+    Frame piece{bytes.data() + overhead, length, {}, {}};
+    IpPacket piece_ip{};
+    parse_frame(piece, piece_ip);
+    apply(plan, piece, piece_ip);
+    // Moving a vector keeps its bytes where the pending MACs expect them.
+    made_->push_back({static_cast<size_t>(&frame - first_frame_), exit_for(plan), std::move(bytes)});
+  }
+  return !pieces.empty();
+}
+
+void Stamper::apply(const Plan& plan, Frame& frame, const IpPacket& ip) {
+  uint8_t protocol = state_.settings.protocol;
+  Stamped packet =
+      plan.tunnelled() ? open_tunnel(plan, frame, ip, protocol) : open_shim(plan, frame, ip, protocol);
+  if (!ip.v6) packet.outer.set_may_fragment(false);
+  packet.outer.update_checksum();
+  if (plan.hand_back) swap_ethernet_addresses(frame.data);
+
+  Shim shim = packet.shim();
+  shim.slot_count() = plan.slot_count;
+  shim.index() = 0;
+  store32(shim.bytes + Shim::kNonceOffset, state_.next_nonce());
+
+  const Peer& last = *plan.destination;
+  prepare_destination_mac(packet, last.parity, queue_mac(last, destination_field(shim)));
+  for (size_t i = 0; i < plan.slot_count; i++) {
+    auto [peer, previous] = plan.slots[i];
+    prepare_transit_mac(packet, peer->parity, previous, queue_mac(*peer, slot_field(shim, i)));
+  }
+}
+
+CmacJob& Stamper::queue_mac(const Peer& peer, MacField field) {
+  if (pending_count_ == kMaxPending) write_macs();
+  pending_[pending_count_] = {field, peer.parity};
+  CmacJob& job = jobs_[pending_count_++];
+  job.key = peer.stamp_key(state_.parity);
+  __builtin_prefetch(job.key);
+  return job;
+}
+
+void Stamper::write_macs() {
+  cmac_->run(jobs_, pending_count_);
+  for (size_t i = 0; i < pending_count_; i++) pending_[i].field.write(jobs_[i].tag, pending_[i].parity);
+  pending_count_ = 0;
+}
+
+}  // namespace passgate::passport

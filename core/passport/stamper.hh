@@ -1,0 +1,52 @@
+// Stamps our own packets as they leave the AS.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/passport/mac.hh"
+#include "core/passport/plan.hh"
+#include "core/passport/routed_batch.hh"
+
+namespace passgate::passport {
+
+class Stamper {
+ public:
+  static constexpr uint32_t kMinMtu = 576;
+
+  Stamper(State& state, uint32_t mtu, bool send_errors)
+      : state_(state), mtu_(mtu), send_errors_(send_errors), cmac_(Cmac::make(state.settings.kernel)) {}
+
+  // Takes at most kMaxBatch frames, each with kMaxOverhead bytes of headroom. What must return to Linux goes
+  // aside. Fragments and "too big" messages are appended to `made`.
+  void stamp(Frame* frames, size_t count, std::vector<NewFrame>& made);
+
+ private:
+  static constexpr size_t kMaxPending = 64;
+
+  struct Pending {
+    MacField field;
+    unsigned parity;
+  };
+
+  void stamp_one(Frame& frame, const IpPacket& ip, const Route& source, const Route& destination);
+  void handle_oversize(Frame& frame, const IpPacket& ip, Plan& plan);
+  bool split_and_stamp(const Frame& frame, const IpPacket& ip, Plan plan);
+  void apply(const Plan& plan, Frame& frame, const IpPacket& ip);
+  CmacJob& queue_mac(const Peer& peer, MacField field);
+  void write_macs();
+
+  State& state_;
+  uint32_t mtu_;
+  bool send_errors_;
+  std::unique_ptr<Cmac> cmac_;
+
+  // The batch in hand. MACs are collected across its packets, and computed together.
+  const Frame* first_frame_ = nullptr;
+  std::vector<NewFrame>* made_ = nullptr;
+  size_t pending_count_ = 0;
+  Pending pending_[kMaxPending];
+  CmacJob jobs_[kMaxPending];
+};
+
+}  // namespace passgate::passport

@@ -1,0 +1,60 @@
+// Changes to the routes and keys, staged piece by piece and then applied together.
+//
+// A replacement table is built as its lines arrive, so that committing it is a swap and no single call holds
+// up forwarding for long.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/passport/state.hh"
+#include "core/text.hh"
+
+namespace passgate::passport {
+
+class TableUpdate {
+ public:
+  explicit TableUpdate(State& state);
+
+  // Both take whole lines. On an InputError, which names the line, all that was staged is gone.
+  void stage_routes(std::string_view text) { stage(text, &TableUpdate::stage_route_line); }
+  void stage_keys(std::string_view text) { stage(text, &TableUpdate::stage_key_line); }
+
+  void commit();
+  void abort() { staged_ = {}; }
+
+ private:
+  struct RouteChange {
+    Prefix prefix;
+    std::optional<Route> route;  // none to withdraw
+  };
+  using KeyChange = std::variant<Peer, Asn>;  // an entry to set, or an AS to forget
+
+  // Changes go straight into a replacement table if there is one, and otherwise wait in a list.
+  struct Staged {
+    std::optional<RouteTable> routes;
+    std::vector<RouteChange> route_changes;
+    std::optional<KeyTable> keys;
+    std::vector<KeyChange> key_changes;
+    std::optional<unsigned> parity;
+  };
+
+  using StageLine = void (TableUpdate::*)(std::string_view command, const Words& arguments);
+  void stage(std::string_view text, StageLine stage_line);
+  void stage_route_line(std::string_view command, const Words& arguments);
+  void stage_key_line(std::string_view command, const Words& arguments);
+  void add(RouteChange change);
+  void add(const KeyChange& change);
+
+  static void apply(RouteChange change, RouteTable& table);
+  static void apply(const KeyChange& change, KeyTable& table);
+
+  State& state_;
+  std::set<std::pair<Address, uint8_t>> pinned_;  // our configured prefixes
+  Staged staged_;
+};
+
+}  // namespace passgate::passport

@@ -1,0 +1,98 @@
+// Why a packet got its verdict. One list gives the enum, the counters' names and the verdicts;
+// docs/passport.md says when each applies.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace passgate {
+
+enum class Verdict : uint8_t { stamped, verified, demoted, dropped, legacy, skipped, passed };
+
+inline constexpr std::array<std::string_view, 7> kVerdictNames = {"stamped", "verified", "demoted", "dropped",
+                                                                  "legacy",  "skipped",  "passed"};
+
+#define PASSGATE_REASONS(X)       \
+  /* any frame */                 \
+  X(sound, passed)                \
+  X(not_ip, skipped)              \
+  X(unroutable, skipped)          \
+  X(truncated, dropped)           \
+  X(bad_header, dropped)          \
+  X(bad_checksum, dropped)        \
+  /* captures */                  \
+  X(cut_short, skipped)           \
+  X(unverifiable, skipped)        \
+  /* link control */              \
+  X(data, passed)                 \
+  X(control, passed)              \
+  /* source check */              \
+  X(source_ok, passed)            \
+  X(foreign_source, dropped)      \
+  X(host_shim, dropped)           \
+  /* stamping */                  \
+  X(shim, stamped)                \
+  X(tunnel, stamped)              \
+  X(split, stamped)               \
+  X(has_shim, passed)             \
+  X(not_ours, legacy)             \
+  X(fragment_unstamped, legacy)   \
+  X(no_verifier, legacy)          \
+  X(too_big, dropped)             \
+  /* verification: no shim */     \
+  X(own_source, dropped)          \
+  X(link_source, legacy)          \
+  X(customer_source, legacy)      \
+  X(fragment, demoted)            \
+  X(shared_origin, legacy)        \
+  X(no_origin, legacy)            \
+  X(legacy_source, legacy)        \
+  X(unstamped_to_legacy, demoted) \
+  X(unconfirmed, demoted)         \
+  X(unstamped, dropped)           \
+  /* verification: transit */     \
+  X(transit_ok, verified)         \
+  X(transit_bad_shim, demoted)    \
+  X(demoted_upstream, demoted)    \
+  X(transit_no_key, demoted)      \
+  X(no_slot, demoted)             \
+  X(bad_transit_mac, demoted)     \
+  X(forged_mark, dropped)         \
+  /* verification: destination */ \
+  X(destination_ok, verified)     \
+  X(demoted_delivered, demoted)   \
+  X(no_key, legacy)               \
+  X(bad_shim, dropped)            \
+  X(bad_destination_mac, dropped) \
+  X(tunnel_policy, dropped)       \
+  /* stripping and repair */      \
+  X(untouched, passed)            \
+  X(stripped, passed)             \
+  X(decapsulated, passed)         \
+  X(quote_repaired, passed)       \
+  X(quote_short, passed)          \
+  X(mss_clamped, passed)
+
+enum class Reason : uint8_t {
+#define X(name, verdict) name,
+  PASSGATE_REASONS(X)
+#undef X
+};
+
+struct ReasonInfo {
+  std::string_view name;
+  Verdict verdict;
+};
+
+inline constexpr std::array kReasons = {
+#define X(name, verdict) ReasonInfo{#name, Verdict::verdict},
+    PASSGATE_REASONS(X)
+#undef X
+};
+
+constexpr std::string_view name_of(Reason reason) { return kReasons[static_cast<size_t>(reason)].name; }
+constexpr Verdict verdict_of(Reason reason) { return kReasons[static_cast<size_t>(reason)].verdict; }
+
+}  // namespace passgate

@@ -1,0 +1,30 @@
+// Helpers for the core's unit tests.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/text.hh"
+
+namespace passgate {
+
+using Bytes = std::vector<uint8_t>;
+
+inline Bytes from_hex(std::string_view hex) {
+  Bytes bytes(hex.size() / 2);
+  if (!parse_hex(hex, bytes.data(), bytes.size())) throw InputError("bad hex in a test");
+  return bytes;
+}
+
+// The message of the InputError that `action` throws.
+template <typename Action>
+std::string error_of(Action action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+}  // namespace passgate

@@ -1,0 +1,193 @@
+#include <click/config.h>
+#include "frameelement.hh"
+
+#include <click/error.hh>
+
+#include <cerrno>
+#include <cstring>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "arguments.hh"
+
+CLICK_DECLS
+
+using passgate::Exit;
+using passgate::Frame;
+using passgate::kMaxBatch;
+using passgate::kReasons;
+
+// Sends packets on in their order. Where the engine has batches, a run for one port travels as one.
+class FrameElement::Sender {
+ public:
+  explicit Sender(FrameElement& element) : element_(element) {}
+  ~Sender() { flush(); }
+
+  void send(Exit exit, Packet* packet) {
+    int port = element_.port_for(exit);
+    if (port < 0) return packet->kill();
+#if HAVE_BATCH
+    if (element_.in_batch_mode == BATCH_MODE_YES) {
+      if (port != port_) flush();
+      if (count_++ == 0) {
+        first_ = packet;
+      } else {
+        last_->set_next(packet);
+      }
+      last_ = packet;
+      port_ = port;
+      return;
+    }
+#endif
+    element_.output(port).push(packet);
+  }
+
+ private:
+  void flush() {
+#if HAVE_BATCH
+    if (count_ == 0) return;
+    last_->set_next(nullptr);
+    element_.output_push_batch(port_,
+                               PacketBatch::make_from_simple_list(first_, last_, std::exchange(count_, 0)));
+#endif
+  }
+
+  FrameElement& element_;
+#if HAVE_BATCH
+  int port_ = 0;
+  Packet* first_ = nullptr;
+  Packet* last_ = nullptr;
+  unsigned count_ = 0;
+#endif
+};
+
+namespace {
+
+WritablePacket* make_packet(const uint8_t* data, size_t length, unsigned headroom, const Packet* like) {
+  WritablePacket* packet = Packet::make(headroom, data, length, 0);
+  if (packet) packet->set_timestamp_anno(like->timestamp_anno());
+  return packet;
+}
+
+// Gives the packet the bounds that its frame now has. They lie within its buffer, so it is never replaced.
+Packet* fit(WritablePacket* packet, const Frame& frame) {
+  if (frame.data < packet->data()) packet = packet->push(packet->data() - frame.data);
+  packet->pull(frame.data - packet->data());
+  packet->take(packet->length() - frame.length);
+  return packet;
+}
+
+void append_count(std::string& text, std::string_view name, uint64_t count) {
+  if (count) text.append(name).append(" ").append(std::to_string(count)).append("\n");
+}
+
+}  // namespace
+
+int FrameElement::configure(Vector<String>& conf, ErrorHandler* errh) {
+  Args args(conf, this, errh);
+  args.read("TRACE", StringArg(), trace_name_);
+  return configure_from(args);
+}
+
+int FrameElement::initialize(ErrorHandler* errh) {
+  if (trace_name_.empty()) return 0;
+  trace_.open(trace_name_.c_str());
+  return trace_ ? 0 : errh->error("TRACE: %s: %s", trace_name_.c_str(), std::strerror(errno));
+}
+
+void FrameElement::push(int, Packet* packet) { handle(&packet, 1); }
+
+#if HAVE_BATCH
+void FrameElement::push_batch(int, PacketBatch* batch) {
+  Packet* packets[kMaxBatch];
+  for (Packet* next = batch->first(); next;) {
+    size_t count = 0;
+    for (; next && count < kMaxBatch; next = next->next()) packets[count++] = next;
+    handle(packets, count);
+  }
+}
+#endif
+
+void FrameElement::handle(Packet* const* packets, size_t offered) {
+  WritablePacket* writable[kMaxBatch];
+  Frame frames[kMaxBatch];
+  size_t count = 0;
+  for (size_t i = 0; i < offered; i++) {
+    writable[count] = make_writable(packets[i]);
+    if (!writable[count]) continue;  // out of memory
+    frames[count] = {writable[count]->data(), writable[count]->length(), {}, {}};
+    count++;
+  }
+
+  process(frames, count);
+
+  // An output may lead back here, so the members must be free before anything is sent.
+  std::vector<passgate::NewFrame> made = std::exchange(new_frames_, {});
+  for (size_t i = 0; i < count; i++) counts_[static_cast<size_t>(frames[i].reason)]++;
+  if (!trace_name_.empty()) {
+    for (size_t i = 0; i < count; i++) trace_ << name_of(frames[i].reason) << '\n';
+    trace_.flush();
+  }
+
+  Sender sender(*this);
+  auto next_made = made.begin();
+  for (size_t i = 0; i < count; i++) {
+    for (; next_made != made.end() && next_made->cause == i; ++next_made) {
+      Packet* packet = make_packet(next_made->bytes.data(), next_made->bytes.size(), headroom_, writable[i]);
+      if (packet) sender.send(next_made->exit, packet);
+    }
+    sender.send(frames[i].exit, fit(writable[i], frames[i]));
+  }
+}
+
+WritablePacket* FrameElement::make_writable(Packet* packet) const {
+  if (packet->headroom() >= headroom_) return packet->uniqueify();
+  WritablePacket* roomy = make_packet(packet->data(), packet->length(), headroom_, packet);
+  if (roomy) roomy->copy_annotations(packet);
+  packet->kill();
+  return roomy;
+}
+
+// Negative to discard.
+int FrameElement::port_for(Exit exit) const {
+  if (exit == Exit::onward) return 0;
+  if (exit == Exit::aside) return noutputs() > 1 ? 1 : 0;
+  return exit == Exit::dropped && drop_port_ < noutputs() ? drop_port_ : -1;
+}
+
+void FrameElement::add_handlers() {
+  add_read_handler("count", read_count);
+  add_read_handler("verdicts", read_verdicts);
+  add_read_handler("reasons", read_reasons);
+  add_write_handler("reset", write_reset);
+}
+
+String FrameElement::read_count(Element* element, void*) {
+  const auto& counts = static_cast<FrameElement*>(element)->counts_;
+  return to_click(std::to_string(std::accumulate(counts.begin(), counts.end(), uint64_t{0})));
+}
+
+String FrameElement::read_verdicts(Element* element, void*) {
+  const auto& counts = static_cast<FrameElement*>(element)->counts_;
+  std::array<uint64_t, passgate::kVerdictNames.size()> totals{};
+  for (size_t i = 0; i < counts.size(); i++) totals[static_cast<size_t>(kReasons[i].verdict)] += counts[i];
+  std::string text;
+  for (size_t i = 0; i < totals.size(); i++) append_count(text, passgate::kVerdictNames[i], totals[i]);
+  return to_click(text);
+}
+
+String FrameElement::read_reasons(Element* element, void*) {
+  const auto& counts = static_cast<FrameElement*>(element)->counts_;
+  std::string text;
+  for (size_t i = 0; i < counts.size(); i++) append_count(text, kReasons[i].name, counts[i]);
+  return to_click(text);
+}
+
+int FrameElement::write_reset(const String&, Element* element, void*, ErrorHandler*) {
+  static_cast<FrameElement*>(element)->reset_counters();
+  return 0;
+}
+
+CLICK_ENDDECLS
+ELEMENT_PROVIDES(FrameElement)

@@ -1,0 +1,73 @@
+// The base of every element that handles packets, and the only code that differs between engines. It turns
+// Click's packets into the core's frames and back, and counts their reasons.
+#pragma once
+
+#include <click/config.h>
+#include <click/args.hh>
+#include <click/element.hh>
+#if HAVE_BATCH
+#include <click/batchelement.hh>
+#endif
+
+#include <array>
+#include <fstream>
+#include <vector>
+
+#include "core/frame.hh"
+
+CLICK_DECLS
+
+#if HAVE_BATCH
+using EngineElement = BatchElement;
+#else
+using EngineElement = Element;
+#endif
+
+class FrameElement : public EngineElement {
+ public:
+  const char* processing() const override { return PUSH; }
+
+  int configure(Vector<String>& conf, ErrorHandler* errh) override;
+  int initialize(ErrorHandler* errh) override;
+  void add_handlers() override;
+
+  void push(int port, Packet* packet) override;
+#if HAVE_BATCH
+  void push_batch(int port, PacketBatch* batch) override;
+#endif
+
+ protected:
+  // Frames that go aside take output 1, or output 0 without it. Dropped ones take `drop_port` if it exists.
+  explicit FrameElement(int drop_port = 2, unsigned headroom = 0)
+      : drop_port_(drop_port), headroom_(headroom) {}
+
+  // Reads the element's own arguments and completes `args`.
+  virtual int configure_from(Args& args) = 0;
+  // Concludes each of at most kMaxBatch frames. They are writable, and have the headroom that was asked for.
+  virtual void process(passgate::Frame* frames, size_t count) = 0;
+  virtual void reset_counters() { counts_ = {}; }
+
+  // For `process` to add frames of its own, in the order of their causes.
+  std::vector<passgate::NewFrame>& new_frames() { return new_frames_; }
+
+ private:
+  class Sender;
+
+  void handle(Packet* const* packets, size_t count);
+  WritablePacket* make_writable(Packet* packet) const;
+  int port_for(passgate::Exit exit) const;
+
+  static String read_count(Element* element, void*);
+  static String read_verdicts(Element* element, void*);
+  static String read_reasons(Element* element, void*);
+  static int write_reset(const String&, Element* element, void*, ErrorHandler*);
+
+  int drop_port_;
+  unsigned headroom_;
+  std::array<uint64_t, passgate::kReasons.size()> counts_{};
+  std::vector<passgate::NewFrame> new_frames_;
+  String trace_name_;
+  std::ofstream trace_;
+};
+
+CLICK_ENDDECLS

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "frameelement.hh"
+#include "core/net/link_control.hh"
+
+CLICK_DECLS
+
+/*
+=c
+
+LinkControl(DIRECTION [, ADDRESSES, GTSM])
+
+=s passgate
+
+sets a link's own traffic apart
+
+=d
+
+Takes Ethernet frames that arrive at a port (DIRECTION in) or leave by it (out). Output 1 gets whatever is not
+IP, link-scope packets, and packets between one of ADDRESSES and another address in its subnet; with GTSM,
+only at TTL 255. Everything else leaves by output 0.
+
+=h reasons read-only
+Packets by reason. C<count>, C<verdicts> and C<reset> go with it.
+
+=a PassportVerify
+*/
+class LinkControl : public FrameElement {
+ public:
+  const char* class_name() const override { return "LinkControl"; }
+  const char* port_count() const override { return "1/2"; }
+
+ private:
+  int configure_from(Args& args) override;
+  void process(passgate::Frame* frames, size_t count) override;
+
+  passgate::Link link_;
+};
+
+CLICK_ENDDECLS

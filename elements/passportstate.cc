@@ -1,0 +1,153 @@
+#include <click/config.h>
+#include "passportstate.hh"
+
+#include <click/error.hh>
+#include <click/handler.hh>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <random>
+#include <string>
+
+#include "arguments.hh"
+#include "core/passport/table_text.hh"
+
+CLICK_DECLS
+
+using namespace passgate;
+using namespace passgate::passport;
+
+namespace {
+
+Prefix parse_own_prefix(std::string_view word) {
+  Prefix prefix = Prefix::parse(word);
+  if (prefix.length == 0) throw InputError("a default route is nobody's address space");
+  return prefix;
+}
+
+// The parser gives these a meaning of their own.
+uint8_t parse_shim_protocol(std::string_view word) {
+  uint8_t number = parse_number(word, 1, 255, "an IP protocol");
+  for (uint8_t taken :
+       {protocol::kIcmp, protocol::kIpv4, protocol::kTcp, protocol::kIpv6, protocol::kRouting,
+        protocol::kFragment, protocol::kIcmpv6, protocol::kNone, protocol::kDestinationOptions}) {
+    if (number == taken) throw InputError("IP protocol " + std::string(word) + " has another use");
+  }
+  return number;
+}
+
+}  // namespace
+
+int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
+  Settings settings;
+  settings.first_nonce = std::random_device()();
+  std::vector<InterfaceAddress> links;
+  String routes;
+  String keys;
+  if (Args(conf, this, errh)
+          .read_mp("AS", TextArg{parse_asn}, settings.as)
+          .read("PREFIXES", list_arg(parse_own_prefix), settings.prefixes)
+          .read("LINKS", list_arg(InterfaceAddress::parse), links)
+          .read("LOCAL", list_arg(Address::parse), settings.local)
+          .read("CUSTOMERS", list_arg(parse_asn), settings.customers)
+          .read("STAMPER", number_arg(0, Shim::kMaxStamper, "a stamper id"), settings.stamper)
+          .read("NONCE", number_arg(0, UINT32_MAX, "a counter value"), settings.first_nonce)
+          .read("PROTOCOL", TextArg{parse_shim_protocol}, settings.protocol)
+          .read("DSCP", number_arg(0, 63, "a DSCP"), settings.demoted_dscp)
+          .read("FRAGMENTS", choice_arg<bool>({{"tunnel", false}, {"demote", true}}),
+                settings.demote_fragments)
+          .read("FULL_PAYLOAD", settings.full_payload)
+          .read("CRYPTO",
+                choice_arg<CmacKernel>({{"fastest", CmacKernel::fastest}, {"openssl", CmacKernel::openssl}}),
+                settings.kernel)
+          .read("ROUTES", StringArg(), routes)
+          .read("KEYS", StringArg(), keys)
+          .read("SOURCE_AS", TextArg{parse_asn}, settings.source_as)
+          .complete() < 0) {
+    return -1;
+  }
+  for (const InterfaceAddress& link : links) settings.links.add(link.subnet);
+
+  state_ = std::make_unique<State>(std::move(settings));
+  update_ = std::make_unique<TableUpdate>(*state_);
+  if (load(routes, &TableUpdate::stage_routes, errh) < 0 || load(keys, &TableUpdate::stage_keys, errh) < 0)
+    return -1;
+  update_->commit();
+  return 0;
+}
+
+int PassportState::load(const String& path, Stage stage, ErrorHandler* errh) {
+  if (path.empty()) return 0;
+  std::ifstream file(path.c_str());
+  std::string text;
+  for (std::string line; std::getline(file, line);) text.append(line).append("\n");
+  if (!file.eof()) return errh->error("%s: %s", path.c_str(), std::strerror(errno));
+  try {
+    (*update_.*stage)(text);
+    return 0;
+  } catch (const InputError& error) {
+    return errh->error("%s: %s", path.c_str(), error.what());
+  }
+}
+
+State* PassportState::read_from(Args& args) {
+  Element* element = nullptr;
+  if (args.read_mp("STATE", ElementCastArg("PassportState"), element).execute() < 0) return nullptr;
+  return self(element).state_.get();
+}
+
+template <PassportState::Stage stage>
+int PassportState::write_lines(const String& text, Element* element, void*, ErrorHandler* errh) {
+  try {
+    (*self(element).update_.*stage)(to_view(text));
+    return 0;
+  } catch (const InputError& error) {
+    return errh->error("%s", error.what());
+  }
+}
+
+int PassportState::lookup(int, String& text, Element* element, const Handler*, ErrorHandler* errh) {
+  const State& state = *self(element).state_;
+  Words words = split(to_view(text));
+  if (words.size() != 1) return errh->error("lookup takes one address");
+  try {
+    text = to_click(describe(state.routes.lookup(Address::parse(words[0])), state.settings.as));
+    return 0;
+  } catch (const InputError& error) {
+    return errh->error("%s", error.what());
+  }
+}
+
+void PassportState::add_handlers() {
+  add_write_handler("routes", write_lines<&TableUpdate::stage_routes>, nullptr, Handler::f_raw);
+  add_write_handler("keys", write_lines<&TableUpdate::stage_keys>, nullptr, Handler::f_raw);
+  add_write_handler("commit", [](const String&, Element* element, void*, ErrorHandler*) {
+    self(element).update_->commit();
+    return 0;
+  });
+  add_write_handler("abort", [](const String&, Element* element, void*, ErrorHandler*) {
+    self(element).update_->abort();
+    return 0;
+  });
+  add_read_handler("route_count", [](Element* element, void*) {
+    return to_click(std::to_string(self(element).state_->routes.size()));
+  });
+  add_read_handler("peer_count", [](Element* element, void*) {
+    return to_click(std::to_string(self(element).state_->keys.peers().size()));
+  });
+  add_read_handler("peers", [](Element* element, void*) {
+    std::string text;
+    for (const Peer& peer : self(element).state_->keys.peers()) {
+      text.append(std::to_string(peer.as)).append(peer.confirmed ? " confirmed\n" : " unconfirmed\n");
+    }
+    return to_click(text);
+  });
+  add_read_handler("crypto", [](Element* element, void*) {
+    return to_click(Cmac::make(self(element).state_->settings.kernel)->name());
+  });
+  set_handler("lookup", Handler::f_read | Handler::f_read_param, lookup);
+}
+
+CLICK_ENDDECLS
+EXPORT_ELEMENT(PassportState)

@@ -1,0 +1,24 @@
+#include <click/config.h>
+#include "passportstrip.hh"
+
+#include "core/passport/strip.hh"
+#include "passportstate.hh"
+
+CLICK_DECLS
+
+using namespace passgate;
+using namespace passgate::passport;
+
+int PassportStrip::configure_from(Args& args) {
+  state_ = PassportState::read_from(args);
+  return state_ ? args.read("LOCAL_ONLY", local_only_).complete() : -1;
+}
+
+void PassportStrip::process(Frame* frames, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    class_and_strip(*state_, local_only_ ? Strip::local : Strip::all, frames[i]);
+}
+
+CLICK_ENDDECLS
+ELEMENT_REQUIRES(FrameElement)
+EXPORT_ELEMENT(PassportStrip)

@@ -1,0 +1,62 @@
+#include <click/config.h>
+#include "passportverify.hh"
+
+#include <click/error.hh>
+
+#include "arguments.hh"
+#include "core/passport/table_text.hh"
+#include "passportstate.hh"
+
+CLICK_DECLS
+
+using namespace passgate;
+using namespace passgate::passport;
+
+namespace {
+
+std::pair<uint64_t, Asn> parse_member(std::string_view word) {
+  Words sides = split(word, "=");
+  Words octets = sides.size() == 2 ? split(sides[0], ":-") : Words{};
+  uint8_t address[kEthernetAddressSize] = {};
+  bool valid = octets.size() == kEthernetAddressSize;
+  for (size_t i = 0; valid && i < octets.size(); i++) valid = parse_hex(octets[i], address + i, 1);
+  if (!valid) throw InputError(quoted(word) + " is not of the form ETHERNET=AS");
+  return {ethernet_number(address), parse_asn(sides[1])};
+}
+
+}  // namespace
+
+int PassportVerify::configure_from(Args& args) {
+  State* state = PassportState::read_from(args);
+  ExternalPort port;
+  std::vector<std::pair<uint64_t, Asn>> members;
+  std::vector<InterfaceAddress> links;
+  std::vector<Prefix> customer;
+  if (!state ||
+      args.read("NEIGHBOR", TextArg{parse_asn}, port.neighbor)
+              .read("EXCHANGE", list_arg(parse_member), members)
+              .read("RELATION", choice_arg<bool>({{"customer", true}, {"peer", false}, {"provider", false}}),
+                    port.faces_customer)
+              .read("LINK", list_arg(InterfaceAddress::parse), links)
+              .read("CUSTOMER", list_arg(Prefix::parse), customer)
+              .complete() < 0) {
+    return -1;
+  }
+  if (port.neighbor == kNoAs && members.empty())
+    return args.errh()->error("NEIGHBOR or EXCHANGE is required");
+
+  port.exchange.insert(members.begin(), members.end());
+  for (const Prefix& prefix : customer) port.customer.add(prefix);
+  for (const InterfaceAddress& link : links) {
+    port.link.add(link.subnet);
+    state->settings.links.add(link.subnet);
+  }
+  verifier_ = std::make_unique<Verifier>(*state, std::move(port));
+  return 0;
+}
+
+void PassportVerify::process(Frame* frames, size_t count) { verifier_->verify(frames, count); }
+
+CLICK_ENDDECLS
+ELEMENT_REQUIRES(FrameElement)
+EXPORT_ELEMENT(PassportVerify)
