@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from passgate.cli import controller
 from passgate.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -12,6 +13,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def passgate() -> None:
     """A border router that authenticates where packets come from."""
+
+
+app.command()(controller.controller)
+app.add_typer(controller.keys, name="keys")
 
 
 def main() -> None:

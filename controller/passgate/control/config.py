@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, Validat
 
 from passgate import tomlfile
 from passgate.tomlfile import Mistake, Table
-from passgate.wire.attribute import DEFAULT_TYPE_CODE
+from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
 
 _LONGEST_SOCKET_PATH = 107
 
@@ -91,6 +91,8 @@ class ControllerConfig(Table):
         for index, endpoint in enumerate(self.endpoints):
             if any(other.version == endpoint.version for other in self.endpoints[:index]):
                 raise Mistake(f"there is already an IPv{endpoint.version} endpoint", "endpoints", index)
+            if not is_routable(endpoint):
+                raise Mistake(f"{endpoint} is not routable", "endpoints", index)
             if not any(endpoint in prefix for prefix in self.prefixes):
                 raise Mistake(f"{endpoint} is in none of `prefixes`", "endpoints", index)
         return self

@@ -56,7 +56,7 @@ class _Record(BaseModel):
 
 
 _U32 = Annotated[int, Field(ge=0, lt=2**32)]
-_Value = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$", repr=False)]
+_Value = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _File = TypeVar("_File", bound=_Record)
 
 

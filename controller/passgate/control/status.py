@@ -12,6 +12,28 @@ from pydantic import BaseModel, ValidationError
 
 from passgate.errors import UserError
 
+# docs/controller.md explains each.
+COUNTERS = (
+    "bgp_sessions",
+    "exabgp_restarts",
+    "updates",
+    "updates_malformed",
+    "attribute_foreign",
+    "attribute_malformed",
+    "attribute_wrong_origin",
+    "attribute_weak_value",
+    "attribute_other_identity",
+    "keys_learned",
+    "keys_expired",
+    "commits",
+    "replacements",
+    "dataplane_errors",
+    "probes_sent",
+    "probes_failed",
+    "probes_without_endpoint",
+    "state_write_errors",
+)
+
 
 class Request(BaseModel):
     command: Literal["status"]

@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv6Address
+from ipaddress import IPv4Address, IPv6Address, ip_network
 from typing import Self
 
 from passgate.wire.keys import VALUE_BYTES, PublicValue
@@ -15,6 +15,23 @@ _VERSION = 1
 _PARITY = 0x01
 _HAS_OLD = 0x02
 _LAYOUT = struct.Struct("!4sBB2xII32s32s4s16s")
+_UNROUTABLE = [
+    ip_network(prefix)
+    for prefix in (
+        "0.0.0.0/8",
+        "127.0.0.0/8",
+        "169.254.0.0/16",
+        "224.0.0.0/3",
+        "::/127",
+        "fe80::/10",
+        "ff00::/8",
+    )
+]
+
+
+def is_routable(address: IPv4Address | IPv6Address) -> bool:
+    """As docs/passport.md has it. A data plane refuses any other address as an endpoint."""
+    return not any(address in network for network in _UNROUTABLE)
 
 
 class ForeignAttributeError(ValueError):
@@ -22,7 +39,7 @@ class ForeignAttributeError(ValueError):
 
 
 class MalformedAttributeError(ValueError):
-    """Our magic and version, but not our layout."""
+    """Our magic and version, but cut short, or with an endpoint that no packet can reach."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +81,7 @@ class KeyAttribute:
         if len(value) < _LAYOUT.size:
             raise MalformedAttributeError(f"a key attribute needs {_LAYOUT.size} bytes, not {len(value)}")
         _, _, flags, asn, serial, new, old, endpoint4, endpoint6 = _LAYOUT.unpack_from(value)
-        return cls(
+        attribute = cls(
             asn=asn,
             serial=serial,
             parity=flags & _PARITY,
@@ -73,3 +90,6 @@ class KeyAttribute:
             endpoint4=IPv4Address(endpoint4) if any(endpoint4) else None,
             endpoint6=IPv6Address(endpoint6) if any(endpoint6) else None,
         )
+        if not all(map(is_routable, attribute.endpoints)):
+            raise MalformedAttributeError("a key attribute's endpoint is not routable")
+        return attribute

@@ -1,0 +1,219 @@
+"""Chooses each AS's public values from those its routes carry, and derives the keys."""
+
+import logging
+from collections import Counter, OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from passgate.control.state import Identity, SavedPeer
+from passgate.dataplane.tables import AsPath, Peer, Prefix, origin_of
+from passgate.wire.attribute import ForeignAttributeError, KeyAttribute, MalformedAttributeError
+from passgate.wire.keys import KeyPair, WeakValueError, derive
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True, eq=False)
+class Offer:
+    """One value of the attribute. An AS's prefixes carry several while a change spreads."""
+
+    attribute: KeyAttribute
+    keys: dict[tuple[int, int], KeyPair]  # by (its parity, ours)
+    routes: int = 0  # how many best routes carry it
+
+
+@dataclass(slots=True)
+class _Holder:
+    """An upgraded AS."""
+
+    current: Offer
+    offers: dict[KeyAttribute, Offer] = field(default_factory=dict)  # those that routes carry
+
+
+class KeyRing:
+    def __init__(self, identity: Identity, hold_seconds: float, counters: Counter[str]) -> None:
+        self.identity = identity
+        self.unsaved = False
+        self._hold_seconds = hold_seconds
+        self._counters = counters
+        self._holders: dict[int, _Holder] = {}
+        self._carried: dict[Prefix, Offer] = {}
+        self._held_until: OrderedDict[int, float] = OrderedDict()  # soonest first
+        self._confirmed: set[int] = set()
+        self._changed: set[int] = set()
+
+    def __len__(self) -> int:
+        return len(self._holders)
+
+    # What BGP delivers
+
+    def admit(self, value: bytes, path: AsPath) -> Offer | None:
+        """Judges the attribute on a route with this path. Every refusal is counted."""
+        try:
+            attribute = KeyAttribute.decode(value)
+            if attribute.asn == self.identity.asn and not path:
+                self._compare_with_ours(attribute)
+            elif attribute.asn != origin_of(path) or attribute.asn == self.identity.asn:
+                self._counters["attribute_wrong_origin"] += 1
+            else:
+                return self._offer(attribute)
+        except ForeignAttributeError:
+            self._counters["attribute_foreign"] += 1
+        except MalformedAttributeError:
+            self._counters["attribute_malformed"] += 1
+        except WeakValueError:
+            self._counters["attribute_weak_value"] += 1
+        return None
+
+    def carry(self, prefix: Prefix, offer: Offer | None, now: float) -> None:
+        """The prefix's best route now carries this offer; None if it carries none, or is withdrawn."""
+        previous = self._carried.pop(prefix, None)
+        if offer:
+            self._carried[prefix] = offer
+            self._retain(offer)
+        if previous:
+            self._release(previous, now)
+
+    def expire(self, now: float) -> None:
+        while self._held_until and next(iter(self._held_until.values())) <= now:
+            asn, _ = self._held_until.popitem(last=False)
+            self._counters["keys_expired"] += 1
+            if successor := self._best_offer(self._holders[asn]):
+                self._adopt(successor)
+            else:
+                del self._holders[asn]
+                self._confirmed.discard(asn)
+                self._touch(asn)
+
+    # What the data plane is told, and tells
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
+    def take_all(self) -> list[Peer]:
+        self._changed = set()
+        return [self._peer(asn) for asn in self._holders]
+
+    def take_changes(self) -> tuple[list[Peer], list[int]]:
+        """The entries to replace, and the ASes to forget."""
+        changed, self._changed = self._changed, set()
+        peers = [self._peer(asn) for asn in changed if asn in self._holders]
+        return peers, [asn for asn in changed if asn not in self._holders]
+
+    @property
+    def all_confirmed(self) -> bool:
+        return len(self._confirmed) == len(self._holders)
+
+    def confirm(self, asns: set[int]) -> set[int]:
+        """Returns those that were not confirmed before."""
+        new = {asn for asn in asns - self._confirmed if asn in self._holders}
+        self._confirmed |= new
+        self.unsaved |= bool(new)
+        return new
+
+    # What is stored and shown
+
+    def restore(self, peers: Iterable[SavedPeer], now: float) -> None:
+        """Saved peers start as held: they stay if BGP delivers them again within the hold time."""
+        for peer in peers:
+            asn = peer.attribute.asn
+            if asn == self.identity.asn:  # the router has moved to a former peer's AS
+                continue
+            try:
+                self._holders[asn] = _Holder(self._offer(peer.attribute))
+            except WeakValueError:
+                self._counters["attribute_weak_value"] += 1
+                continue
+            self._held_until[asn] = now + self._hold_seconds
+            if peer.confirmed:
+                self._confirmed.add(asn)
+
+    def known(self) -> list[SavedPeer]:
+        return [SavedPeer(it.current.attribute, asn in self._confirmed) for asn, it in self._holders.items()]
+
+    def attribute(self, asn: int) -> KeyAttribute | None:
+        holder = self._holders.get(asn)
+        return holder.current.attribute if holder else None
+
+    def is_confirmed(self, asn: int) -> bool:
+        return asn in self._confirmed
+
+    def is_held(self, asn: int) -> bool:
+        return asn in self._held_until
+
+    def _offer(self, attribute: KeyAttribute) -> Offer:
+        if holder := self._holders.get(attribute.asn):
+            if holder.current.attribute == attribute:
+                return holder.current
+            if offer := holder.offers.get(attribute):
+                return offer
+        keys = {
+            (its_parity, our_parity): derive(self.identity.asn, ours, attribute.asn, theirs)
+            for its_parity, theirs in attribute.values.items()
+            for our_parity, ours in self.identity.values.items()
+        }
+        return Offer(attribute, keys)
+
+    def _retain(self, offer: Offer) -> None:
+        offer.routes += 1
+        if offer.routes > 1:
+            return
+        asn = offer.attribute.asn
+        is_new = asn not in self._holders
+        holder = self._holders.setdefault(asn, _Holder(offer))
+        holder.offers[offer.attribute] = offer
+        lead = offer.attribute.serial - holder.current.attribute.serial
+        if offer is holder.current and not is_new:
+            self._held_until.pop(asn, None)
+        elif is_new or lead > 0 or (lead == 0 and not holder.current.routes):
+            self._adopt(offer)
+
+    def _release(self, offer: Offer, now: float) -> None:
+        offer.routes -= 1
+        if offer.routes:
+            return
+        holder = self._holders[offer.attribute.asn]
+        del holder.offers[offer.attribute]
+        if offer is not holder.current:
+            return
+        # An AS's border routers share a serial and differ in their endpoints, so one stands in for
+        # another at once. A lower serial must wait: it may be a slow route from before a re-key.
+        successor = self._best_offer(holder)
+        if successor and successor.attribute.serial == offer.attribute.serial:
+            self._adopt(successor)
+        else:
+            self._held_until[offer.attribute.asn] = now + self._hold_seconds
+
+    @staticmethod
+    def _best_offer(holder: _Holder) -> Offer | None:
+        return max(holder.offers.values(), key=lambda offer: offer.attribute.serial, default=None)
+
+    def _adopt(self, offer: Offer) -> None:
+        asn = offer.attribute.asn
+        self._holders[asn].current = offer
+        self._held_until.pop(asn, None)
+        self._counters["keys_learned"] += 1
+        self._touch(asn)
+
+    def _touch(self, asn: int) -> None:
+        self._changed.add(asn)
+        self.unsaved = True
+
+    def _peer(self, asn: int) -> Peer:
+        offer = self._holders[asn].current
+        newest = offer.attribute.parity
+        return Peer(
+            asn=asn,
+            parity=newest,
+            stamp={ours: pair.stamp for (its, ours), pair in offer.keys.items() if its == newest},
+            verify={parities: pair.verify for parities, pair in offer.keys.items()},
+            endpoints=offer.attribute.endpoints,
+            confirmed=asn in self._confirmed,
+        )
+
+    def _compare_with_ours(self, attribute: KeyAttribute) -> None:
+        if attribute.new not in [value.public for value in self.identity.values.values()]:
+            if not self._counters["attribute_other_identity"]:
+                log.warning("another router of this AS advertises another key; they must share identity.json")
+            self._counters["attribute_other_identity"] += 1

@@ -1,0 +1,124 @@
+"""Keeps the data plane's tables equal to the controller's, whichever of the two restarts."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from passgate.control.rib import Rib
+from passgate.control.status import DataPlaneStatus
+from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+# Listing the peers holds up forwarding, so a long list is read less often: every 8 s for 80,000.
+LISTING_SECONDS_PER_PEER = 1e-4
+LONGEST_RETRY_SECONDS = 30.0
+
+
+class Programmer:
+    """The data plane's calls run in a thread, on snapshots, so BGP and status go on meanwhile."""
+
+    def __init__(
+        self,
+        dataplane: DataPlane,
+        rib: Rib,
+        probe: Callable[[Iterable[int], float], None],
+        counters: Counter[str],
+    ) -> None:
+        self._dataplane = dataplane
+        self._rib = rib
+        self._probe = probe
+        self._counters = counters
+        self._connected = False
+        self._programmed = False
+        self._applying = False
+        self._error: str | None = None
+        self._retry_seconds = POLL_SECONDS
+        self._next_try = self._next_check = self._next_listing = 0.0
+
+    @property
+    def programmed(self) -> bool:
+        return self._programmed
+
+    @property
+    def up_to_date(self) -> bool:
+        return self._programmed and not self._applying and not self._has_changes
+
+    def status(self) -> DataPlaneStatus:
+        return DataPlaneStatus(
+            connected=self._connected,
+            programmed=self._programmed,
+            up_to_date=self.up_to_date,
+            error=self._error,
+        )
+
+    async def step(self) -> None:
+        """Sends all that has changed since the last step, as one commit."""
+        if time.monotonic() < self._next_try:
+            return
+        try:
+            if not self._connected:
+                await asyncio.to_thread(self._dataplane.connect)
+                self._connected = True
+            due = self._rib.complete and (self._has_changes or not self._programmed)
+            # Checking before each commit too, because a commit would hide that the tables had been lost.
+            if due or time.monotonic() >= self._next_check:
+                await asyncio.to_thread(self._dataplane.check)
+                self._next_check = time.monotonic() + POLL_SECONDS
+            # Until BGP has delivered, whatever the engine holds is better than part of a table.
+            if due:
+                await self._commit()
+            if self._programmed and time.monotonic() >= self._next_listing:
+                await self._read_confirmed()
+        except DataPlaneError as error:
+            self._fail(str(error))
+
+    def close(self) -> None:
+        self._dataplane.close()
+        self._connected = self._programmed = False
+
+    @property
+    def _has_changes(self) -> bool:
+        return self._rib.routes.has_changes or self._rib.keys.has_changes
+
+    async def _commit(self) -> None:
+        routes, keys = self._rib.routes, self._rib.keys
+        parity = keys.identity.stamp_parity
+        if self._programmed:
+            announced, withdrawn = routes.take_changes()
+            peers, forgotten = keys.take_changes()
+            changes = Changes(parity, routes=announced, withdrawn=withdrawn, peers=peers, forgotten=forgotten)
+        else:
+            changes = Changes(parity, replace=True, routes=routes.take_all(), peers=keys.take_all())
+        self._applying = True
+        await asyncio.to_thread(self._dataplane.apply, changes)
+        self._applying, self._programmed, self._error = False, True, None
+        self._retry_seconds = POLL_SECONDS
+        self._counters["commits"] += 1
+        if changes.replace:
+            self._counters["replacements"] += 1
+            log.info("the data plane is programmed")
+        self._probe((peer.asn for peer in changes.peers), time.monotonic())
+
+    async def _read_confirmed(self) -> None:
+        keys = self._rib.keys
+        if not keys.all_confirmed:
+            confirmed = await asyncio.to_thread(self._dataplane.confirmed_peers)
+            self._probe(keys.confirm(confirmed), time.monotonic())
+            self._next_listing = time.monotonic() + max(POLL_SECONDS, len(keys) * LISTING_SECONDS_PER_PEER)
+
+    def _fail(self, error: str) -> None:
+        if error != self._error:
+            log.warning("data plane: %s; trying again", error)
+        self._error = error
+        if self._connected:
+            self._counters["dataplane_errors"] += 1
+        self._next_try = time.monotonic() + POLL_SECONDS
+        if self._applying:  # an engine that refuses the tables must not be sent them without pause
+            self._next_try = time.monotonic() + self._retry_seconds
+            self._retry_seconds = min(2 * self._retry_seconds, LONGEST_RETRY_SECONDS)
+        self._applying = False
+        self.close()

@@ -1,0 +1,81 @@
+"""Feeds a BGP session's updates into the route table and the key ring."""
+
+import logging
+from collections import Counter
+
+from passgate.control.keyring import KeyRing
+from passgate.control.routes import RouteTable
+from passgate.control.speaker import Event, SessionDown, SessionUp
+from passgate.control.update import MalformedUpdateError, parse_update
+from passgate.dataplane.tables import Prefix
+
+log = logging.getLogger(__name__)
+
+# End-of-RIB is optional (RFC 4724). From a daemon that sends none, this much silence stands for it.
+QUIET_SECONDS = 30
+
+
+class Rib:
+    def __init__(
+        self, routes: RouteTable, keys: KeyRing, attribute_type: int, counters: Counter[str]
+    ) -> None:
+        self.routes = routes
+        self.keys = keys
+        self.established = False
+        self.synchronized = False  # this session has delivered its whole table
+        self.complete = False  # some session has, so the tables are fit for the data plane
+        self._attribute_type = attribute_type
+        self._counters = counters
+        self._awaited: set[int] = set()
+        self._last_heard = 0.0
+
+    def handle(self, event: Event, now: float) -> None:
+        self._last_heard = now
+        if isinstance(event, SessionUp):
+            log.info("BGP session is up")
+            self._counters["bgp_sessions"] += 1
+            self.established, self.synchronized = True, False
+            self._awaited = set(event.ip_versions)
+            self.routes.mark_stale()
+        elif isinstance(event, SessionDown):
+            if self.established:
+                log.warning("BGP session is down (%s); the tables stay as they are", event.reason)
+            self.established = self.synchronized = False
+        else:
+            self._update(event, now)
+
+    def tick(self, now: float) -> None:
+        if self.established and not self.synchronized and now - self._last_heard >= QUIET_SECONDS:
+            self._synchronize(now)
+        if self.synchronized:  # otherwise a key's absence says nothing about its AS
+            self.keys.expire(now)
+
+    def _update(self, body: bytes, now: float) -> None:
+        self._counters["updates"] += 1
+        try:
+            update = parse_update(body, self._attribute_type)
+        except MalformedUpdateError:
+            self._counters["updates_malformed"] += 1
+            return
+        for prefix in update.withdrawn:
+            self._withdraw(prefix, now)
+        offer = None
+        if update.announced and update.key_attribute is not None:
+            offer = self.keys.admit(update.key_attribute, update.path)
+        for prefix in update.announced:
+            if self.routes.announce(prefix, update.path):
+                self.keys.carry(prefix, offer, now)
+        if update.end_of_rib in self._awaited:
+            self._awaited.remove(update.end_of_rib)
+            if not self._awaited:
+                self._synchronize(now)
+
+    def _withdraw(self, prefix: Prefix, now: float) -> None:
+        self.routes.withdraw(prefix)
+        self.keys.carry(prefix, None, now)
+
+    def _synchronize(self, now: float) -> None:
+        for prefix in self.routes.take_stale():
+            self._withdraw(prefix, now)
+        self.synchronized = self.complete = True
+        log.info("BGP has delivered its table: %d routes, %d upgraded ASes", len(self.routes), len(self.keys))

@@ -1,0 +1,74 @@
+"""The best routes, and which of them the data plane has not been told yet."""
+
+from collections.abc import Iterable, Iterator
+
+from passgate.dataplane.tables import Address, AsPath, Prefix, Route, origin_of
+
+
+class RouteTable:
+    def __init__(self, own: Iterable[Prefix] = (), shared: Iterable[Prefix] = ()) -> None:
+        self._own = frozenset(own)
+        self._shared = frozenset(shared)
+        self._shared_sizes = {(len(prefix.address), prefix.length) for prefix in self._shared}
+        self._paths: dict[Prefix, AsPath] = dict.fromkeys(self._own, ())
+        self._changed: set[Prefix] = set()
+        self._stale: set[Prefix] = set()
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
+    def announce(self, prefix: Prefix, path: AsPath) -> bool:
+        """Whether the route counts: a default route has no origin, and our prefixes stay ours."""
+        if prefix.length == 0 or prefix in self._own:
+            return False
+        self._stale.discard(prefix)
+        if self._paths.get(prefix) != path:
+            self._paths[prefix] = path
+            self._changed.add(prefix)
+        return True
+
+    def withdraw(self, prefix: Prefix) -> None:
+        if prefix in self._paths and prefix not in self._own:
+            del self._paths[prefix]
+            self._stale.discard(prefix)
+            self._changed.add(prefix)
+
+    def mark_stale(self) -> None:
+        """A new session starts. The old one's routes stay in force until it has delivered its own."""
+        self._stale = self._paths.keys() - self._own
+
+    def take_stale(self) -> set[Prefix]:
+        stale, self._stale = self._stale, set()
+        return stale
+
+    def origin(self, address: Address) -> int | None:
+        packed = address.packed
+        for length in range(address.max_prefixlen, 0, -1):
+            if (path := self._paths.get(Prefix.covering(packed, length))) is not None:
+                return origin_of(path)
+        return None
+
+    def take_all(self) -> Iterator[Route]:
+        """A snapshot, which another thread may read while the table changes."""
+        self._changed = set()
+        return self._routes(self._paths.copy())
+
+    def take_changes(self) -> tuple[Iterator[Route], list[Prefix]]:
+        """Snapshots of the announced and the withdrawn. A route that flapped appears once."""
+        changed, self._changed = self._changed, set()
+        announced = {prefix: self._paths[prefix] for prefix in changed if prefix in self._paths}
+        return self._routes(announced), [prefix for prefix in changed if prefix not in announced]
+
+    def _routes(self, paths: dict[Prefix, AsPath]) -> Iterator[Route]:
+        return (Route(prefix, path, self._is_shared(prefix)) for prefix, path in paths.items())
+
+    def _is_shared(self, prefix: Prefix) -> bool:
+        for size, length in self._shared_sizes:
+            fits = size == len(prefix.address) and length <= prefix.length
+            if fits and Prefix.covering(prefix.address, length) in self._shared:
+                return True
+        return False

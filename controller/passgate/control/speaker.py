@@ -1,0 +1,189 @@
+"""Runs ExaBGP, which holds the iBGP session: events come out, and announcements go in."""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from passgate.control.config import ControllerConfig
+from passgate.errors import UserError
+from passgate.wire.attribute import OPTIONAL_TRANSITIVE, KeyAttribute
+
+_CHILD = Path(__file__).with_name("exabgp_child.py")
+_FAMILIES = {"ipv4 unicast": 4, "ipv6 unicast": 6}
+# Our routes lead nowhere: these are the dummy address of RFC 7600 and the discard prefix of RFC 6666.
+_NEXT_HOP = {4: "192.0.0.8", 6: "100::2"}
+# ExaBGP would leave root for another user, which cancels the signal that ends it when the controller
+# dies. Started by anyone else, it ignores `user`.
+_SETTINGS = """\
+[exabgp.api]
+ack = false
+cli = false
+respawn = false
+[exabgp.cache]
+attributes = false
+[exabgp.daemon]
+user = root
+[exabgp.log]
+level = WARNING
+statistics = false
+"""
+
+
+@dataclass(frozen=True)
+class SessionUp:
+    ip_versions: frozenset[int]
+
+
+@dataclass(frozen=True)
+class SessionDown:
+    reason: str
+
+
+Event = SessionUp | SessionDown | bytes  # bytes are the body of an UPDATE
+
+
+def parse_event(line: bytes) -> Event | None:
+    """One line of ExaBGP's JSON. None if it is of no interest."""
+    message = json.loads(line)
+    neighbor = message.get("neighbor", {})
+    if message["type"] == "update":
+        return bytes.fromhex(neighbor["message"]["body"].removeprefix("0x"))
+    if message["type"] == "negotiated":
+        agreed = neighbor["negotiated"]
+        if not agreed["asn4"]:
+            raise UserError("the BGP daemon has 4-byte AS numbers switched off for the controller's session")
+        return SessionUp(frozenset(_FAMILIES[name] for name in agreed["families"]))
+    if message["type"] == "state" and neighbor["state"] == "down":
+        return SessionDown(neighbor["reason"])
+    return None
+
+
+def exabgp_config(config: ControllerConfig) -> str:
+    bgp = config.bgp
+    return f"""\
+# Written by `passgate controller` each time it starts.
+process controller {{
+    run "{sys.executable}" -I -S "{_CHILD}" relay;
+    encoder json;
+}}
+neighbor {bgp.address} {{
+    router-id {bgp.router_id};
+    local-address {bgp.local_address};
+    local-as {bgp.member_asn or config.asn};
+    peer-as {bgp.member_asn or config.asn};
+    connect {bgp.port};
+    adj-rib-in false;
+    capability {{
+        extended-message disable;
+    }}
+    family {{
+        ipv4 unicast;
+        ipv6 unicast;
+    }}
+    api {{
+        processes [ controller ];
+        neighbor-changes;
+        negotiated;
+        receive {{
+            packets;
+            update;
+        }}
+    }}
+}}
+"""
+
+
+def announcements(config: ControllerConfig, attribute: KeyAttribute | None) -> str:
+    extra = ""
+    if attribute:
+        code, value = config.bgp.attribute_type, attribute.encode().hex()
+        extra = f" attribute [ {code:#x} {OPTIONAL_TRANSITIVE:#x} 0x{value} ]"
+    return "".join(
+        f"announce route {prefix} next-hop {_NEXT_HOP[prefix.version]}{extra}\n" for prefix in config.prefixes
+    )
+
+
+class Speaker:
+    def __init__(self, config: ControllerConfig) -> None:
+        self._config = config
+        self._commands: asyncio.WriteTransport | None = None
+        self.log_file = config.run_directory / "exabgp.log"
+
+    def originate(self, attribute: KeyAttribute | None) -> None:
+        """ExaBGP repeats the announcements to each later session, for as long as it runs."""
+        if self._commands:
+            self._commands.write(announcements(self._config, attribute).encode())
+
+    async def run(self) -> AsyncGenerator[Event, None]:
+        """Starts ExaBGP, and ends when it does. Closing the iterator stops it."""
+        loop = asyncio.get_running_loop()
+        async with AsyncExitStack() as stack:
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            self._config.exabgp_socket.unlink(missing_ok=True)
+            listener.bind(str(self._config.exabgp_socket))
+            stack.callback(self._config.exabgp_socket.unlink, missing_ok=True)
+            listener.listen()
+            listener.setblocking(False)
+
+            process = await self._spawn()
+            stack.push_async_callback(_stop, process)
+            accepted = asyncio.ensure_future(loop.sock_accept(listener))
+            exited = asyncio.ensure_future(process.wait())
+            stack.callback(accepted.cancel)
+            stack.callback(exited.cancel)
+            await asyncio.wait([accepted, exited], return_when=asyncio.FIRST_COMPLETED)
+            if not accepted.done():
+                raise UserError(f"ExaBGP did not start; see {self.log_file}")
+
+            relay = stack.enter_context(accepted.result()[0])
+            relay.setblocking(True)  # it sends as soon as it has connected
+            _, (events_fd, commands_fd), _, _ = socket.recv_fds(relay, 1, 2)
+            events = asyncio.StreamReader(limit=2**20)
+            reading, _ = await loop.connect_read_pipe(
+                lambda: asyncio.StreamReaderProtocol(events), os.fdopen(events_fd, "rb", 0)
+            )
+            stack.callback(reading.close)
+            self._commands, _ = await loop.connect_write_pipe(
+                asyncio.Protocol, os.fdopen(commands_fd, "wb", 0)
+            )
+            stack.callback(self._disconnect)
+
+            while (line := await events.readline()).endswith(b"\n"):
+                if (event := parse_event(line)) is not None:
+                    yield event
+
+    def _disconnect(self) -> None:
+        if self._commands:
+            self._commands.close()
+            self._commands = None
+
+    async def _spawn(self) -> asyncio.subprocess.Process:
+        config_file = self._config.run_directory / "exabgp.conf"
+        config_file.write_text(exabgp_config(self._config))
+        settings_file = self._config.run_directory / "exabgp.env"
+        settings_file.write_text(_SETTINGS)
+        environment = {name: it for name, it in os.environ.items() if not name.lower().startswith("exabgp")}
+        environment["EXABGP_ENVFILE"] = str(settings_file)
+        environment["PASSGATE_RELAY_SOCKET"] = str(self._config.exabgp_socket)
+        with self.log_file.open("ab") as log_file:
+            return await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", _CHILD, "speak", str(os.getpid()), config_file),
+                env=environment,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=log_file,
+                stderr=log_file,
+                process_group=0,  # Ctrl-C is for the controller, which then stops ExaBGP
+            )
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    # It keeps no state, and the BGP daemon sees the connection close.
+    with suppress(ProcessLookupError):
+        process.kill()
+    await process.wait()

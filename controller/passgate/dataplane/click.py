@@ -1,0 +1,89 @@
+"""Programs a PassportState element through the ControlSocket of any Click engine."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from passgate.dataplane.controlsocket import ControlSocket, HandlerError
+from passgate.dataplane.interface import Changes, DataPlaneError
+from passgate.dataplane.tables import key_lines, route_lines
+
+# ControlSocket takes 64 KiB, but handlers run between packets: smaller writes stall forwarding less.
+CHUNK_BYTES = 32 * 1024
+
+
+class ClickDataPlane:
+    def __init__(self, socket: Path, element: str = "passport") -> None:
+        self._path = socket
+        self._element = element
+        self._control: ControlSocket | None = None
+        self._sizes: tuple[str, str] | None = None
+
+    def connect(self) -> None:
+        self.close()
+        with self._translating_errors():
+            self._control = ControlSocket(self._path)
+        self._sizes = self._read_sizes()
+
+    def apply(self, changes: Changes) -> None:
+        self._write("abort")  # an earlier controller may have died with changes staged
+        for chunk in chunks(route_lines(changes.routes, changes.withdrawn, replace=changes.replace)):
+            self._write("routes", chunk)
+        keys = key_lines(changes.parity, changes.peers, changes.forgotten, replace=changes.replace)
+        for chunk in chunks(keys):
+            self._write("keys", chunk)
+        self._write("commit")
+        self._sizes = self._read_sizes()
+
+    def check(self) -> None:
+        # A restart breaks the connection. Sizes also show a config that was swapped under it.
+        if self._read_sizes() != self._sizes:
+            raise DataPlaneError(f"{self._path}: something else has changed the tables")
+
+    def confirmed_peers(self) -> set[int]:
+        rows = (line.split() for line in self._read("peers").splitlines())
+        return {int(row[0]) for row in rows if row[1:2] == ["confirmed"]}
+
+    def close(self) -> None:
+        if self._control:
+            self._control.close()
+            self._control = None
+
+    def _read_sizes(self) -> tuple[str, str]:
+        return self._read("route_count"), self._read("peer_count")
+
+    def _read(self, handler: str) -> str:
+        with self._translating_errors():
+            return self._connection().read(f"{self._element}.{handler}")
+
+    def _write(self, handler: str, data: str = "") -> None:
+        with self._translating_errors():
+            self._connection().write(f"{self._element}.{handler}", data)
+
+    def _connection(self) -> ControlSocket:
+        if not self._control:
+            raise DataPlaneError(f"{self._path}: not connected")
+        return self._control
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ConnectionError as error:
+            raise DataPlaneError(str(error)) from error
+        except HandlerError as error:
+            raise DataPlaneError(f"{self._path}: {error}") from error
+
+
+def chunks(lines: Iterable[str]) -> Iterator[str]:
+    """Groups whole ASCII lines into writes."""
+    chunk: list[str] = []
+    size = 0
+    for line in lines:
+        if chunk and size + len(line) > CHUNK_BYTES:
+            yield "".join(chunk)
+            chunk, size = [], 0
+        chunk.append(line)
+        size += len(line)
+    if chunk:
+        yield "".join(chunk)

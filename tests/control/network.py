@@ -1,0 +1,167 @@
+"""A line of routers in namespaces of their own, with real BIRD, ExaBGP and the builtin engine.
+
+    AS 64500 (a) ---- AS 64501 (legacy) ---- AS 4200000002 (b)
+
+The BIRD side of each controller's session is cut from configs/bird.conf, so the example is what runs.
+"""
+
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from passgate.control.status import NoControllerError, read_status
+from passgate.dataplane.engines import find_engine
+
+PASSGATE = Path(sys.executable).with_name("passgate")
+EXAMPLE = (Path(__file__).parents[2] / "configs/bird.conf").read_text()
+KERNEL = "\n".join(re.findall(r"^protocol (?:device|kernel) .*", EXAMPLE, re.M))
+CONTROLLER_SESSION = re.search(
+    r"^filter from_controller.*?^protocol bgp controller.*?^}", EXAMPLE, re.M | re.S
+)[0]
+
+ENGINE = """
+require(passgate);
+passport :: PassportState(AS {asn}, PREFIXES "{prefixes}");
+ControlSocket(UNIX, {directory}/engine.sock);
+to_linux :: Queue -> ToDevice(inner);
+to_wire :: Queue -> ToDevice(wire);
+FromDevice(wire, PROMISC true) -> from_link :: LinkControl(in, ADDRESSES "{link}")
+  -> verify :: PassportVerify(passport, NEIGHBOR 64501) -> PassportStrip(passport) -> to_linux;
+FromDevice(inner, PROMISC true) -> to_link :: LinkControl(out, ADDRESSES "{link}")
+  -> PassportStamp(passport) -> to_wire;
+from_link[1] -> to_linux;
+to_link[1] -> to_wire;
+"""
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+class Router:
+    def __init__(self, directory, asn, number):
+        self.directory, self.asn, self.number = directory, asn, number
+        self.prefixes = [f"10.{number}.0.0/16", f"2001:db8:{number}::/48"]
+        self.endpoints = [f"10.{number}.0.1", f"2001:db8:{number}::1"]
+        self.config = directory / "controller.toml"
+        self.processes = {}
+        self._links = []
+        directory.mkdir(mode=0o700)
+        # The namespace lives while this process does, and it ends with its input.
+        self._holder = subprocess.Popen(
+            ["unshare", "--net", "sh", "-c", "echo; exec cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        assert self._holder.stdout.readline(), "cannot make a network namespace"
+        self.pid = self._holder.pid
+        self.run("sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
+        self.run("sysctl -qw net.ipv6.conf.default.accept_dad=0 net.ipv6.conf.all.accept_dad=0")
+        self.run("ip link set lo up")
+        for endpoint in self.endpoints:
+            self.run(f"ip address add {endpoint} dev lo")
+
+    def run(self, command):
+        words = ["nsenter", f"--net=/proc/{self.pid}/ns/net", *command.split()]
+        return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, cwd=self.directory).stdout
+
+    def start(self, name, *command):
+        prefix = ["nsenter", f"--net=/proc/{self.pid}/ns/net", "setpriv", "--pdeathsig", "KILL"]
+        with (self.directory / f"{name}.log").open("a") as log:
+            self.processes[name] = subprocess.Popen(
+                [*prefix, *command], stdout=log, stderr=log, cwd=self.directory
+            )
+
+    def kill(self, name):
+        process = self.processes.pop(name)
+        process.kill()
+        process.wait()
+
+    def close(self):
+        for name in list(self.processes):
+            self.kill(name)
+        self._holder.communicate()
+
+    def add_port(self, device, link, host, neighbor):
+        """Addresses the device as host 1 or 2 of a link, with the neighbour as the other."""
+        self.link = f"192.0.{link}.{host}/24 2001:db8:f{link}::{host}/64"
+        for address in self.link.split():
+            self.run(f"ip address add {address} dev {device}")
+        self.bring_up(device)
+        self._links += [
+            (f"ipv{v}", f"{net}{3 - host}", neighbor)
+            for v, net in [(4, f"192.0.{link}."), (6, f"2001:db8:f{link}::")]
+        ]
+
+    def bring_up(self, device):
+        self.run(f"ethtool -K {device} tx off")
+        self.run(f"ip link set {device} up")
+
+    def start_bird(self, extra=""):
+        text = (
+            f"router id {self.endpoints[0]}; define OUR_AS = {self.asn}; log stderr all;\n{KERNEL}\n{extra}\n"
+        )
+        for family, prefix in zip(["ipv4", "ipv6"], self.prefixes, strict=True):
+            text += f"protocol static {{ {family} {{ preference 10; }}; route {prefix} unreachable; }}\n"
+        for family, address, asn in self._links:
+            text += f"""protocol bgp {{
+                local as OUR_AS; neighbor {address} as {asn};
+                connect delay time 1; connect retry time 1; error wait time 1, 1;
+                {family} {{ import all; export filter {{ bgp_path.prepend(OUR_AS); accept; }}; }};
+            }}\n"""
+        (self.directory / "bird.conf").write_text(text)
+        self.start("bird", "bird", "-f", "-c", "bird.conf", "-s", "bird.sock")
+
+    def start_engine(self):
+        text = ENGINE.format(
+            asn=self.asn, prefixes=" ".join(self.prefixes), directory=self.directory, link=self.link
+        )
+        (self.directory / "router.click").write_text(text)
+        self.start("engine", *find_engine("builtin").command(self.directory / "router.click"))
+
+    def start_controller(self, advertise=True):
+        self.config.write_text(f"""
+            version = 1
+            asn = {self.asn}
+            prefixes = {self.prefixes}
+            endpoints = {self.endpoints}
+            advertise = {str(advertise).lower()}
+            state_directory = "state"
+            run_directory = "run"
+            dataplane.socket = "engine.sock"
+        """)
+        self.start("controller", PASSGATE, "controller", self.config)
+
+    def wait_status(self, condition):
+        def satisfied():
+            assert self.processes["controller"].poll() is None, (
+                self.directory / "controller.log"
+            ).read_text()
+            try:
+                status = read_status(self.directory / "run/status.sock")
+            except NoControllerError:
+                return None
+            return status if condition(status) else None
+
+        return wait_for(satisfied)
+
+    def bird_route(self, prefix):
+        words = ["birdc", "-s", "bird.sock", "show", "route", prefix, "all", "primary"]
+        return subprocess.run(words, stdout=subprocess.PIPE, text=True, cwd=self.directory).stdout
+
+
+def connect(border, legacy, link):
+    """The engine goes between `wire` and `inner`; Linux has the addresses on `port`."""
+    border.run(f"ip link add wire type veth peer name to{link} netns {legacy.pid}")
+    border.run("ip link add port type veth peer name inner")
+    for device in ["wire", "inner"]:
+        border.run(f"sysctl -qw net.ipv6.conf.{device}.disable_ipv6=1 net.ipv4.conf.{device}.forwarding=0")
+        border.run(f"sysctl -qw net.ipv4.conf.{device}.rp_filter=1")
+        border.run(f"ip link set {device} arp off")
+        border.bring_up(device)
+    border.add_port("port", link, 1, legacy.asn)
+    legacy.add_port(f"to{link}", link, 2, border.asn)

@@ -1,0 +1,83 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from passgate import tomlfile
+from passgate.control.config import load_config
+from passgate.errors import UserError
+
+EXAMPLE = Path(__file__).parents[2] / "configs/controller.toml"
+GOOD = """\
+version = 1
+asn = 64500
+prefixes = [
+  "10.1.0.0/16",
+]
+endpoints = ["10.1.0.1"]
+state_directory = "state"
+run_directory = "run"
+
+[dataplane]
+socket = "engine.sock"
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "c.toml"
+
+
+def test_the_example_shows_the_true_defaults_and_does_not_advertise(path):
+    path.write_text(re.sub(r"^# (\w+ = )", r"\1", EXAMPLE.read_text(), flags=re.M))
+    assert load_config(path) == load_config(EXAMPLE)
+    assert not load_config(EXAMPLE).advertise
+
+
+def test_paths_start_at_the_file_and_advertising_is_opt_in(path):
+    path.write_text(GOOD)
+    config = load_config(path)
+    assert (config.dataplane.socket, config.advertise) == (path.parent / "engine.sock", False)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("version = 1", "version = 2\nnovel = 1", ":1: version: input should be 1"),
+        ("asn = 64500", "", ": asn: is required"),
+        ("asn = 64500", "ans = 64500", ":2: ans: unknown key"),
+        ("64500", "true", ":2: asn: input should be a valid integer"),
+        ("64500", "", ": not valid TOML: Invalid value (at line 2, column 7)"),
+        ("0.0/16", "0.1/16", ":3: prefixes[0]: 10.1.0.1/16 has host bits set"),
+        ("10.1.0.0/16", "0.0.0.0/0", ":3: prefixes[0]: a default route has no origin"),
+        ('"10.1.0.1"', '"127.0.0.1"', ":6: endpoints[0]: 127.0.0.1 is not routable"),
+        ('"10.1.0.1"', '"10.2.0.1"', ":6: endpoints[0]: 10.2.0.1 is in none of `prefixes`"),
+        ('"10.1.0.1"', '"10.1.0.1", "10.1.0.2"', ":6: endpoints[1]: there is already an IPv4 endpoint"),
+        ('"run"', f'"{"r" * 100}"', ":8: run_directory: "),
+        ('socket = "engine.sock"', "", ":10: dataplane.socket: is required"),
+        ("[dataplane]", "[bgp]\nattribute_type = 2\n[dataplane]", ":11: bgp.attribute_type: input should be"),
+    ],
+)
+def test_a_mistake_gets_one_line(path, old, new, message):
+    path.write_text(GOOD.replace(old, new))
+    with pytest.raises(UserError) as raised:
+        load_config(path)
+    assert str(raised.value).startswith(f"{path}{message}")
+    assert "\n" not in str(raised.value)
+
+
+def test_a_missing_file(path):
+    with pytest.raises(UserError, match="No such file"):
+        load_config(path)
+
+
+def test_lines_in_arrays_of_tables(path):
+    class Link(tomlfile.Table):
+        rate: int
+
+    class Topology(tomlfile.Table):
+        link: list[Link]
+
+    path.write_bytes(b'[[link]]\r\nrate = 1\r\n[[link]]\r\n# rate = 2\r\nrate = "fast"')
+    with pytest.raises(UserError, match=r"c.toml:5: link\[1\].rate: "):
+        tomlfile.load(path, Topology)

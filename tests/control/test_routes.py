@@ -1,0 +1,133 @@
+from ipaddress import ip_address
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from control.feed import END_OF_RIB, US, Tables, announcement, attribute, private, segment, withdrawal
+from passgate.control.rib import QUIET_SECONDS
+from passgate.control.speaker import SessionDown, SessionUp, parse_event
+from passgate.control.update import MalformedUpdateError, parse_update
+from passgate.dataplane.tables import route_lines
+from passgate.errors import UserError
+
+# From ExaBGP 5.0.15 behind BIRD 2.0.12, in member AS 65001 of a confederation. Member 65002 has
+# 10.2/16, and beyond it AS 4200000002 prepends, sends a default route, loses its key and goes away.
+RECORDED = (Path(__file__).parent / "data/exabgp-session.jsonl").read_bytes().splitlines()
+
+
+def replay(tables, lines):
+    return tables.feed(*(event for line in lines if (event := parse_event(line)) is not None))
+
+
+def test_recorded_session():
+    tables = replay(Tables(), RECORDED[:8])
+    assert not tables.rib.synchronized  # IPv6 has not ended yet
+    assert replay(tables, RECORDED[8:9]).rib.synchronized
+    assert tables.table() == {
+        "route 10.2.0.0/16 local",
+        "route 10.3.0.0/16 4200000002",
+        "route 2001:db8:3::/48 4200000002",
+    }
+    assert tables.keys.attribute(4200000002).new == private(2).public
+
+    assert not replay(tables, RECORDED[9:10]).keys.is_held(4200000002)
+    assert replay(tables, RECORDED[10:11]).keys.is_held(4200000002)
+    assert not replay(tables, RECORDED[11:]).rib.established
+    assert tables.table() == {"route 10.2.0.0/16 local"}
+
+
+def test_a_session_with_two_byte_numbers_is_refused():
+    with pytest.raises(UserError, match="4-byte"):
+        parse_event(RECORDED[1].replace(b'"asn4": true', b'"asn4": false'))
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        (segment(2, 7, 7, 7, 8, 8), "7 8"),
+        (segment(2, 7, 8) + segment(2, 8, 9), "7 8 9"),
+        (segment(2, 7, 8, 7, 9), "7 8 7 9"),
+        (segment(3, 65001, 65002) + segment(4, 65003) + segment(2, 7), "7"),
+        (segment(2, 7) + segment(1, 9, 8), "7 {8,9}"),
+        (segment(2, 4294967294), "4294967294"),
+        (b"", "local"),
+    ],
+)
+def test_paths(path, expected):
+    assert Tables().session(announcement("10.9.0.0/16", path)).table() == {f"route 10.9.0.0/16 {expected}"}
+
+
+@pytest.mark.parametrize("path", [segment(2, 7)[:-1], segment(5, 7), segment(1), segment(2, 7, 0)])
+def test_a_malformed_path_withdraws(path):
+    tables = Tables().session(announcement("10.9.0.0/16", [7]), announcement("10.9.0.0/16", path))
+    assert tables.table() == set()
+
+
+def test_bits_past_the_prefix_length_are_ignored():
+    update = announcement("10.9.0.0/17", [7])
+    assert Tables().session(update[:-1] + b"\x7f").table() == {"route 10.9.0.0/17 7"}
+
+
+@given(st.data())
+def test_damage_raises_one_kind_of_error(data):
+    body = bytearray(parse_event(data.draw(st.sampled_from(RECORDED[3:13]))))
+    body[data.draw(st.integers(0, len(body) - 1))] = data.draw(st.integers(0, 255))
+    try:
+        update = parse_update(bytes(body[: data.draw(st.integers(0, 250))]), 255)
+    except MalformedUpdateError:
+        return
+    assert all(prefix.length <= 8 * len(prefix.address) for prefix in update.announced + update.withdrawn)
+
+
+def test_default_routes_and_claims_on_our_prefixes_count_for_nothing():
+    tables = Tables().session(
+        announcement("0.0.0.0/0", [7], attribute(7)),
+        announcement("10.1.0.0/16", [7], attribute(7)),
+        withdrawal("10.1.0.0/16"),
+    )
+    assert (tables.table(), len(tables.routes), len(tables.keys)) == (set(), 1, 0)
+
+
+def test_shared_prefixes_cover_their_more_specifics():
+    updates = [
+        announcement(prefix, [7]) for prefix in ["10.8.0.0/15", "10.8.0.0/16", "10.8.1.0/24", "10.9.0.0/16"]
+    ]
+    assert Tables(shared=["10.8.0.0/16", "a09::/16"]).session(*updates).table() == {
+        "route 10.8.0.0/15 7",
+        "route 10.8.0.0/16 7 shared",
+        "route 10.8.1.0/24 7 shared",
+        "route 10.9.0.0/16 7",
+    }
+
+
+def test_origin_is_that_of_the_longest_match():
+    routes = Tables().session(announcement("10.8.0.0/16", [7]), announcement("10.8.1.0/24", [7, 8])).routes
+    assert [routes.origin(ip_address(it)) for it in ["10.8.0.1", "10.8.1.1", "10.7.0.1"]] == [7, 8, None]
+
+
+def test_changes_are_coalesced():
+    tables = Tables().session(*(announcement(f"10.{n}.0.0/16", [7]) for n in (7, 8, 9)))
+    tables.table()
+    tables.feed(announcement("10.7.0.0/16", [7, 7]), withdrawal("10.8.0.0/16"), withdrawal("10.9.0.0/16"))
+    tables.feed(announcement("10.9.0.0/16", [US + 1, 7]), withdrawal("10.6.0.0/16"))
+    text = "".join(route_lines(*tables.routes.take_changes()))
+    assert text == "version 1\nwithdraw 10.8.0.0/16\nroute 10.9.0.0/16 64501 7\n"
+    assert not tables.routes.has_changes
+
+
+def test_routes_outlive_their_session_until_the_next_has_delivered():
+    kept, gone = announcement("10.8.0.0/16", [8]), announcement("10.9.0.0/16", [9], attribute(9))
+    tables = Tables().session(kept, gone).feed(SessionDown("lost"), SessionUp(frozenset([4])), kept)
+    assert len(tables.table()) == 2
+    assert tables.feed(END_OF_RIB).table() == {"route 10.8.0.0/16 8"}
+    assert tables.keys.is_held(9)
+
+
+def test_silence_stands_for_a_missing_end_of_rib():
+    rib = Tables().feed(SessionUp(frozenset([4]))).feed(announcement("10.8.0.0/16", [8]), now=10).rib
+    rib.tick(9 + QUIET_SECONDS)
+    assert not rib.complete
+    rib.tick(10 + QUIET_SECONDS)
+    assert rib.complete
