@@ -1,0 +1,31 @@
+"""The reference model: docs/passport.md and docs/wire-format.md as plain Python, independent of the C++.
+
+Each element has a function here. It takes an Ethernet frame and the element's settings, and returns an
+`Outcome`: the reason, and the frames that leave by each output. Every engine must give the same.
+"""
+
+from passgate.wire.model.edges import check_capture, check_source, link_control
+from passgate.wire.model.outcome import VERDICTS, Outcome
+from passgate.wire.model.repair import repair
+from passgate.wire.model.stamp import stamp
+from passgate.wire.model.state import Peer, Route, RouteTable, State
+from passgate.wire.model.strip import classify, strip
+from passgate.wire.model.verify import Port, verify
+
+__all__ = [
+    "VERDICTS",
+    "Outcome",
+    "Peer",
+    "Port",
+    "Route",
+    "RouteTable",
+    "State",
+    "check_capture",
+    "check_source",
+    "classify",
+    "link_control",
+    "repair",
+    "stamp",
+    "strip",
+    "verify",
+]

@@ -1,0 +1,34 @@
+"""What an element does with one frame."""
+
+from dataclasses import dataclass
+
+_REASONS = {
+    "stamped": "shim tunnel split",
+    "verified": "transit_ok destination_ok",
+    "demoted": """fragment unstamped_to_legacy unconfirmed transit_bad_shim demoted_upstream transit_no_key
+        no_slot bad_transit_mac demoted_delivered""",
+    "dropped": """truncated bad_header bad_checksum foreign_source host_shim too_big own_source unstamped
+        forged_mark bad_shim bad_destination_mac tunnel_policy""",
+    "legacy": """not_ours fragment_unstamped no_verifier link_source customer_source shared_origin no_origin
+        legacy_source no_key""",
+    "skipped": "not_ip unroutable cut_short unverifiable",
+    "passed": """source_ok has_shim stripped decapsulated untouched quote_repaired quote_short mss_clamped
+        control data sound""",
+}
+
+VERDICTS = {reason: verdict for verdict, reasons in _REASONS.items() for reason in reasons.split()}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reason: str
+    # Pairs of an output and a frame, in order, as if every optional output were connected.
+    emitted: tuple[tuple[int, bytes], ...]
+
+    @classmethod
+    def one(cls, reason: str, output: int, frame: bytes) -> "Outcome":
+        return cls(reason, ((output, frame),))
+
+    @property
+    def verdict(self) -> str:
+        return VERDICTS[self.reason]

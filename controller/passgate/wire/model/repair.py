@@ -1,0 +1,113 @@
+"""Repairing ICMP quotes and clamping the TCP MSS: the model of PassportRepair."""
+
+from passgate.wire.model import icmp
+from passgate.wire.model.frame import sound_frame
+from passgate.wire.model.ip import FIXED_HEADER, TCP, Packet, checksum, header_size, put
+from passgate.wire.model.outcome import Outcome
+from passgate.wire.model.plan import make_plan
+from passgate.wire.model.stamped import Stamped, without_shim
+from passgate.wire.model.state import State
+from passgate.wire.shim import MAX_SLOTS, VERSION, Shim
+
+_TCP_HEADER = 20
+_SYN = 0x02
+_END_OF_OPTIONS, _NOP, _MSS = range(3)
+
+
+def repair(data: bytes, state: State, mtu: int | None = None) -> Outcome:
+    untouched = Outcome.one("untouched", 0, data)
+    frame = sound_frame(data)
+    if isinstance(frame, str):
+        return untouched
+    packet = frame.packet
+    if state.origin(packet.destination) != state.asn or packet.is_fragment:
+        return untouched
+    protocol, start = packet.protocol, 0
+    if protocol == state.protocol:
+        stamped = Stamped.parse(packet, state.protocol)
+        if stamped is None or stamped.shim.tunnel or not stamped.shim.finished:
+            return untouched
+        protocol, start = stamped.shim.next_protocol, stamped.shim.size
+    shim, message = packet.payload[:start], packet.payload[start:]
+
+    if icmp.is_error(packet.version, protocol, message):
+        repaired = _repair_error(state, packet, message)
+        if isinstance(repaired, str):
+            return Outcome.one(repaired, 0, data)
+        if len(repaired) < len(message):
+            frame = frame.without_trailer()
+        return Outcome.one("quote_repaired", 0, frame.carrying(packet.with_payload(shim + repaired)))
+
+    if protocol == TCP and mtu and (plan := make_plan(state, packet.source, fragment=False)):
+        largest = mtu - FIXED_HEADER[packet.version] - _TCP_HEADER - plan.overhead
+        if segment := _clamp(message, largest):
+            return Outcome.one("mss_clamped", 0, frame.carrying(Packet(packet.header, shim + segment)))
+    return untouched
+
+
+def _repair_error(state: State, carrier: Packet, message: bytes) -> bytes | str:
+    """The repaired message, or the reason for leaving it."""
+    if len(message) < icmp.HEADER or not icmp.checksum_is_right(carrier, message):
+        return "untouched"
+    stated = icmp.quote_length(carrier.version, message)
+    quote = message[icmp.HEADER :][: stated or None]
+    stripped = _strip_quote(state, carrier, quote)
+    if isinstance(stripped, str):
+        return stripped
+    header = icmp.with_lower_mtu(carrier.version, message[: icmp.HEADER], len(quote) - len(stripped))
+    if stated:
+        stripped = stripped.ljust(len(quote), b"\0") + message[icmp.HEADER + len(quote) :]
+    return icmp.with_checksum(carrier, header + stripped)
+
+
+def _strip_quote(state: State, carrier: Packet, quote: bytes) -> bytes | str:
+    quoted = _quoted_packet(quote, carrier.version)
+    if quoted is None or quoted.protocol != state.protocol or quoted.source != carrier.destination:
+        return "untouched"
+    seen = quoted.payload
+    if (len(seen) > 0 and seen[0] >> 6 != VERSION) or (len(seen) > 1 and seen[1] > MAX_SLOTS):
+        return "untouched"
+    shim = Shim.parse(seen)
+    if shim is None:
+        return "quote_short"
+    if not shim.tunnel:
+        return bytes(without_shim(quoted, shim))
+    inner = _quoted_packet(seen[shim.size :], carrier.version)
+    return "quote_short" if inner is None else bytes(inner.with_ttl(quoted.ttl))
+
+
+def _quoted_packet(quote: bytes, version: int) -> Packet | None:
+    """A quote needs its whole header, but may end anywhere after it."""
+    if len(quote) < FIXED_HEADER[version] or quote[0] >> 4 != version:
+        return None
+    return Packet.split(quote) if FIXED_HEADER[version] <= header_size(quote) <= len(quote) else None
+
+
+def _clamp(segment: bytes, largest: int) -> bytes | None:
+    at = _find_mss(segment)
+    if at is None or int.from_bytes(segment[at : at + 2]) <= largest:
+        return None
+    clamped = put(segment, at, largest.to_bytes(2))
+    # RFC 1624: adjust the checksum, so that a segment that was damaged stays so.
+    words = slice(at // 2 * 2, at // 2 * 2 + 4)
+    removed = bytes(byte ^ 0xFF for byte in segment[16:18] + segment[words].ljust(4, b"\0"))
+    return put(clamped, 16, checksum(removed + clamped[words]))
+
+
+def _find_mss(segment: bytes) -> int | None:
+    """Where the value of a SYN's MSS option is."""
+    if len(segment) < _TCP_HEADER or not segment[13] & _SYN:
+        return None
+    at, end = _TCP_HEADER, (segment[12] >> 4) * 4
+    if end > len(segment):
+        return None
+    while at < end and segment[at] != _END_OF_OPTIONS:
+        if segment[at] == _NOP:
+            at += 1
+            continue
+        if at + 2 > end or not 2 <= segment[at + 1] <= end - at:
+            return None
+        if segment[at] == _MSS and segment[at + 1] == 4:
+            return at + 2
+        at += segment[at + 1]
+    return None

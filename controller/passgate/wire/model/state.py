@@ -1,0 +1,112 @@
+"""An AS's identity, routes and keys: the model of PassportState."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby, takewhile
+
+from passgate.wire.keys import Key
+from passgate.wire.model.ip import Address, Network
+from passgate.wire.shim import DEFAULT_PROTOCOL, NONCE_COUNTER_BITS
+
+
+def within(address: Address, networks: Iterable[Network]) -> bool:
+    return any(address in network for network in networks)
+
+
+@dataclass(frozen=True)
+class Route:
+    """An AS path, nearest first, with a frozenset for each AS_SET. Our own routes hold just our number."""
+
+    path: tuple[int | frozenset[int], ...]
+    shared: bool = False
+
+    @property
+    def origin(self) -> int | None:
+        return self.path[-1] if isinstance(self.path[-1], int) else None
+
+    @property
+    def first(self) -> int | None:
+        return self.path[0] if isinstance(self.path[0], int) else None
+
+    @property
+    def transit(self) -> list[int]:
+        collapsed = [hop for hop, _ in groupby(self.path)]
+        before_sets = takewhile(lambda hop: isinstance(hop, int), collapsed[:-1])
+        return [hop for hop in before_sets if isinstance(hop, int)]
+
+
+class RouteTable:
+    """Longest-prefix match, which ignores a default route."""
+
+    def __init__(self, routes: Mapping[Network, Route]) -> None:
+        self._routes = {
+            (prefix.version, prefix.prefixlen, int(prefix.network_address)): route
+            for prefix, route in routes.items()
+        }
+        self._lengths = {
+            version: sorted({p.prefixlen for p in routes if p.version == version} - {0}, reverse=True)
+            for version in (4, 6)
+        }
+
+    def lookup(self, address: Address) -> Route | None:
+        for length in self._lengths[address.version]:
+            host_bits = address.max_prefixlen - length
+            if route := self._routes.get((address.version, length, int(address) >> host_bits << host_bits)):
+                return route
+        return None
+
+
+@dataclass
+class Peer:
+    """An upgraded AS."""
+
+    parity: int = 0
+    # By our parity.
+    stamp_keys: Mapping[int, Key] = field(default_factory=dict)
+    # By the peer's parity, then ours.
+    verify_keys: Mapping[tuple[int, int], Key] = field(default_factory=dict)
+    endpoints: tuple[Address, ...] = ()
+    confirmed: bool = False
+
+
+@dataclass
+class State:
+    asn: int
+    routes: RouteTable
+    peers: dict[int, Peer]
+    parity: int = 0
+    links: tuple[Network, ...] = ()  # the link subnets of all the AS's ports
+    local: tuple[Address, ...] = ()
+    customers: frozenset[int] = frozenset()
+    stamper: int = 0
+    counter: int = 0
+    protocol: int = DEFAULT_PROTOCOL
+    dscp: int = 1
+    demote_fragments: bool = False
+    full_payload: bool = False
+    source_as: int | None = None
+
+    def source_route(self, source: Address) -> Route | None:
+        return self.routes.lookup(source) if self.source_as is None else Route((self.source_as,))
+
+    def origin(self, destination: Address) -> int | None:
+        route = self.routes.lookup(destination)
+        return route.origin if route else None
+
+    def source_origin(self, source: Address) -> int | None:
+        """The origin as a verifier sees it: a shared prefix has none."""
+        route = self.source_route(source)
+        return route.origin if route and not route.shared else None
+
+    def source_is_ours(self, source: Address) -> bool:
+        """Shared or not."""
+        route = self.source_route(source)
+        return route is not None and route.origin == self.asn
+
+    def can_stamp_for(self, asn: int) -> bool:
+        return asn in self.peers and self.parity in self.peers[asn].stamp_keys
+
+    def next_nonce(self) -> int:
+        nonce = self.stamper << NONCE_COUNTER_BITS | self.counter % (1 << NONCE_COUNTER_BITS)
+        self.counter += 1
+        return nonce
