@@ -20,7 +20,7 @@ passport :: PassportState(
 
 ControlSocket(UNIX, $SOCKET);
 
-provider :: ExternalPort(passport, WIRE eth0, LINUX pg0, NEIGHBOR 64501, RELATION provider,
-                         ADDRESSES 192.0.2.2/30 2001:db8:1::2/64, RATE 100Mbps);
-backbone :: InternalPort(passport, WIRE eth1, LINUX pg1, ADDRESSES 198.51.100.249/30);
-lan :: HostPort(passport, WIRE eth2, LINUX pg2);
+provider :: ExternalPort(passport, WIRE eth0, LINUX pg0, RATE 100Mbps, ADDRESSES 192.0.2.2/30 2001:db8:1::2/64,
+                         MTU 1500, GTSM false, NEIGHBOR 64501, RELATION provider);
+backbone :: InternalPort(passport, WIRE eth1, LINUX pg1, RATE 10Gbps, ADDRESSES 198.51.100.249/30);
+lan :: HostPort(passport, WIRE eth2, LINUX pg2, RATE 1Gbps);

@@ -4,6 +4,11 @@
 //     WIRE <==> this graph <==> LINUX <-> Linux, which routes, and answers ARP, ND and ICMP
 //
 // Require priority-queues.click or weighted-queues.click first. border-router.click shows how.
+//
+// Click gives an elementclass's parameters no defaults, so each port names them all. RATE is the link's, with
+// Ethernet headers. One setting holds for all ports; change it with define() or on the command line:
+//
+//     CONTROL_RATE   the most control traffic that a port passes each way; 10Mbps by default
 
 elementclass Receive {
     $device |
@@ -11,46 +16,43 @@ elementclass Receive {
 }
 
 elementclass Send {
-    $device, CAPACITY $capacity=1000 |
-    input -> queue :: Queue($capacity) -> ToDevice($device, METHOD LINUX, BURST 32);
+    $device |
+    input -> queue :: Queue(1000) -> ToDevice($device, METHOD LINUX, BURST 32);
 }
 
 // Control traffic is exempt from the spoofing rules and goes first, so it needs a limit.
 elementclass ControlLimit {
-    $rate |
-    input -> queue :: Queue(200) -> BandwidthRatedUnqueue($rate) -> output;
+    input -> queue :: Queue(200) -> BandwidthRatedUnqueue(${CONTROL_RATE-10Mbps}) -> output;
 }
 
 // The way out to the wire. Packets wait in the scheduled queues, because they leave those at the link's rate.
 // Inputs: 0 control, 1 verified, 2 unverified.
 elementclass Transmit {
-    $device, $rate, $control_rate, $capacity |
+    $device, $rate |
 
-    queues :: OutputQueues(CAPACITY $capacity);
+    queues :: OutputQueues;
 
-    input[0] -> limit :: ControlLimit($control_rate) -> [0]queues;
+    input[0] -> limit :: ControlLimit -> [0]queues;
     input[1] -> [1]queues;
     input[2] -> [2]queues;
     queues -> shaper :: BandwidthRatedUnqueue($rate) -> send :: Send($device);
 }
 
 // Towards another AS. ADDRESSES are Linux's addresses on this link, with their prefix lengths.
+// With GTSM, only TTL 255 makes a packet control traffic. NEIGHBOR and all other arguments go to PassportVerify.
 elementclass ExternalPort {
-    $state, WIRE $wire, LINUX $linux, NEIGHBOR $neighbor, ADDRESSES $addresses,
-    RELATION $relation=peer, CUSTOMER $customer="", EXCHANGE $exchange="", GTSM $gtsm=false, MTU $mtu=1500,
-    RATE $rate=10Gbps, CONTROL_RATE $control_rate=10Mbps, CAPACITY $capacity=100 |
+    $state, WIRE $wire, LINUX $linux, RATE $rate, ADDRESSES $addresses, MTU $mtu, GTSM $gtsm, __REST__ $rest |
 
     to_linux :: Send($linux);
-    to_wire :: Transmit($wire, $rate, $control_rate, $capacity);
+    to_wire :: Transmit($wire, $rate);
 
     Receive($wire)
         -> arriving :: LinkControl(in, ADDRESSES $addresses, GTSM $gtsm)
-        -> verify :: PassportVerify($state, NEIGHBOR $neighbor, RELATION $relation, LINK $addresses,
-                                    CUSTOMER $customer, EXCHANGE $exchange)
+        -> verify :: PassportVerify($state, LINK $addresses, $rest)
         -> repair :: PassportRepair($state, MTU $mtu)
         -> local :: PassportStrip($state, LOCAL_ONLY true)
         -> to_linux;
-    arriving[1] -> limit :: ControlLimit($control_rate) -> to_linux;
+    arriving[1] -> limit :: ControlLimit -> to_linux;
 
     Receive($linux)
         -> leaving :: LinkControl(out, ADDRESSES $addresses, GTSM $gtsm)
@@ -64,10 +66,9 @@ elementclass ExternalPort {
 
 // Towards another Passgate router of this AS. What it sends has been checked already, and shims stay on.
 elementclass InternalPort {
-    $state, WIRE $wire, LINUX $linux, ADDRESSES $addresses="",
-    RATE $rate=10Gbps, CONTROL_RATE $control_rate=10Mbps, CAPACITY $capacity=100 |
+    $state, WIRE $wire, LINUX $linux, RATE $rate, ADDRESSES $addresses |
 
-    to_wire :: Transmit($wire, $rate, $control_rate, $capacity);
+    to_wire :: Transmit($wire, $rate);
 
     Receive($wire)
         -> local :: PassportStrip($state, LOCAL_ONLY true)
@@ -83,10 +84,9 @@ elementclass InternalPort {
 
 // Towards hosts, directly or through stock routers that lead to nothing else.
 elementclass HostPort {
-    $state, WIRE $wire, LINUX $linux,
-    RATE $rate=10Gbps, CONTROL_RATE $control_rate=10Mbps, CAPACITY $capacity=100 |
+    $state, WIRE $wire, LINUX $linux, RATE $rate |
 
-    to_wire :: Transmit($wire, $rate, $control_rate, $capacity);
+    to_wire :: Transmit($wire, $rate);
 
     Receive($wire)
         -> check :: PassportSourceCheck($state)
