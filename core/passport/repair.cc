@@ -16,6 +16,7 @@ struct Cut {
 Reason unstamp_quote(const IpPacket& quoted, const uint8_t* end, Cut& cut) {
   Shim shim{quoted.payload()};
   size_t present = end - shim.bytes;
+  if (present == 1 && (shim.flags() & Shim::kVersionMask) != Shim::kVersion) return Reason::untouched;
   if (present < 2) return Reason::quote_short;
   if (!shim.understood() || quoted.payload_length() < shim.size()) return Reason::untouched;
   if (present < shim.size()) return Reason::quote_short;

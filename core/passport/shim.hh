@@ -77,6 +77,8 @@ inline bool parse_shim(Stamped& packet) {
   if (!shim.understood() || outer.payload_length() < shim.size()) return false;
   if (shim.index() > shim.slot_count() && !shim.finished()) return false;
   if (shim.next_protocol() == outer.protocol()) return false;
+  // Stripping would make that a hop-by-hop header, and what follows it could pass for a verified shim.
+  if (outer.v6 && shim.next_protocol() == protocol::kHopByHop) return false;
   if (!packet.tunnelled()) return true;
 
   IpPacket& inner = packet.inner;

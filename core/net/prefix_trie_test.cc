@@ -1,0 +1,84 @@
+#include "core/net/prefix_trie.hh"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+namespace passgate {
+namespace {
+
+using Entries = std::vector<std::pair<Prefix, PrefixTrie::Value>>;
+
+PrefixTrie::Value longest_match(const Entries& entries, const Address& address) {
+  const Entries::value_type* best = nullptr;
+  for (const auto& entry : entries) {
+    if (entry.first.contains(address) && (!best || entry.first.length > best->first.length)) best = &entry;
+  }
+  return best ? best->second : PrefixTrie::kNone;
+}
+
+// Addresses a few bits away from one point, so that their prefixes nest and touch.
+Address nearby(std::mt19937_64& random) {
+  Address address{0x20010DB812345678, 0x9ABCDEF012345678, random() % 2 == 0};
+  for (size_t flips = random() % 3; flips > 0; flips--) {
+    unsigned bit = random() % address.bits();
+    (bit < 64 ? address.high : address.low) ^= uint64_t{1} << (63 - bit % 64);
+  }
+  return address.masked(address.bits());
+}
+
+TEST(PrefixTrie, AgreesWithALinearSearchThroughInsertsAndErases) {
+  std::mt19937_64 random(1);
+  PrefixTrie trie;
+  Entries entries;
+  for (PrefixTrie::Value step = 1; step <= 2000; step++) {
+    Address base = nearby(random);
+    uint8_t length = step % 500 == 0 ? random() % 8 : 8 + random() % (base.bits() - 7);
+    Prefix prefix{base.masked(length), length};
+    bool erase = random() % 5 < 2;
+    if (erase && !entries.empty() && random() % 4) prefix = entries[random() % entries.size()].first;
+
+    auto held =
+        std::find_if(entries.begin(), entries.end(), [&](auto& entry) { return entry.first == prefix; });
+    ASSERT_EQ(erase ? trie.erase(prefix) : trie.insert(prefix, step),
+              held == entries.end() ? PrefixTrie::kNone : held->second);
+    if (held != entries.end()) entries.erase(held);
+    if (!erase) entries.emplace_back(prefix, step);
+    ASSERT_EQ(trie.size(), entries.size());
+
+    Address probes[8] = {prefix.base};
+    std::generate(probes + 1, std::end(probes), [&] { return nearby(random); });
+    PrefixTrie::Value found[8];
+    trie.lookup(probes, 8, found);
+    for (size_t i = 0; i < 8; i++) {
+      ASSERT_EQ(found[i], longest_match(entries, probes[i])) << "step " << step;
+      ASSERT_EQ(found[i], trie.lookup(probes[i]));
+    }
+  }
+
+  EXPECT_GT(trie.node_count(), 0U);
+  for (const auto& entry : entries) trie.erase(entry.first);
+  EXPECT_EQ(trie.node_count(), 0U);
+}
+
+TEST(PrefixTrie, AHiddenPrefixReturnsWhenTheLongerOnesGo) {
+  PrefixTrie trie;
+  trie.insert(Prefix::parse("10.0.0.0/25"), 1);
+  trie.insert(Prefix::parse("10.0.0.128/25"), 2);
+  trie.insert(Prefix::parse("10.0.0.0/24"), 3);
+  EXPECT_EQ(trie.lookup(Address::parse("10.0.0.200")), 2U);
+  trie.erase(Prefix::parse("10.0.0.128/25"));
+  EXPECT_EQ(trie.lookup(Address::parse("10.0.0.200")), 3U);
+}
+
+TEST(PrefixTrie, KeepsTheFamiliesApart) {
+  PrefixTrie trie;
+  trie.insert(Prefix::parse("32.1.13.184/32"), 4);  // the bits of 2001:db8::/32
+  EXPECT_EQ(trie.lookup(Address::parse("2001:db8::")), PrefixTrie::kNone);
+  trie.insert(Prefix::parse("2001:db8::/32"), 6);
+  EXPECT_EQ(trie.lookup(Address::parse("32.1.13.184")), 4U);
+}
+
+}  // namespace
+}  // namespace passgate
