@@ -1,0 +1,58 @@
+"""`passgate doctor`: what this machine lacks, and how to mend each thing."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from passgate.lab.machine import Finding
+
+
+def doctor(
+    interfaces: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[INTERFACE]...", help="Ports of a real router, to check their offloads."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Check engines, tools, privileges and offloads. Exits 1 if something required is missing.
+
+    Example: passgate doctor eth1 eth2
+    """
+    from passgate.lab import machine
+
+    findings = [*_engines(), *machine.lab_findings(), *map(machine.offload_finding, interfaces or [])]
+    healthy = all(finding.ok for finding in findings if finding.required)
+    if as_json:
+        print(
+            json.dumps({"version": 1, "ok": healthy, "checks": [asdict(each) for each in findings]}, indent=2)
+        )
+    else:
+        for finding in findings:
+            state = "ok" if finding.ok else "FAILED" if finding.required else "optional"
+            print(f"{state:<9} {finding.name:<18} {finding.detail}")
+            if finding.fix:
+                print(f"{'':<28} {finding.fix}")
+    raise typer.Exit(0 if healthy else 1)
+
+
+def _engines() -> Iterator["Finding"]:
+    from passgate.dataplane.engines import ENGINE_NAMES, MissingEngineError, find_engine
+    from passgate.errors import UserError
+    from passgate.lab.machine import Finding
+
+    for name in ENGINE_NAMES:
+        try:
+            engine = find_engine(name)
+            yield Finding(
+                f"{name} engine", True, f"{engine.version()} at {engine.binary}", None, name == "builtin"
+            )
+        except UserError as error:
+            # These messages read "what is wrong: what to do". An engine that is there but broken is a fault.
+            problem, _, fix = str(error).partition(": ")
+            yield Finding(
+                f"{name} engine", False, problem, fix or None, not isinstance(error, MissingEngineError)
+            )

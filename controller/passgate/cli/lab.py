@@ -1,0 +1,171 @@
+"""`passgate lab`: a lab that stays up."""
+
+import json
+import os
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from passgate.lab.lab import Lab
+
+lab = typer.Typer(
+    no_args_is_help=True,
+    help="Run a network of ASes in namespaces on this machine. Needs root.",
+    epilog="Example: passgate lab up figure1 && passgate lab exec A -- ping -c 3 10.4.1.2",
+)
+
+LabName = Annotated[str | None, typer.Option("--name", help="Which lab, if several are up.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Peer = Annotated[str, typer.Argument(metavar="PEER", help="The node at the link's other end.")]
+
+
+class LinkState(StrEnum):
+    DOWN = "down"
+    UP = "up"
+
+
+@lab.command()
+def up(
+    topology: Annotated[
+        str, typer.Argument(metavar="TOPOLOGY", help="A TOML file, or figure1, partial or deterlab.")
+    ],
+    name: Annotated[str | None, typer.Option(help="The lab's name; by default the topology's.")] = None,
+    engine: Annotated[str | None, typer.Option(help="Use this engine, whatever the topology says.")] = None,
+    timeout: Annotated[float, typer.Option(min=0, help="Seconds to wait for routes and keys.")] = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Start a lab, and return once it has its routes and keys.
+
+    Example: passgate lab up figure1 --engine builtin
+    """
+    from passgate.dataplane.engines import find_engine
+    from passgate.lab.launch import lasting_lab
+    from passgate.lab.topology import load_topology
+
+    loaded = load_topology(topology)
+    if engine:
+        loaded = loaded.with_engine(find_engine(engine).name)
+    _show(lasting_lab(loaded, name, Path(topology).stem, timeout), as_json)
+
+
+@lab.command()
+def status(name: LabName = None, as_json: AsJson = False) -> None:
+    """Show a lab's nodes, addresses, keys and counters.
+
+    Example: passgate lab status --json
+    """
+    _show(_find(name), as_json)
+
+
+@lab.command("exec")
+def execute(
+    node: Annotated[str, typer.Argument(metavar="NODE", help="A host, a router, or ROUTER.engine.")],
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    name: LabName = None,
+) -> None:
+    """Run a command in a node, and exit with its status.
+
+    Example: passgate lab exec A -- ping -c 3 10.4.1.2
+    """
+    _become([*_find(name).entry(node), *command])
+
+
+@lab.command()
+def capture(
+    node: Annotated[str, typer.Argument(metavar="NODE")],
+    peer: Peer,
+    expression: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILTER]", help="As for tcpdump.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write a pcap file, in place of a line a packet.")] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after so many packets.")] = None,
+    name: LabName = None,
+) -> None:
+    """Capture what is on the wire between two nodes, until Ctrl-C.
+
+    Example: passgate lab capture R2 R3 --count 10 --out stamped.pcap ip proto 253
+    """
+    from passgate.lab import machine
+
+    machine.require_program("tcpdump")
+    found = _find(name)
+    port = found.layout.node(node).port(peer)
+    options = ["-n", "--immediate-mode", "--relinquish-privileges=root", "-i", port.device]
+    options += ["--packet-buffered", "-w", str(out)] if out else ["-l"]
+    options += ["-c", str(count)] if count else []
+    _become([*found.entry(port.node.wire_namespace), "tcpdump", *options, "--", *(expression or [])])
+
+
+@lab.command()
+def link(
+    node: Annotated[str, typer.Argument(metavar="NODE")],
+    peer: Peer,
+    state: Annotated[LinkState, typer.Argument(metavar="down|up")],
+    name: LabName = None,
+) -> None:
+    """Take the link between two nodes down, or bring it back.
+
+    Example: passgate lab link R4 R5 down
+    """
+    _find(name).set_link(node, peer, up=state is LinkState.UP)
+
+
+@lab.command()
+def down(name: LabName = None) -> None:
+    """End a lab, with all that runs in it, and remove its run directory.
+
+    Example: passgate lab down --name figure1
+    """
+    from passgate.lab import rundir
+    from passgate.lab.launch import end_lab
+
+    end_lab(rundir.find(name))
+
+
+def _find(name: str | None) -> "Lab":
+    from passgate.lab.lab import Lab
+
+    return Lab.find(name)
+
+
+def _become(command: list[str]) -> NoReturn:
+    # Python ignores SIGPIPE, and the command would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    sys.stdout.flush()
+    os.execvp(command[0], command)
+
+
+def _show(shown: "Lab", as_json: bool) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    from passgate.lab.overview import overview
+
+    state = overview(shown)
+    if as_json:
+        print(json.dumps(state, indent=2))
+        return
+    print(f"Lab {state['name']} is {'ready' if state['ready'] else 'up, but not ready:'}")
+    for gap in state["missing"]:
+        print(f"  {gap}")
+    table = Table("Node", "AS", "Addresses", "Runs", "Keys", "Packets", box=box.SIMPLE_HEAD)
+    for name, node in state["nodes"].items():
+        table.add_row(name, *_cells(node))
+    Console().print(table)
+    print(f"Configs and logs: {state['directory']}")
+
+
+def _cells(node: dict[str, Any]) -> list[str]:
+    return [
+        str(node["as"]),
+        "\n".join(node["addresses"]),
+        node.get("engine", "legacy" if node["role"] == "router" else "host"),
+        str(node.get("keys", "")),
+        ", ".join(f"{count} {verdict}" for verdict, count in node.get("verdicts", {}).items()),
+    ]

@@ -1,0 +1,21 @@
+"""The experiments. Each is a package here, with an `EXPERIMENT` and a scenario.toml."""
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from passgate.errors import UserError
+
+if TYPE_CHECKING:
+    from passgate.lab.experiment import Experiment
+
+
+def experiment_names() -> list[str]:
+    return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__) if module.ispkg)
+
+
+def find_experiment(name: str) -> "Experiment[Any]":
+    if name not in experiment_names():
+        raise UserError(f"there is no experiment {name!r}; choose from: {', '.join(experiment_names())}")
+    experiment: Experiment[Any] = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").EXPERIMENT
+    return experiment

@@ -1,0 +1,160 @@
+"""A handle on a running lab: run things in its nodes, read its counters, and break it on purpose."""
+
+import json
+import shlex
+import signal
+import subprocess
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from passgate.control.config import load_config
+from passgate.control.status import Status, read_status
+from passgate.dataplane.controlsocket import ControlSocket
+from passgate.dataplane.engines import error_line
+from passgate.errors import UserError
+from passgate.lab import rundir
+from passgate.lab.job import Job, Result
+from passgate.lab.layout import Layout
+from passgate.lab.protocol import Report, Request, ServiceState, SupervisorClient
+from passgate.lab.rundir import (
+    BIRD_SOCKET,
+    CONTROLLER_CONFIG,
+    ENGINE_CONFIG,
+    ENGINE_SOCKET,
+    RunDirectory,
+    last_line,
+)
+
+
+class Lab:
+    def __init__(self, directory: RunDirectory) -> None:
+        self.directory = directory
+        self.plan = directory.read_plan()
+        self.layout = Layout(self.plan.topology)
+        self._supervisor = SupervisorClient(directory)
+
+    @classmethod
+    def find(cls, name: str | None = None) -> Self:
+        """The lab of that name, or the only one that is up."""
+        return cls(rundir.find(name))
+
+    @property
+    def name(self) -> str:
+        return self.directory.name
+
+    def address(self, node: str, family: int = 4) -> str:
+        return str(self.layout.node(node).addresses[self.layout.families.index(family)])
+
+    # Running things
+
+    def entry(self, namespace: str) -> list[str]:
+        """The words to put before a command to run it in a node, or in `ROUTER.engine`.
+
+        The command joins the lab's PID namespace too, so whatever it leaves behind ends with the lab.
+        """
+        holder = self._holder(namespace)
+        return [
+            *("nsenter", f"--pid={holder}/ns/pid", f"--net={holder}/ns/net", f"--mount={holder}/ns/mnt"),
+            *("env", f"--chdir={Path.cwd()}", f"PASSGATE_NODE={namespace}"),
+        ]
+
+    def run(self, namespace: str, *command: str) -> str:
+        """The output of a command that must succeed."""
+        done = subprocess.run(
+            [*self.entry(namespace), *command], stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        if done.returncode:
+            cause = " ".join((done.stderr or done.stdout).split())
+            raise UserError(f"in {namespace}, `{shlex.join(command)}` failed: {cause}")
+        return done.stdout
+
+    def job(self, node: str, tool: Callable[..., Result], *, seconds: float, **arguments: Any) -> Job[Result]:
+        """Starts a tool of `passgate.lab.traffic`, which stops by itself after so many seconds."""
+        return Job(self.entry(node), tool, seconds, arguments)
+
+    # Looking
+
+    def services(self) -> list[ServiceState]:
+        return self._request().services
+
+    def require_services(self) -> None:
+        """Raises with the last words of any daemon that has stopped."""
+        for service in self.services():
+            if service.exit_status is None:
+                continue
+            log = self.directory.log(service.node, service.name)
+            if service.exit_status < 0:
+                cause = signal.strsignal(-service.exit_status)
+            elif service.name == "engine":
+                cause = error_line(log.read_text(errors="replace"), log.with_name(ENGINE_CONFIG))
+            else:
+                cause = last_line(log)
+            raise UserError(f"{service.node}'s {service.name} stopped: {cause}")
+
+    def read_handler(self, router: str, handler: str) -> str:
+        try:
+            with ControlSocket(self.directory.file(router, ENGINE_SOCKET)) as engine:
+                return engine.read(handler)
+        except ConnectionError as error:
+            raise UserError(f"{router}'s engine does not answer: {error}") from None
+
+    def counters(self, router: str, element: str, by: str = "reasons") -> dict[str, int]:
+        """An element's packets by `reasons` or `verdicts`, such as those of `to_R2/verify`."""
+        lines = self.read_handler(router, f"{element}.{by}").splitlines()
+        return {name: int(count) for name, count in map(str.split, lines)}
+
+    def controller_status(self, router: str) -> Status:
+        return read_status(load_config(self.directory.file(router, CONTROLLER_CONFIG)).status_socket)
+
+    def bgp_sessions(self, router: str) -> dict[str, bool]:
+        """Whether each of the router's sessions is established."""
+        socket = self.directory.file(router, BIRD_SOCKET)
+        rows = map(str.split, self.run(router, "birdc", "-s", str(socket), "show protocols").splitlines())
+        return {row[0]: "Established" in row for row in rows if row[1:2] == ["BGP"]}
+
+    def kernel_routes(self, node: str) -> set[str]:
+        """Destinations as `ip route` writes them: a host route has no length."""
+        tables = (self.run(node, "ip", f"-{family}", "-json", "route") for family in self.layout.families)
+        return {route["dst"] for table in tables for route in json.loads(table)}
+
+    def received_bytes(self, node: str, peer: str) -> int:
+        """Counts Ethernet headers, as link rates do. Starts no process, so it can be timed."""
+        device = self.layout.node(node).port(peer).device
+        return int((self._holder(node) / f"root/sys/class/net/{device}/statistics/rx_bytes").read_text())
+
+    # Changing
+
+    def set_link(self, near: str, far: str, up: bool) -> None:
+        """Acts on both ends, in Linux, so that BGP notices at once. Engines keep their interfaces."""
+        port = self.layout.node(near).port(far)
+        for end in (port, port.far):
+            self.run(end.node.name, "ip", "link", "set", end.device, "up" if up else "down")
+            for command in end.default_route_commands if up else []:
+                self.run(end.node.name, *command)
+
+    def stop_service(self, node: str, service: str) -> None:
+        """Kills a router's `bird`, `engine` or `controller`."""
+        self._request({"stop": (node, service)})
+
+    def start_service(self, node: str, service: str) -> None:
+        self._request({"start": (node, service)})
+
+    def _request(self, request: Request | None = None) -> Report:
+        try:
+            return self._supervisor.request(request)
+        except OSError as error:
+            raise UserError(f"lab {self.name} does not answer: {error.strerror or error}") from None
+
+    def _holder(self, namespace: str) -> Path:
+        if namespace not in self._holders:
+            raise UserError(f"the lab has no node {namespace!r}; it has {', '.join(self._holders)}")
+        return self._holders[namespace]
+
+    @cached_property
+    def _holders(self) -> dict[str, Path]:
+        """The /proc entry of the process that holds each namespace, seen through the lab's own /proc."""
+        namespaces = self._request().namespaces
+        proc = Path(f"/proc/{self._supervisor.pid()}/root/proc")
+        return {name: proc / str(pid) for name, pid in namespaces.items()}

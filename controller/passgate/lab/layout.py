@@ -1,0 +1,235 @@
+"""Turns a topology into nodes, ports and addresses. The same topology always gives the same layout.
+
+The n-th AS of the file owns 10.n.0.0/16 and 2001:db8:n::/48. Inside them:
+
+    router r's loopback   10.n.0.r         2001:db8:n::r
+    tunnel endpoint       10.n.0.254       2001:db8:n::254
+    host h's subnet       10.n.h.0/24      2001:db8:n:h::/64      the router is 1, the host 2
+    link subnets          from 10.n.128.0  from 2001:db8:n:8000::
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from ipaddress import (
+    IPv4Address,
+    IPv4Interface,
+    IPv4Network,
+    IPv6Address,
+    IPv6Interface,
+    IPv6Network,
+    ip_address,
+    ip_interface,
+    ip_network,
+)
+
+from passgate.errors import UserError
+from passgate.lab.topology import AutonomousSystem, Topology
+
+Address = IPv4Address | IPv6Address
+Interface = IPv4Interface | IPv6Interface
+Network = IPv4Network | IPv6Network
+
+
+class Peer(StrEnum):
+    """What the node at the far end of a port is to the node at the near end."""
+
+    HOST = "host"
+    GATEWAY = "gateway"
+    INTERNAL = "internal"
+    CUSTOMER = "customer"
+    PEER = "peer"
+    PROVIDER = "provider"
+
+
+@dataclass(eq=False)
+class Domain:
+    """An AS. Here and below, a list of addresses has one for each family, IPv4 first."""
+
+    spec: AutonomousSystem
+    index: int
+    families: tuple[int, ...]
+    routers: list[Node] = field(default_factory=list, repr=False)
+    link_count: int = 0
+
+    @property
+    def number(self) -> int:
+        return self.spec.number
+
+    @property
+    def prefixes(self) -> list[Network]:
+        return [ip_network(text) for text in self._within("0.0/16", ":/48")]
+
+    @property
+    def endpoints(self) -> list[Address]:
+        return self.loopbacks(254)
+
+    def loopbacks(self, number: int) -> list[Address]:
+        return [ip_address(text) for text in self._within(f"0.{number}", f":{number}")]
+
+    def host_subnets(self, number: int) -> list[Network]:
+        return [ip_network(text) for text in self._within(f"{number}.0/24", f"{number}::/64")]
+
+    def take_link_subnets(self) -> list[Network]:
+        high, low = divmod(self.link_count * 4, 256)
+        if high >= 128:
+            raise UserError(f"AS {self.number} has more than {self.link_count} links")
+        texts = self._within(f"{128 + high}.{low}/30", f"{0x8000 + self.link_count:x}::/64")
+        self.link_count += 1
+        return [ip_network(text) for text in texts]
+
+    def neighbours(self, *kinds: Peer) -> set[Domain]:
+        return {port.far.node.domain for router in self.routers for port in router.ports_to(*kinds)}
+
+    def reachable(self) -> set[Domain]:
+        """The other ASes that a valley-free path leads to: up through providers, across once, then down."""
+        uphill = _closure({self}, Peer.PROVIDER)
+        across = {peer for domain in uphill for peer in domain.neighbours(Peer.PEER)}
+        return _closure(uphill | across, Peer.CUSTOMER) - {self}
+
+    def _within(self, ipv4: str, ipv6: str) -> list[str]:
+        texts = {4: f"10.{self.index}.{ipv4}", 6: f"2001:db8:{self.index}:{ipv6}"}
+        return [texts[family] for family in self.families]
+
+
+def _closure(start: Iterable[Domain], kind: Peer) -> set[Domain]:
+    found = set(start)
+    frontier = set(found)
+    while frontier:
+        frontier = {other for domain in frontier for other in domain.neighbours(kind)} - found
+        found |= frontier
+    return found
+
+
+@dataclass(eq=False)
+class Node:
+    """A host or a router."""
+
+    name: str
+    domain: Domain
+    loopbacks: list[Address] = field(default_factory=list)
+    ports: list[Port] = field(default_factory=list, repr=False)
+
+    @property
+    def is_router(self) -> bool:
+        return bool(self.loopbacks)
+
+    @property
+    def upgraded(self) -> bool:
+        return self.is_router and self.domain.spec.upgraded
+
+    @property
+    def addresses(self) -> list[Address]:
+        """Where the node is reached: a router's loopback, a host's only interface."""
+        return self.loopbacks or [address.ip for address in self.ports[0].addresses]
+
+    @property
+    def wire_namespace(self) -> str:
+        """The namespace that holds this node's end of each wire. An engine has one to itself."""
+        return f"{self.name}.engine" if self.upgraded else self.name
+
+    def ports_to(self, *kinds: Peer) -> list[Port]:
+        return [port for port in self.ports if port.peer in kinds]
+
+    @property
+    def external_ports(self) -> list[Port]:
+        return self.ports_to(Peer.CUSTOMER, Peer.PEER, Peer.PROVIDER)
+
+    def port(self, peer: str) -> Port:
+        for port in self.ports:
+            if port.far.node.name == peer:
+                return port
+        peers = ", ".join(port.far.node.name for port in self.ports) or "nothing"
+        raise UserError(f"{self.name} has no link to {peer!r}; it is linked to {peers}")
+
+
+@dataclass(eq=False)
+class Port:
+    """One end of a link."""
+
+    node: Node
+    peer: Peer
+    addresses: list[Interface]
+    rate: int | None
+    far: Port = field(init=False, repr=False)
+
+    @property
+    def device(self) -> str:
+        """The interface that faces the peer, in the node's namespace and in its engine's."""
+        return f"to-{self.far.node.name}"
+
+    @property
+    def linux_device(self) -> str:
+        """The engine's interface that faces the router's Linux."""
+        return f"os-{self.far.node.name}"
+
+    @property
+    def identifier(self) -> str:
+        """The port's name in Click and BIRD."""
+        return f"to_{self.far.node.name}"
+
+    @property
+    def default_route_commands(self) -> list[list[str]]:
+        """What a host runs whenever its interface has come up. Routers learn their routes."""
+        gateways = self.far.addresses if self.peer is Peer.GATEWAY else []
+        return [["ip", "route", "replace", "default", "via", str(gateway.ip)] for gateway in gateways]
+
+
+class Layout:
+    def __init__(self, topology: Topology) -> None:
+        self.topology = topology
+        self.families = (4, 6) if topology.ipv6 else (4,)
+        self.domains = [Domain(spec, index, self.families) for index, spec in enumerate(topology.ases, 1)]
+        self.nodes: dict[str, Node] = {}
+        self.links: list[tuple[Port, Port]] = []
+
+        rates = {frozenset(link.ends): link.rate for link in topology.links}
+        for domain in self.domains:
+            self._add_domain(domain, rates)
+        for link in topology.links:
+            # A link's subnet is its provider's, or else the first end's.
+            near, far = (self.nodes[end] for end in sorted(link.ends, key=lambda end: end != link.provider))
+            if near.domain is not far.domain:
+                kinds = (Peer.CUSTOMER, Peer.PROVIDER) if link.provider else (Peer.PEER, Peer.PEER)
+                self._join((near, far), kinds, near.domain.take_link_subnets(), link.rate)
+
+    @property
+    def routers(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.is_router]
+
+    @property
+    def upgraded_routers(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.upgraded]
+
+    def node(self, name: str) -> Node:
+        if name not in self.nodes:
+            raise UserError(f"the lab has no node {name!r}; it has {', '.join(self.nodes)}")
+        return self.nodes[name]
+
+    def _add_domain(self, domain: Domain, rates: dict[frozenset[str], int | None]) -> None:
+        for number, name in enumerate(domain.spec.routers, 1):
+            self.nodes[name] = Node(name, domain, domain.loopbacks(number))
+            domain.routers.append(self.nodes[name])
+        # A full mesh lets iBGP run over the links themselves, so that an AS needs no IGP.
+        for near, far in itertools.combinations(domain.routers, 2):
+            rate = rates.get(frozenset((near.name, far.name)))
+            self._join((near, far), (Peer.INTERNAL, Peer.INTERNAL), domain.take_link_subnets(), rate)
+        for number, (name, router) in enumerate(domain.spec.hosts.items(), 1):
+            self.nodes[name] = Node(name, domain)
+            ends = (self.nodes[router], self.nodes[name])
+            self._join(ends, (Peer.HOST, Peer.GATEWAY), domain.host_subnets(number), None)
+
+    def _join(
+        self, nodes: tuple[Node, Node], kinds: tuple[Peer, Peer], subnets: list[Network], rate: int | None
+    ) -> None:
+        near, far = (
+            Port(node, kind, [ip_interface(f"{net[number]}/{net.prefixlen}") for net in subnets], rate)
+            for number, node, kind in zip((1, 2), nodes, kinds, strict=True)
+        )
+        near.far, far.far = far, near
+        near.node.ports.append(near)
+        far.node.ports.append(far)
+        self.links.append((near, far))

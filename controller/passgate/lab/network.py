@@ -1,0 +1,101 @@
+"""Makes a layout's namespaces and links with Mininet. Runs inside the supervisor.
+
+An upgraded router is two namespaces, so that no frame can pass its engine by:
+
+    peer <==> to-PEER [ NAME.engine: no addresses, no forwarding ] os-PEER <==> to-PEER [ NAME: Linux ]
+
+Mininet's `Mininet` class is not used: it raises the machine's limits for good, and labs have no switches.
+"""
+
+import shlex
+import subprocess
+from typing import Any
+
+from mininet.link import Link
+from mininet.node import Host
+
+from passgate.errors import UserError
+from passgate.lab.layout import Layout, Node, Port
+from passgate.lab.machine import offloads_off
+
+QUEUE_BYTES = 150_000
+
+ENGINE_SYSCTLS = {"ipv4.ip_forward": 0}
+HOST_SYSCTLS = {
+    "ipv4.ip_forward": 0,
+    "ipv4.tcp_no_metrics_save": 1,  # one measurement must not teach the next
+}
+ROUTER_SYSCTLS = {"ipv4.ip_forward": 1}
+LINUX_INTERFACE_SYSCTLS = {"rp_filter": 0, "send_redirects": 0, "accept_redirects": 0}
+
+
+class Network:
+    def __init__(self, layout: Layout) -> None:
+        self._ipv6 = layout.topology.ipv6
+        self._hosts: dict[str, Host] = {}
+        for node in layout.nodes.values():
+            self._add_node(node)
+        for near, far in layout.links:
+            self._add_veth(near.node.wire_namespace, near.device, far.node.wire_namespace, far.device)
+            self._add_port(near)
+            self._add_port(far)
+
+    @property
+    def pids(self) -> dict[str, int]:
+        """For each namespace, the process that holds it."""
+        return {name: host.pid for name, host in self._hosts.items()}
+
+    def popen(self, namespace: str, command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+        process: subprocess.Popen[bytes] = self._hosts[namespace].popen(command, **options)
+        return process
+
+    def _add_node(self, node: Node) -> None:
+        settings = dict(ROUTER_SYSCTLS if node.is_router else HOST_SYSCTLS)
+        for scope in ("all", "default"):
+            settings |= {f"ipv4.conf.{scope}.{key}": value for key, value in LINUX_INTERFACE_SYSCTLS.items()}
+            # The engine's "too big" messages and handed-back packets arrive with the router's own address.
+            settings[f"ipv4.conf.{scope}.accept_local"] = int(node.upgraded)
+            if self._ipv6:
+                settings[f"ipv6.conf.{scope}.forwarding"] = int(node.is_router)
+                settings[f"ipv6.conf.{scope}.accept_dad"] = 0
+                settings[f"ipv6.conf.{scope}.keep_addr_on_down"] = 1
+        self._add_namespace(node.name, settings, ipv6=self._ipv6)
+        for address in node.loopbacks:
+            self._run(node.name, "ip", "address", "add", address, "dev", "lo")
+        if node.upgraded:
+            for address in node.domain.endpoints:
+                self._run(node.name, "ip", "address", "add", address, "dev", "lo")
+            self._add_namespace(node.wire_namespace, ENGINE_SYSCTLS, ipv6=False)
+
+    def _add_namespace(self, name: str, settings: dict[str, int], ipv6: bool) -> None:
+        self._hosts[name] = Host(name)
+        settings = {
+            f"ipv6.conf.{scope}.disable_ipv6": int(not ipv6) for scope in ("all", "default")
+        } | settings
+        # A kernel without IPv6 has none to disable, hence --ignore.
+        self._run(name, "sysctl", "--ignore", *(f"net.{key}={value}" for key, value in settings.items()))
+        self._run(name, "ip", "link", "set", "lo", "up")
+
+    def _add_veth(self, near: str, near_device: str, far: str, far_device: str) -> None:
+        Link(self._hosts[near], self._hosts[far], intfName1=near_device, intfName2=far_device)
+        for namespace, device in ((near, near_device), (far, far_device)):
+            self._run(namespace, *offloads_off(device))
+
+    def _add_port(self, port: Port) -> None:
+        node = port.node
+        if node.upgraded:
+            self._add_veth(node.wire_namespace, port.linux_device, node.name, port.device)
+        elif port.rate:
+            burst = max(2 * 1514, port.rate // 8 // 100)
+            shaper = ("tbf", "rate", f"{port.rate}bit", "burst", burst, "limit", QUEUE_BYTES)
+            self._run(node.name, "tc", "qdisc", "add", "dev", port.device, "root", *shaper)
+        for address in port.addresses:
+            self._run(node.name, "ip", "address", "add", address, "dev", port.device)
+        for command in port.default_route_commands:
+            self._run(node.name, *command)
+
+    def _run(self, namespace: str, *words: object) -> None:
+        command = [str(word) for word in words]
+        _, errors, status = self._hosts[namespace].pexec(command)
+        if status:
+            raise UserError(f"in {namespace}, `{shlex.join(command)}` failed: {' '.join(errors.split())}")

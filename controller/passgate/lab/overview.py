@@ -1,0 +1,49 @@
+"""A running lab's state, as `passgate lab status` shows it."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from passgate.errors import UserError
+from passgate.lab.lab import Lab
+from passgate.lab.layout import Node
+from passgate.lab.readiness import missing
+from passgate.lab.render.click import judging_elements
+
+VERSION = 1
+
+
+def overview(lab: Lab) -> dict[str, Any]:
+    gaps = list(missing(lab))
+    services = lab.services()
+    return {
+        "version": VERSION,
+        "name": lab.name,
+        "directory": str(lab.directory.path),
+        "ready": not gaps,
+        "missing": gaps,
+        "nodes": {
+            node.name: {
+                "as": node.domain.number,
+                "role": "router" if node.is_router else "host",
+                "addresses": [str(address) for address in node.addresses],
+                "links": {port.far.node.name: [str(own) for own in port.addresses] for port in node.ports},
+                "services": {
+                    each.name: each.exit_status is None for each in services if each.node == node.name
+                },
+                **(_data_plane(lab, node) if node.upgraded else {}),
+            }
+            for node in lab.layout.nodes.values()
+        },
+    }
+
+
+def _data_plane(lab: Lab, router: Node) -> dict[str, Any]:
+    """Leaves out what a stopped engine cannot tell."""
+    found: dict[str, Any] = {"engine": lab.plan.engines[router.name]}
+    with suppress(UserError):
+        found["keys"] = int(lab.read_handler(router.name, "passport.peer_count"))
+        for by in ("verdicts", "reasons"):
+            counts = (Counter(lab.counters(router.name, element, by)) for element in judging_elements(router))
+            found[by] = dict(sum(counts, Counter()))
+    return found

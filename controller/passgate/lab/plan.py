@@ -1,0 +1,68 @@
+"""Fills a run directory with each router's configs, and lists the daemons that read them."""
+
+import sys
+
+from passgate.control.state import Identity, save_identity
+from passgate.dataplane.engines import Engine, find_engine
+from passgate.lab.layout import Layout, Node
+from passgate.lab.render.bird import bird_config
+from passgate.lab.render.click import click_config
+from passgate.lab.render.controller import controller_config
+from passgate.lab.rundir import (
+    BIRD_CONFIG,
+    BIRD_SOCKET,
+    CONTROLLER_CONFIG,
+    ENGINE_CONFIG,
+    ENGINE_SOCKET,
+    STATE_DIRECTORY,
+    Plan,
+    RunDirectory,
+    Service,
+)
+from passgate.lab.topology import Topology
+
+# This very installation, wherever its `passgate` script went.
+PASSGATE = [sys.executable, "-c", "from passgate.cli.main import main; main()"]
+
+
+def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
+    services: list[Service] = []
+    engines: dict[str, str] = {}
+    for domain in Layout(topology).domains:
+        for router in domain.routers:
+            (directory.path / router.name).mkdir()
+            services.append(_bird(router, directory))
+        if domain.spec.upgraded:
+            engine = find_engine(domain.spec.engine or topology.engine)
+            identity = Identity.generate(domain.number)
+            for router in domain.routers:
+                engines[router.name] = engine.name
+                services += [_engine(router, engine, directory), _controller(router, identity, directory)]
+    return Plan(version=1, topology=topology, engines=engines, services=services)
+
+
+def _bird(router: Node, directory: RunDirectory) -> Service:
+    config = directory.file(router.name, BIRD_CONFIG)
+    config.write_text(bird_config(router))
+    command = ["bird", "-f", "-c", str(config), "-s", str(directory.file(router.name, BIRD_SOCKET))]
+    return Service(node=router.name, name="bird", namespace=router.name, command=command)
+
+
+def _engine(router: Node, engine: Engine, directory: RunDirectory) -> Service:
+    config = directory.file(router.name, ENGINE_CONFIG)
+    config.write_text(click_config(router, directory.file(router.name, ENGINE_SOCKET)))
+    return Service(
+        node=router.name,
+        name="engine",
+        namespace=router.wire_namespace,
+        command=engine.command(config),
+        environment=engine.environment(),
+    )
+
+
+def _controller(router: Node, identity: Identity, directory: RunDirectory) -> Service:
+    save_identity(directory.file(router.name, STATE_DIRECTORY), identity)
+    config = directory.file(router.name, CONTROLLER_CONFIG)
+    config.write_text(controller_config(router))
+    command = [*PASSGATE, "controller", str(config)]
+    return Service(node=router.name, name="controller", namespace=router.name, command=command)

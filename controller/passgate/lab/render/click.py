@@ -1,0 +1,85 @@
+"""An upgraded router's Click config. It has the shape of configs/border-router.click."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from passgate.dataplane.engines import quote
+from passgate.lab.layout import Node, Peer, Port
+from passgate.lab.topology import MAX_RATE
+
+MTU = 1500
+
+TEMPLATE = """\
+// {name}, a border router of AS {number}. The libraries are in Passgate's configs directory.
+
+require(passgate);
+require(library {queues}-queues.click);
+require(library ports.click);
+{definitions}
+passport :: PassportState(
+    {state});
+
+ControlSocket(UNIX, {socket});
+
+{ports}"""
+
+
+def click_config(router: Node, socket: Path) -> str:
+    weights = router.domain.spec.weights
+    definitions = ""
+    if weights:
+        definitions = (
+            f"\ndefine($VERIFIED_WEIGHT {weights.verified}, $UNVERIFIED_WEIGHT {weights.unverified});\n"
+        )
+    return TEMPLATE.format(
+        name=router.name,
+        number=router.domain.number,
+        queues="weighted" if weights else "priority",
+        definitions=definitions,
+        state=",\n    ".join(f"{key} {value}" for key, value in _state(router).items() if value),
+        socket=quote(socket),
+        ports="".join(_port(port) for port in router.ports),
+    )
+
+
+def judging_elements(router: Node) -> list[str]:
+    """The elements that give packets their verdicts."""
+    return [
+        *(f"{port.identifier}/check" for port in router.ports_to(Peer.HOST)),
+        *(f"{port.identifier}/{step}" for port in router.external_ports for step in ("verify", "stamp")),
+    ]
+
+
+def _state(router: Node) -> dict[str, str]:
+    domain = router.domain
+    interfaces = [address.ip for port in router.ports for address in port.addresses]
+    others_links = [port for other in domain.routers if other is not router for port in other.external_ports]
+    return {
+        "AS": str(domain.number),
+        "PREFIXES": _words(domain.prefixes),
+        "LOCAL": _words([*router.loopbacks, *domain.endpoints, *interfaces]),
+        "LINKS": _words(address.network for port in others_links for address in port.addresses),
+        "CUSTOMERS": _words(sorted(customer.number for customer in domain.neighbours(Peer.CUSTOMER))),
+        "STAMPER": str(domain.routers.index(router)),
+    }
+
+
+def _port(port: Port) -> str:
+    common = f"passport, WIRE {port.device}, LINUX {port.linux_device}, RATE {_rate(port.rate or MAX_RATE)}"
+    addresses = f"ADDRESSES {_words(port.addresses)}"
+    if port.peer is Peer.HOST:
+        return f"{port.identifier} :: HostPort({common});\n"
+    if port.peer is Peer.INTERNAL:
+        return f"{port.identifier} :: InternalPort({common}, {addresses});\n"
+    neighbour = f"NEIGHBOR {port.far.node.domain.number}, RELATION {port.peer}"
+    return (
+        f"{port.identifier} :: ExternalPort({common},\n    {addresses}, MTU {MTU}, GTSM true, {neighbour});\n"
+    )
+
+
+def _rate(bits: int) -> str:
+    return f"{bits / 1e6:.9g}Mbps"
+
+
+def _words(values: Iterable[object]) -> str:
+    return " ".join(map(str, values))

@@ -1,0 +1,114 @@
+"""The first process of a lab: `python -m passgate.lab.supervisor RUN_DIRECTORY`.
+
+It is process 1 of the lab's own PID namespace. When it ends, for whatever reason, the kernel kills every
+other process there, and the lab's network namespaces go with them. That is the whole of the clean-up.
+
+Standard input is a lifeline to whoever started the lab: if it closes before `STAY` arrives, the lab ends.
+Each connection to the lab's socket carries one JSON request and its reply, a line each.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from passgate.errors import UserError
+from passgate.lab.layout import Layout
+from passgate.lab.network import Network
+from passgate.lab.protocol import STAY, Report, ServiceState
+from passgate.lab.rundir import RunDirectory, Service
+
+REAP_SECONDS = 0.5
+
+
+class Supervisor:
+    def __init__(self, directory: RunDirectory) -> None:
+        plan = directory.read_plan()
+        self._directory = directory
+        self._network = Network(Layout(plan.topology))
+        self._services = {(service.node, service.name): service for service in plan.services}
+        self._processes = {key: self._spawn(service) for key, service in self._services.items()}
+
+    def serve(self, listener: socket.socket) -> None:
+        listener.settimeout(REAP_SECONDS)
+        while True:
+            self._reap()
+            # A client that hangs up or talks nonsense must not take the lab down.
+            with contextlib.suppress(OSError, ValueError, KeyError), listener.accept()[0] as connection:
+                connection.settimeout(REAP_SECONDS)
+                request = json.loads(connection.makefile().readline())
+                connection.sendall(self._answer(request).model_dump_json().encode() + b"\n")
+
+    def _answer(self, request: dict[str, Any]) -> Report:
+        self._reap()
+        if "stop" in request:
+            process = self._processes[tuple(request["stop"])]
+            process.kill()
+            process.wait()
+        if "start" in request:
+            key = tuple(request["start"])
+            if self._processes[key].returncode is not None:
+                self._processes[key] = self._spawn(self._services[key])
+        services = [
+            ServiceState(node=node, name=name, exit_status=process.returncode)
+            for (node, name), process in self._processes.items()
+        ]
+        return Report(namespaces=self._network.pids, services=services)
+
+    def _spawn(self, service: Service) -> "subprocess.Popen[bytes]":
+        with self._directory.log(service.node, service.name).open("ab") as log:
+            return self._network.popen(
+                service.namespace,
+                service.command,
+                env=os.environ | service.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _reap(self) -> None:
+        """Collects dead services, and the orphans that fall to any process 1."""
+        services = {
+            process.pid: process for process in self._processes.values() if process.returncode is None
+        }
+        while (dead := os.waitpid(-1, os.WNOHANG))[0]:
+            if process := services.get(dead[0]):
+                process.returncode = os.waitstatus_to_exitcode(dead[1])
+
+
+def _end(directory: RunDirectory) -> None:
+    # As process 1, -1 reaches this lab and nothing else. Its daemons must stop writing before their files go.
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(-1, signal.SIGKILL)
+    directory.remove()
+    os._exit(0)
+
+
+def _watch_lifeline(directory: RunDirectory) -> None:
+    if os.read(sys.stdin.fileno(), len(STAY)) != STAY:
+        _end(directory)
+
+
+def main() -> None:
+    if os.getpid() != 1:
+        sys.exit("the supervisor runs only as process 1 of a new PID namespace; use `passgate lab up`")
+    directory = RunDirectory(Path(sys.argv[1]))
+    signal.signal(signal.SIGTERM, lambda *_: _end(directory))
+    threading.Thread(target=_watch_lifeline, args=[directory], daemon=True).start()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(directory.socket))
+        listener.listen(64)
+        try:
+            Supervisor(directory).serve(listener)
+        except UserError as error:
+            sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""The topology file: ASes, their routers and hosts, and the links between them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from passgate import bundle, tomlfile
+from passgate.dataplane.engines import ENGINE_NAMES
+from passgate.errors import UserError
+from passgate.tomlfile import Mistake
+
+# The address plan sets the first two, and the 6-bit stamper id the third.
+MAX_ASES = 250
+MAX_HOSTS = 127
+MAX_ROUTERS = 64
+
+RATE_UNITS = {"kbps": 10**3, "Mbps": 10**6, "Gbps": 10**9}
+MIN_RATE, MAX_RATE = 100 * 10**3, 10 * 10**9
+
+
+def _check_name(name: str) -> str:
+    # Names become parts of interface names, paths, and Click and BIRD identifiers. These characters
+    # mean nothing to any of them, and the length leaves room for a prefix in an interface name.
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,11}", name):
+        raise ValueError(f"{name!r} is not a name: use a letter, then up to 11 letters, digits or '_'")
+    return name
+
+
+def _check_engine(name: str) -> str:
+    if name not in ENGINE_NAMES:
+        raise ValueError(f"{name!r} is not an engine: choose from {', '.join(ENGINE_NAMES)}")
+    return name
+
+
+def _parse_rate(rate: object) -> int:
+    if isinstance(rate, int):
+        bits = rate
+    elif match := re.fullmatch(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) ?({'|'.join(RATE_UNITS)})", str(rate)):
+        bits = round(float(match[1]) * RATE_UNITS[match[2]])
+    else:
+        raise ValueError(f'{rate!r} is not a rate: write it like "500kbps", "10Mbps" or "1Gbps"')
+    if not MIN_RATE <= bits <= MAX_RATE:
+        raise ValueError(f"{rate!r} is not between 100kbps and 10Gbps")
+    return bits
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+EngineName = Annotated[str, AfterValidator(_check_engine)]
+Rate = Annotated[int, BeforeValidator(_parse_rate)]
+"""Bits per second, counting Ethernet headers."""
+
+
+class Table(tomlfile.Table):
+    """Values must have their proper types: `upgraded = "no"` is an error."""
+
+    model_config = ConfigDict(strict=True, populate_by_name=True)
+
+
+class Weights(Table):
+    """Weighted output queues, in place of strict priority."""
+
+    verified: int = Field(ge=1, le=1000)
+    unverified: int = Field(ge=1, le=1000)
+
+
+class AutonomousSystem(Table):
+    number: int = Field(ge=1, le=2**32 - 2)
+    routers: list[Name] = Field(min_length=1, max_length=MAX_ROUTERS)
+    hosts: dict[Name, Name] = Field(default={}, max_length=MAX_HOSTS)
+    upgraded: bool = False
+    advertise: bool = True
+    engine: EngineName | None = None
+    weights: Weights | None = None
+
+    @model_validator(mode="after")
+    def _legacy_ases_have_no_data_plane(self) -> Self:
+        settings = self.model_dump(include={"advertise", "engine", "weights"}, exclude_defaults=True)
+        if settings and not self.upgraded:
+            raise Mistake("needs upgraded = true", next(iter(settings)))
+        return self
+
+
+class Link(Table):
+    ends: list[Name] = Field(min_length=2, max_length=2)
+    provider: Name | None = None
+    rate: Rate | None = None
+
+
+class Topology(Table):
+    version: Literal[1]
+    engine: EngineName | None = None
+    ipv6: bool = False
+    ases: list[AutonomousSystem] = Field(alias="as", min_length=1, max_length=MAX_ASES)
+    links: list[Link] = Field(alias="link", default=[])
+
+    @model_validator(mode="after")
+    def _check_ases(self) -> Self:
+        numbers: set[int] = set()
+        names: set[str] = set()
+        for index, system in enumerate(self.ases):
+            if system.number in numbers:
+                raise Mistake(f"AS {system.number} is declared twice", "as", index, "number")
+            numbers.add(system.number)
+            for key, declared in (("routers", system.routers), ("hosts", system.hosts)):
+                for name in declared:
+                    if name in names:
+                        raise Mistake(f"the name {name} is used twice", "as", index, key)
+                    names.add(name)
+            for host, router in system.hosts.items():
+                if router not in system.routers:
+                    raise Mistake(f"{router} is not a router of this AS", "as", index, "hosts", host)
+        return self
+
+    @model_validator(mode="after")
+    def _check_links(self) -> Self:
+        owner = {router: system.number for system in self.ases for router in system.routers}
+        joined: set[frozenset[str]] = set()
+        providers: dict[frozenset[int], int | None] = {}
+        for index, link in enumerate(self.links):
+            if unknown := [end for end in link.ends if end not in owner]:
+                raise Mistake(f"there is no router {unknown[0]}", "link", index, "ends")
+            ends, ases = frozenset(link.ends), frozenset(owner[end] for end in link.ends)
+            if len(ends) == 1:
+                raise Mistake(f"both ends are {link.ends[0]}", "link", index, "ends")
+            if ends in joined:
+                raise Mistake(f"{' and '.join(link.ends)} are linked twice", "link", index, "ends")
+            joined.add(ends)
+            if link.provider and link.provider not in ends:
+                raise Mistake(f"{link.provider} is not an end of this link", "link", index, "provider")
+            if link.provider and len(ases) == 1:
+                raise Mistake("a link inside an AS has no provider", "link", index, "provider")
+            provider = owner.get(link.provider or "")
+            if providers.setdefault(ases, provider) != provider:
+                raise Mistake("an earlier link gives these two ASes another relationship", "link", index)
+        return self
+
+    def with_engine(self, engine: str) -> Self:
+        """The same network with every upgraded AS on one engine."""
+        ases = [system.model_copy(update={"engine": None}) for system in self.ases]
+        return self.model_copy(update={"engine": engine, "ases": ases})
+
+    def without_keys(self) -> Self:
+        """The same network, engines and queues, in which no AS advertises a key: Passport switched off."""
+        ases = [system.model_copy(update={"advertise": not system.upgraded}) for system in self.ases]
+        return self.model_copy(update={"ases": ases})
+
+    def with_rate(self, ends: tuple[str, str], rate: int) -> Self:
+        links = [
+            link.model_copy(update={"rate": rate}) if set(link.ends) == set(ends) else link
+            for link in self.links
+        ]
+        return self.model_copy(update={"links": links})
+
+
+def shipped_topologies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundle.TOPOLOGIES.glob("*.toml"))}
+
+
+def load_topology(source: str | Path) -> Topology:
+    """Reads a topology, given its path or the name of a shipped one."""
+    shipped = shipped_topologies()
+    path = Path(source) if Path(source).is_file() else shipped.get(str(source))
+    if path is None:
+        raise UserError(f"{source}: no such file, and no shipped topology ({', '.join(shipped)})")
+    return tomlfile.load(path, Topology)

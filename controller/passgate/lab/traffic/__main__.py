@@ -1,0 +1,15 @@
+"""Runs one tool: `python -m passgate.lab.traffic MODULE FUNCTION SECONDS ARGUMENTS_AS_JSON`."""
+
+import importlib
+import json
+import os
+import sys
+
+from passgate.lab.traffic.control import Control
+
+if __name__ == "__main__":
+    if os.environ.get("PASSGATE_NODE") is None:
+        sys.exit("traffic tools run only inside a lab")
+    module, function, seconds, arguments = sys.argv[1:]
+    tool = getattr(importlib.import_module(module), function)
+    print(json.dumps(tool(Control(float(seconds)), **json.loads(arguments))))
