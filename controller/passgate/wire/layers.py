@@ -56,6 +56,12 @@ class Passport(Packet):
         ),
     ]
 
+    def add_payload(self, payload: Packet | bytes) -> None:
+        super().add_payload(payload)
+        # ICMPv6 and the extension headers tell only IPv6 their numbers.
+        if not self.overloaded_fields:
+            self.overloaded_fields = self.payload.overload_fields.get(IPv6, {})
+
     def default_payload_class(self, payload: bytes) -> type[Packet]:
         # ICMPv6 and the extension headers are many classes, among which only IPv6 knows how to choose.
         if isinstance(self.underlayer, IPv6 | IPv6ExtHdrHopByHop):

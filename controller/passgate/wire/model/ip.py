@@ -61,7 +61,7 @@ class Packet:
     @classmethod
     def new(cls, source: Address, destination: Address, protocol: int, payload: bytes) -> "Packet":
         """A packet with TTL 64, and zero in every field that is not given."""
-        fixed = b"\x45" + bytes(11) if source.version == 4 else b"\x60" + bytes(7)
+        fixed = b"\x45\0\0\x14" + bytes(8) if source.version == 4 else b"\x60" + bytes(7)
         blank = cls(fixed + source.packed + destination.packed, b"")
         return blank.with_ttl(64).with_protocol(protocol).with_payload(payload)
 
@@ -88,6 +88,11 @@ class Packet:
     def length_field(self) -> int:
         """IPv4's total length, or IPv6's payload length."""
         return int.from_bytes(self.header[2:4] if self.version == 4 else self.header[4:6])
+
+    @property
+    def stated_size(self) -> int:
+        """The size by the length field, which in a quote is more than is there."""
+        return self.length_field + (40 if self.version == 6 else 0)
 
     @property
     def protocol(self) -> int:

@@ -1,7 +1,9 @@
 """Repairing ICMP quotes and clamping the TCP MSS: the model of PassportRepair."""
 
+from collections.abc import Iterator
+
 from passgate.wire.model import icmp
-from passgate.wire.model.frame import sound_frame
+from passgate.wire.model.frame import parse_packet, sound_frame
 from passgate.wire.model.ip import FIXED_HEADER, TCP, Packet, checksum, header_size, put
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.plan import make_plan
@@ -40,7 +42,7 @@ def repair(data: bytes, state: State, mtu: int | None = None) -> Outcome:
 
     if protocol == TCP and mtu and (plan := make_plan(state, packet.source, fragment=False)):
         largest = mtu - FIXED_HEADER[packet.version] - _TCP_HEADER - plan.overhead
-        if segment := _clamp(message, largest):
+        if (segment := _clamp(message, largest)) != message:
             return Outcome.one("mss_clamped", 0, frame.carrying(Packet(packet.header, shim + segment)))
     return untouched
 
@@ -70,6 +72,8 @@ def _strip_quote(state: State, carrier: Packet, quote: bytes) -> bytes | str:
     shim = Shim.parse(seen)
     if shim is None:
         return "quote_short"
+    if len(quoted.header) + shim.size > quoted.stated_size:
+        return "untouched"
     if not shim.tunnel:
         return bytes(without_shim(quoted, shim))
     inner = _quoted_packet(seen[shim.size :], carrier.version)
@@ -77,37 +81,41 @@ def _strip_quote(state: State, carrier: Packet, quote: bytes) -> bytes | str:
 
 
 def _quoted_packet(quote: bytes, version: int) -> Packet | None:
-    """A quote needs its whole header, but may end anywhere after it."""
+    """A quote needs a whole header with sensible lengths, but may end anywhere after it."""
     if len(quote) < FIXED_HEADER[version] or quote[0] >> 4 != version:
         return None
-    return Packet.split(quote) if FIXED_HEADER[version] <= header_size(quote) <= len(quote) else None
-
-
-def _clamp(segment: bytes, largest: int) -> bytes | None:
-    at = _find_mss(segment)
-    if at is None or int.from_bytes(segment[at : at + 2]) <= largest:
+    if not FIXED_HEADER[version] <= header_size(quote) <= len(quote):
         return None
-    clamped = put(segment, at, largest.to_bytes(2))
-    # RFC 1624: adjust the checksum, so that a segment that was damaged stays so.
-    words = slice(at // 2 * 2, at // 2 * 2 + 4)
-    removed = bytes(byte ^ 0xFF for byte in segment[16:18] + segment[words].ljust(4, b"\0"))
-    return put(clamped, 16, checksum(removed + clamped[words]))
+    quoted = Packet.split(quote)
+    return None if isinstance(parse_packet(quote.ljust(quoted.stated_size, b"\0"), version), str) else quoted
 
 
-def _find_mss(segment: bytes) -> int | None:
-    """Where the value of a SYN's MSS option is."""
+def _clamp(segment: bytes, largest: int) -> bytes:
+    for at in _mss_values(segment):
+        if int.from_bytes(segment[at : at + 2]) > largest:
+            segment = _with_value(segment, at, largest)
+    return segment
+
+
+def _with_value(segment: bytes, at: int, value: int) -> bytes:
+    """Adjusts the checksum (RFC 1624) and does not recompute it, so that a damaged segment stays so."""
+    changed = put(segment, at, value.to_bytes(2))
+    words = slice(at - at % 2, at + 2 + at % 2)
+    removed = bytes(byte ^ 0xFF for byte in segment[16:18] + segment[words])
+    return put(changed, 16, checksum(removed + changed[words]))
+
+
+def _mss_values(segment: bytes) -> Iterator[int]:
+    """Where the values of a SYN's MSS options are."""
     if len(segment) < _TCP_HEADER or not segment[13] & _SYN:
-        return None
+        return
     at, end = _TCP_HEADER, (segment[12] >> 4) * 4
-    if end > len(segment):
-        return None
-    while at < end and segment[at] != _END_OF_OPTIONS:
+    while at < end <= len(segment) and segment[at] != _END_OF_OPTIONS:
         if segment[at] == _NOP:
             at += 1
             continue
         if at + 2 > end or not 2 <= segment[at + 1] <= end - at:
-            return None
+            return
         if segment[at] == _MSS and segment[at + 1] == 4:
-            return at + 2
+            yield at + 2
         at += segment[at + 1]
-    return None

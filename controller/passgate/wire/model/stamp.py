@@ -10,7 +10,7 @@ from passgate.wire.model.outcome import VERDICTS, Outcome
 from passgate.wire.model.plan import Plan, make_plan
 from passgate.wire.model.split import split
 from passgate.wire.model.stamped import Stamped
-from passgate.wire.model.state import State, within
+from passgate.wire.model.state import State
 from passgate.wire.shim import DEMOTED, FULL_PAYLOAD, MAY_FRAGMENT, SOURCE_PARITY, TUNNEL, Shim, slot_size
 
 ONWARD, BACK, DROPPED = range(3)
@@ -43,7 +43,7 @@ def add_shim(state: State, plan: Plan, packet: Packet) -> Packet:
     flags = SOURCE_PARITY * state.parity
     if state.full_payload:
         flags |= FULL_PAYLOAD
-    if within(packet.source, state.links):
+    if not state.source_is_ours_alone(packet.source):
         flags |= DEMOTED
     outer, inner = packet, None
     if plan.tunnel_to:

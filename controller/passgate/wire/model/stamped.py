@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.cmac import CMAC
 
 from passgate.wire.keys import Key
 from passgate.wire.model.frame import flaw, parse_packet
-from passgate.wire.model.ip import DF, ENCAPSULATED, Packet
+from passgate.wire.model.ip import DF, ENCAPSULATED, HOP_BY_HOP, Packet
 from passgate.wire.shim import (
     DEMOTED,
     DESTINATION_MAC_SIZE,
@@ -32,6 +32,8 @@ class Stamped:
             return None
         shim = Shim.parse(packet.payload)
         if shim is None or shim.next_protocol == protocol:
+            return None
+        if packet.version == 6 and shim.next_protocol == HOP_BY_HOP:
             return None
         if shim.index > len(shim.slots) and not shim.finished:
             return None

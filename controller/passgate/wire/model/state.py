@@ -103,6 +103,10 @@ class State:
         route = self.source_route(source)
         return route is not None and route.origin == self.asn
 
+    def source_is_ours_alone(self, source: Address) -> bool:
+        """Neither shared nor in a link subnet, so that no outsider can have sent the packet."""
+        return self.source_origin(source) == self.asn and not within(source, self.links)
+
     def can_stamp_for(self, asn: int) -> bool:
         return asn in self.peers and self.parity in self.peers[asn].stamp_keys
 

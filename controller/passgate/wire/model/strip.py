@@ -4,7 +4,7 @@ from passgate.wire.model.frame import Frame, sound_frame
 from passgate.wire.model.ip import Packet
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.stamped import Stamped, without_shim
-from passgate.wire.model.state import State, within
+from passgate.wire.model.state import State
 
 VERIFIED, UNVERIFIED = range(2)
 _CONGESTION_EXPERIENCED = 3
@@ -35,8 +35,7 @@ def _queue(state: State, frame: Frame | str) -> int:
     if packet.protocol == state.protocol:
         stamped = Stamped.parse(packet, state.protocol)
         return VERIFIED if stamped and not stamped.shim.demoted else UNVERIFIED
-    ours = state.source_origin(packet.source) == state.asn and not within(packet.source, state.links)
-    return VERIFIED if ours else UNVERIFIED
+    return VERIFIED if state.source_is_ours_alone(packet.source) else UNVERIFIED
 
 
 def _carry_inward(outer: Packet, inner: Packet, *, demoted: bool) -> Packet:

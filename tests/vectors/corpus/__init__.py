@@ -1,0 +1,17 @@
+"""The one corpus of vectors. Each module yields those of one step, for one IP version at a time."""
+
+from dataclasses import replace
+
+from vectors.corpus import edges, repairing, soundness, stamping, stripping, tampering, verifying
+from vectors.world import VERSIONS
+
+CORPUS = [
+    replace(vector, description=f"IPv{version}: {vector.description}")
+    for module in (soundness, edges, stamping, verifying, tampering, stripping, repairing)
+    for version in VERSIONS
+    for vector in module.vectors(version)
+]
+
+BY_SETUP = {}
+for _vector in CORPUS:
+    BY_SETUP.setdefault(_vector.setup, []).append(_vector)
