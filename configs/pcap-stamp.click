@@ -9,9 +9,10 @@ define($NONCE 0);
 
 passport :: PassportState(AS $AS, ROUTES $ROUTES, KEYS $KEYS, NONCE $NONCE, SOURCE_AS $SOURCE_AS);
 
+// The MTU is only what lets FromDump, which stops at 65,535 bytes a frame, read the result.
 FromDump($IN, STOP true)
     -> capture :: CaptureCheck
-    -> stamp :: PassportStamp(passport, MTU 65535)
+    -> stamp :: PassportStamp(passport, MTU 65500)
     -> out :: ToDump($OUT, SNAPLEN 262144);
 
 capture[1] -> out;

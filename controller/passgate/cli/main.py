@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from passgate.cli import controller
+from passgate.cli import controller, doctor, lab, pcap, run
 from passgate.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,8 +15,12 @@ def passgate() -> None:
     """A border router that authenticates where packets come from."""
 
 
+app.command()(doctor.doctor)
+app.command()(run.run)
+app.add_typer(lab.lab, name="lab")
 app.command()(controller.controller)
 app.add_typer(controller.keys, name="keys")
+app.add_typer(pcap.app, name="pcap")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Running the elements over a capture file."""

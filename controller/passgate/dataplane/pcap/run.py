@@ -1,0 +1,102 @@
+"""`pcap stamp` and `pcap verify`: one run of an engine over one capture."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BufferedReader
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from passgate.bundle import CONFIGS
+from passgate.dataplane.engines import Engine, quote
+from passgate.dataplane.pcap.path import CapturePath, first_nonce
+from passgate.dataplane.pcap.reader import Reader
+from passgate.dataplane.pcap.spool import Spool
+from passgate.dataplane.pcap.writer import replacing
+from passgate.dataplane.tables import key_lines, route_lines
+from passgate.errors import UserError
+
+VERDICTS = ("stamped", "verified", "demoted", "dropped", "legacy", "skipped")
+
+
+@dataclass(frozen=True)
+class Report:
+    packets: int
+    verdicts: dict[str, int]
+    reasons: dict[str, int]
+    truncated: bool  # the input ends inside a packet, which is left out
+
+
+def process(
+    engine: Engine, source: Path, output: Path, path: CapturePath, position: int, seed: int
+) -> Report:
+    """Does what the AS at `position` would: the first stamps, and any other verifies."""
+    try:
+        # The directory has mode 0700: it holds keys, and the user's traffic.
+        with _reading(source, output) as reader, replacing(output) as stream, TemporaryDirectory() as scratch:
+            spool = Spool(Path(scratch), reader)
+            spool.fill()
+            variables = _variables(Path(scratch), spool, path, position, seed)
+            step = "verify" if position else "stamp"
+            handlers = [
+                "capture.mended",
+                *(f"{e}.{h}" for e in ("capture", step) for h in ("verdicts", "reasons")),
+            ]
+            counters = engine.run(CONFIGS / f"pcap-{step}.click", variables, handlers)
+            report = _report(reader, counters, step)
+            spool.drain(stream)
+            return report
+    except OSError as error:
+        raise UserError(f"cannot make {output} from {source}: {error.strerror}") from None
+
+
+@contextmanager
+def _reading(source: Path, output: Path) -> Iterator[Reader]:
+    piped = str(source) == "-"
+    stream: BufferedReader
+    try:
+        stream = os.fdopen(sys.stdin.fileno(), "rb", closefd=False) if piped else source.open("rb")
+    except OSError as error:
+        raise UserError(f"cannot read {source}: {error.strerror}") from None
+    with stream:
+        if output.is_file() and os.path.samestat(os.fstat(stream.fileno()), output.stat()):
+            raise UserError(f"{output} is both IN and OUT; give OUT another name")
+        yield Reader(stream, "standard input" if piped else str(source))
+
+
+def _variables(directory: Path, spool: Spool, path: CapturePath, position: int, seed: int) -> dict[str, str]:
+    routes, keys = directory / "routes", directory / "keys"
+    routes.write_text("".join(route_lines(path.routes(position))))
+    keys.write_text("".join(key_lines(0, path.peers(position, seed))))
+    variables = {
+        "IN": spool.engine_input,
+        "OUT": spool.engine_output,
+        "AS": path.ases[position],
+        "SOURCE_AS": path.ases[0],
+        "ROUTES": routes,
+        "KEYS": keys,
+        **({"NEIGHBOR": path.ases[position - 1]} if position else {"NONCE": first_nonce(seed)}),
+    }
+    return {name: quote(v) if isinstance(v, Path) else str(v) for name, v in variables.items()}
+
+
+def _report(reader: Reader, counters: Mapping[str, str], step: str) -> Report:
+    verdicts = _counts(counters[f"{step}.verdicts"])
+    # The stamper passes a packet that has a shim already. Like the skipped ones, it is left as it is.
+    verdicts["skipped"] += verdicts.pop("passed", 0) + _counts(counters["capture.verdicts"])["skipped"]
+    if verdicts.total() != reader.count:
+        raise UserError(
+            f"the engine judged {verdicts.total()} of the {reader.count} packets in {reader.name}"
+        )
+    reasons = _counts(counters[f"{step}.reasons"]) + _counts(counters["capture.reasons"])
+    del reasons["sound"]
+    reasons += Counter(checksum_mended=int(counters["capture.mended"]))
+    all_verdicts = {name: verdicts[name] for name in VERDICTS}
+    return Report(reader.count, all_verdicts, dict(sorted(reasons.items())), reader.truncated)
+
+
+def _counts(text: str) -> Counter[str]:
+    return Counter({name: int(number) for name, number in map(str.split, text.strip().splitlines())})

@@ -1,0 +1,54 @@
+"""Writes classic pcap, and replaces a file only with a whole one."""
+
+import secrets
+import shutil
+import struct
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from passgate.dataplane.pcap.reader import LARGEST_RECORD, NANOSECONDS, Record
+from passgate.errors import UserError
+
+_RECORD_HEADER = struct.Struct("<IIII")
+
+
+def write_pcap(
+    stream: BinaryIO, link_type: int, records: Iterable[Record], nanoseconds: bool = False
+) -> None:
+    magic, tick = (0xA1B23C4D, 1) if nanoseconds else (0xA1B2C3D4, 1000)
+    stream.write(struct.pack("<IHH8xII", magic, 2, 4, LARGEST_RECORD, link_type))
+    for time, _, data, missing in records:
+        seconds, fraction = divmod(time, NANOSECONDS)
+        length = min(len(data) + missing, 0xFFFFFFFF)
+        stream.write(_RECORD_HEADER.pack(seconds, fraction // tick, len(data), length) + data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that replaces `path` if the block ends well. Devices and pipes are written in place."""
+    if str(path) == "-":
+        raise UserError("OUT must be a file: standard output carries the report")
+    if path.exists() and not path.is_file():
+        with _open(path, "wb", path) as stream:
+            yield stream
+        return
+    target = path.resolve()
+    draft = target.with_name(f".passgate-{secrets.token_hex(8)}.part")
+    stream = _open(draft, "xb", path)
+    try:
+        with stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _open(path: Path, mode: Literal["wb", "xb"], shown: Path) -> BinaryIO:
+    try:
+        return path.open(mode)
+    except OSError as error:
+        raise UserError(f"cannot write {shown}: {error.strerror}") from None
