@@ -1,0 +1,41 @@
+# Finds an installed Click or FastClick, by the same rules as passgate/dataplane/engines.py.
+
+# Both upstreams name their program `click`, as do unrelated tools; the headers tell them apart.
+function(is_upstream engine binary result)
+  cmake_path(GET binary PARENT_PATH bin)
+  set(flavour none)
+  if(EXISTS "${binary}" AND NOT IS_DIRECTORY "${binary}" AND EXISTS "${bin}/../include/click/config.h")
+    set(flavour click)
+    if(EXISTS "${bin}/../include/click/batchelement.hh")
+      set(flavour fastclick)
+    endif()
+  endif()
+  string(COMPARE EQUAL "${flavour}" "${engine}" same)
+  set(${result} ${same} PARENT_SCOPE)
+endfunction()
+
+# Looks at the engine's variable, or else at PATH and then at what an earlier build found. So a build without
+# the variable keeps the package current.
+function(find_upstream engine result)
+  string(TOUPPER "PASSGATE_${engine}" variable)
+  set(candidates "$ENV{${variable}}")
+  if(NOT candidates)
+    cmake_path(CONVERT "$ENV{PATH}" TO_CMAKE_PATH_LIST candidates)
+    list(TRANSFORM candidates APPEND /click)
+    list(APPEND candidates ${${variable}_LAST_FOUND})
+  endif()
+
+  set(${result} "" PARENT_SCOPE)
+  foreach(candidate IN LISTS candidates)
+    file(REAL_PATH "${candidate}" binary BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    is_upstream(${engine} "${binary}" found)
+    if(found)
+      set(${variable}_LAST_FOUND "${binary}" CACHE INTERNAL "")
+      set(${result} "${binary}" PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  if(NOT "$ENV{${variable}}" STREQUAL "")
+    message(FATAL_ERROR "${variable}=${candidates} is not the bin/click of an installed ${engine} with its headers")
+  endif()
+endfunction()
