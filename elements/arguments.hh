@@ -27,7 +27,7 @@ struct TextArg {
   template <typename T>
   bool parse(const String& argument, T& result, const ArgContext& context) {
     String text;
-    if (!StringArg().parse(argument, text, context)) return false;
+    if (!StringArg().parse(argument, text)) text = argument;  // several words, without quotes
     try {
       result = convert(to_view(text));
       return true;
