@@ -25,11 +25,11 @@ ENGINE = """
 require(passgate);
 passport :: PassportState(AS {asn}, PREFIXES "{prefixes}");
 ControlSocket(UNIX, {directory}/engine.sock);
-to_linux :: Queue -> ToDevice(inner);
-to_wire :: Queue -> ToDevice(wire);
-FromDevice(wire, PROMISC true) -> from_link :: LinkControl(in, ADDRESSES "{link}")
+to_linux :: Queue -> ToDevice(inner, METHOD LINUX);
+to_wire :: Queue -> ToDevice(wire, METHOD LINUX);
+FromDevice(wire, METHOD LINUX, PROMISC true, HEADROOM 256) -> from_link :: LinkControl(in, ADDRESSES "{link}")
   -> verify :: PassportVerify(passport, NEIGHBOR 64501) -> PassportStrip(passport) -> to_linux;
-FromDevice(inner, PROMISC true) -> to_link :: LinkControl(out, ADDRESSES "{link}")
+FromDevice(inner, METHOD LINUX, PROMISC true, HEADROOM 256) -> to_link :: LinkControl(out, ADDRESSES "{link}")
   -> PassportStamp(passport) -> to_wire;
 from_link[1] -> to_linux;
 to_link[1] -> to_wire;
@@ -85,6 +85,8 @@ class Router:
         for name in list(self.processes):
             self.kill(name)
         self._holder.communicate()
+        for log in self.directory.rglob("*.log"):  # pytest shows these after a failure
+            print(f"--- {log}\n{log.read_text()}")
 
     def add_port(self, device, link, host, neighbor):
         """Addresses the device as host 1 or 2 of a link, with the neighbour as the other."""
@@ -121,6 +123,7 @@ class Router:
             asn=self.asn, prefixes=" ".join(self.prefixes), directory=self.directory, link=self.link
         )
         (self.directory / "router.click").write_text(text)
+        (self.directory / "engine.sock").unlink(missing_ok=True)  # a killed engine leaves it behind
         self.start("engine", *find_engine("builtin").command(self.directory / "router.click"))
 
     def start_controller(self, advertise=True):
@@ -138,9 +141,7 @@ class Router:
 
     def wait_status(self, condition):
         def satisfied():
-            assert self.processes["controller"].poll() is None, (
-                self.directory / "controller.log"
-            ).read_text()
+            assert all(process.poll() is None for process in self.processes.values())
             try:
                 status = read_status(self.directory / "run/status.sock")
             except NoControllerError:
