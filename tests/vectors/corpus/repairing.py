@@ -128,6 +128,8 @@ def quotes(v):
             error(v, edit(shim, "ip", {4: 3, 6: 5}[v], to=23)),
             "untouched",
         ),
+        ("the same, cut short", error(v, edit(shim, "ip", {4: 3, 6: 5}[v], to=23), fixed + 8), "untouched"),
+        ("a quoted tunnel with no IP inside", error(v, edit(shim, "shim", 0, xor=0x04)), "untouched"),
         ("a quote of the other family", error(v, stamped(udp(10 - v))), "untouched"),
         ("a quoted shim of version 2", error(v, edit(shim, "shim", 0, xor=0xC0)), "untouched"),
         ("a quoted shim with 33 slots", error(v, edit(shim, "shim", 1, to=33)), "untouched"),

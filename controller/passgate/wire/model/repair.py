@@ -9,8 +9,9 @@ from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.plan import make_plan
 from passgate.wire.model.stamped import Stamped, without_shim
 from passgate.wire.model.state import State
-from passgate.wire.shim import MAX_SLOTS, VERSION, Shim
+from passgate.wire.shim import MAX_SLOTS, VERSION, Shim, shim_size
 
+_LARGEST_PACKET = 40 + 65535
 _TCP_HEADER = 20
 _SYN = 0x02
 _END_OF_OPTIONS, _NOP, _MSS = range(3)
@@ -64,30 +65,29 @@ def _repair_error(state: State, carrier: Packet, message: bytes) -> bytes | str:
 
 def _strip_quote(state: State, carrier: Packet, quote: bytes) -> bytes | str:
     quoted = _quoted_packet(quote, carrier.version)
-    if quoted is None or quoted.protocol != state.protocol or quoted.source != carrier.destination:
+    if isinstance(quoted, str) or quoted.protocol != state.protocol or quoted.source != carrier.destination:
         return "untouched"
     seen = quoted.payload
     if (len(seen) > 0 and seen[0] >> 6 != VERSION) or (len(seen) > 1 and seen[1] > MAX_SLOTS):
         return "untouched"
+    if len(seen) > 1 and len(quoted.header) + shim_size(seen[0], seen[1]) > quoted.stated_size:
+        return "untouched"
     shim = Shim.parse(seen)
     if shim is None:
         return "quote_short"
-    if len(quoted.header) + shim.size > quoted.stated_size:
-        return "untouched"
     if not shim.tunnel:
         return bytes(without_shim(quoted, shim))
     inner = _quoted_packet(seen[shim.size :], carrier.version)
-    return "quote_short" if inner is None else bytes(inner.with_ttl(quoted.ttl))
+    return inner if isinstance(inner, str) else bytes(inner.with_ttl(quoted.ttl))
 
 
-def _quoted_packet(quote: bytes, version: int) -> Packet | None:
+def _quoted_packet(quote: bytes, version: int) -> Packet | str:
     """A quote needs a whole header with sensible lengths, but may end anywhere after it."""
-    if len(quote) < FIXED_HEADER[version] or quote[0] >> 4 != version:
-        return None
-    if not FIXED_HEADER[version] <= header_size(quote) <= len(quote):
-        return None
-    quoted = Packet.split(quote)
-    return None if isinstance(parse_packet(quote.ljust(quoted.stated_size, b"\0"), version), str) else quoted
+    if len(quote) < FIXED_HEADER[version]:
+        return "quote_short"
+    if isinstance(parse_packet(quote.ljust(_LARGEST_PACKET, b"\0"), version), str):
+        return "untouched"
+    return Packet.split(quote) if header_size(quote) <= len(quote) else "quote_short"
 
 
 def _clamp(segment: bytes, largest: int) -> bytes:
