@@ -22,7 +22,7 @@ def error_line(stderr: str, config: Path) -> str:
             if causes := [detail for detail in details if not _WARNING.match(detail)]:
                 return f"{place}: {context[1]}: {causes[0]}"
         elif not _WARNING.match(text):
-            return f"{place}: {text}"
+            return f"{place}: {text.removeprefix(f'{config}: ')}"
     return f"{config}: the engine stopped without a message"
 
 
@@ -30,8 +30,9 @@ def _messages(stderr: str) -> list[list[str]]:
     """Groups each line with the indented lines under it."""
     messages: list[list[str]] = []
     for line in filter(str.strip, stderr.splitlines()):
-        if line[0].isspace() and messages:
-            messages[-1].append(line.strip())
+        # An indented line may have a file's name in front of its indent.
+        if messages and (line[0].isspace() or ":   " in line):
+            messages[-1].append(line.strip().replace(":   ", ": ", 1))
         else:
             messages.append([line.strip()])
     return messages

@@ -52,7 +52,7 @@ class Engine:
     def command(
         self, config: Path, variables: Mapping[str, str] = {}, handlers: Sequence[str] = ()
     ) -> list[str]:
-        """The command that runs `config` and prints `handlers` at exit. It needs `environment()`."""
+        """The command that runs `config` and prints `handlers` at exit. It needs `environment`."""
         # Click never returns from reading a directory.
         if config.is_dir() or not config.exists():
             raise UserError(f"{config}: {'is a directory' if config.is_dir() else 'no such file'}")
@@ -65,11 +65,20 @@ class Engine:
             command += ["-h", handler]
         return command
 
-    def environment(self) -> dict[str, str]:
-        """The variables to add to the engine's environment."""
-        # The empty entry stands for the config's own directory, so an edited library beside it wins.
-        directories = [str(_package_directory(self.name)), "", os.environ.get("CLICKPATH", ""), str(CONFIGS)]
-        return {"CLICKPATH": ":".join(directories)}
+    def environment(self, config: Path | None = None) -> dict[str, str]:
+        """The variables to add to the engine's environment.
+
+        Given the config, an edited library beside it comes before the bundled one of the same name.
+        """
+        beside = config and config.parent
+        directories = [
+            _package_directory(self.name),
+            beside,
+            *os.environ.get("CLICKPATH", "").split(":"),
+            CONFIGS,
+        ]
+        # An empty entry stands for the directory of the requiring file, and ends Click's search.
+        return {"CLICKPATH": "".join(f"{directory}:" for directory in directories if directory)}
 
     def check(self, config: Path, variables: Mapping[str, str] = {}) -> None:
         """Loads `config`, which opens its devices and files, and moves no packet."""
@@ -86,35 +95,35 @@ class Engine:
         if status < 0:
             raise UserError(f"{config}: the {self.name} engine died: {signal.strsignal(-status)}")
         if status > 0:
-            raise UserError(self._with_place(error_line(stderr, config), config))
+            line = error_line(stderr, config)
+            raise UserError(line if self.name == "builtin" else _with_place(line, config))
         if loss := lost_packets(stderr):
             raise UserError(loss)
 
+    def _call(self, command: list[str], config: Path) -> subprocess.CompletedProcess[str]:
+        environment = os.environ | self.environment(config)
+        return subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+
     def _finish(self, command: list[str], config: Path) -> str:
-        environment = os.environ | self.environment()
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+        done = self._call(command, config)
         self.raise_for_failure(config, done.returncode, done.stderr)
         return done.stdout
 
-    def _with_place(self, line: str, config: Path) -> str:
-        """Click gives no line for a push/pull mismatch; its flattener knows where each element stands."""
-        flattener = self.binary.with_name("click-flatten")
-        element = re.search(r"'(\S+) :: \S+'", line)
-        if PLACE.match(line) or not element or not flattener.exists():
-            return line
-        environment = os.environ | self.environment()
-        flat = subprocess.run(
-            [flattener, "-f", config], env=environment, capture_output=True, text=True, errors="replace"
-        )
-        file, number = str(config), 1
-        for text in flat.stdout.splitlines():
-            if directive := re.fullmatch(r'# (\d+) "(.*)"', text):
-                file, number = directive[2], int(directive[1])
-            elif text.startswith(f"{element[1]} :: "):
-                return f"{file}:{number}:{line.removeprefix(f'{config}:')}"
-            else:
-                number += 1
+
+def _with_place(line: str, config: Path) -> str:
+    """Finds the line of a mistake for which Click names none, or only the end of the file."""
+    if not re.search(r"connected to|in mixed context|no match for '|required package", line):
         return line
+    # The builtin engine is a subset, so it refuses these too, before it opens any file or device.
+    builtin = find_engine("builtin")
+    second_opinion = error_line(builtin._call([*builtin.command(config), "-q"], config).stderr, config)
+    if PLACE.match(second_opinion) and "the builtin engine" not in second_opinion:
+        return second_opinion
+    if not PLACE.match(line) and (element := re.search(r"(\w+) :: ", line)):
+        for number, text in enumerate(config.read_text(errors="replace").splitlines(), 1):
+            if re.search(rf"\b{element[1]}\s*::", text):
+                return f"{config}:{number}:{line.removeprefix(f'{config}:')}"
+    return line
 
 
 def find_engine(name: str | None = None) -> Engine:
