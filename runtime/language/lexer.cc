@@ -35,7 +35,7 @@ size_t arguments_length(std::string_view text, const std::string& place) {
 }
 
 size_t symbol_length(std::string_view text, const std::string& place) {
-  for (std::string_view symbol : {"=>", "||", "..."}) {
+  for (std::string_view symbol : {"=>", "||", "...", "@", "/", "#"}) {
     if (text.substr(0, symbol.size()) == symbol) {
       throw ConfigError(place, "the builtin engine does not know '" + std::string(symbol) + "'");
     }

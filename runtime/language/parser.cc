@@ -32,7 +32,7 @@ struct Link {
   std::optional<int> output;
 };
 
-// Searches CLICKPATH, where an empty entry is the directory of the file that asks.
+// Searches CLICKPATH, where an empty entry is the directory of the file that asks, and the last place tried.
 std::optional<std::string> find_library(const std::string& name, const fs::path& asking) {
   const char* search = std::getenv("CLICKPATH");
   std::istringstream entries(std::string(search ? search : "") + ":");
@@ -44,6 +44,7 @@ std::optional<std::string> find_library(const std::string& name, const fs::path&
       std::error_code unreadable;
       if (fs::exists(candidate / name, unreadable)) return candidate / name;
     }
+    if (entry.empty()) break;
   }
   return std::nullopt;
 }
@@ -262,6 +263,8 @@ class Parser {
   Scope::Declaration class_and_arguments() {
     Scope::Declaration declaration;
     declaration.place = peek().place;
+    if (peek().kind == Token::arguments)
+      throw ConfigError(peek().place, "the builtin engine does not know element groups");
     if (at("{")) {
       declaration.body = compound();
     } else {

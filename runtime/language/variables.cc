@@ -53,6 +53,7 @@ std::string Variables::expand(std::string_view text, const std::string& place, i
   if (depth > kMaxDepth) throw ConfigError(place, "a variable is defined in terms of itself");
   std::string result;
   bool in_quotes = false;
+  bool only_empty_values = false;
   for (size_t length = 0; !text.empty(); text.remove_prefix(length)) {
     length = 1;
     if (text[0] == '$') {
@@ -63,6 +64,7 @@ std::string Variables::expand(std::string_view text, const std::string& place, i
       if (value) {
         std::string expanded = expand(*value, place, depth + 1);
         result += in_quotes ? escape(expanded) : expanded;
+        only_empty_values = result.empty();
         continue;
       }
     } else if (text[0] == '"') {
@@ -74,6 +76,8 @@ std::string Variables::expand(std::string_view text, const std::string& place, i
     }
     result += text.substr(0, length);
   }
+  // Click would put the unexpanded text here, which nobody means.
+  if (only_empty_values) throw ConfigError(place, "arguments may not start with an empty variable");
   return result;
 }
 

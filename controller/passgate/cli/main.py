@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from passgate.cli import controller, doctor, lab, pcap, run
+from passgate.cli import controller, doctor, lab, pcap, router, run
 from passgate.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -18,6 +18,7 @@ def passgate() -> None:
 app.command()(doctor.doctor)
 app.command()(run.run)
 app.add_typer(lab.lab, name="lab")
+app.command()(router.router)
 app.command()(controller.controller)
 app.add_typer(controller.keys, name="keys")
 app.add_typer(pcap.app, name="pcap")

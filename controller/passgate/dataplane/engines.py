@@ -24,6 +24,11 @@ _INSTALL_PAGES = {
     "fastclick": "https://github.com/tbarbette/fastclick/blob/main/INSTALL.md",
 }
 
+_UNPLACED_MISTAKES = r"put \d+ connected to|in mixed context|no match for '|required package"
+_SAME_MISTAKES_ON_BUILTIN = (
+    r"put \d+ (connected to|leads to|unused|does not exist)| :: .*argument|not available"
+)
+
 
 class MissingEngineError(UserError):
     """The engine is not installed."""
@@ -112,12 +117,12 @@ class Engine:
 
 def _with_place(line: str, config: Path) -> str:
     """Finds the line of a mistake for which Click names none, or only the end of the file."""
-    if not re.search(r"connected to|in mixed context|no match for '|required package", line):
+    if not re.search(_UNPLACED_MISTAKES, line):
         return line
     # The builtin engine is a subset, so it refuses these too, before it opens any file or device.
     builtin = find_engine("builtin")
     second_opinion = error_line(builtin._call([*builtin.command(config), "-q"], config).stderr, config)
-    if PLACE.match(second_opinion) and "the builtin engine" not in second_opinion:
+    if re.search(_SAME_MISTAKES_ON_BUILTIN, second_opinion):
         return second_opinion
     if not PLACE.match(line) and (element := re.search(r"(\w+) :: ", line)):
         for number, text in enumerate(config.read_text(errors="replace").splitlines(), 1):

@@ -1,0 +1,86 @@
+"""Runs an engine for as long as this process lives, and no longer."""
+
+import contextlib
+import ctypes
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from passgate.dataplane.engine_output import lost_packets
+from passgate.dataplane.engines import Engine
+from passgate.errors import UserError
+
+_PR_SET_PDEATHSIG = 1
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LAST_WORDS_SECONDS = 1.0
+
+
+def run_in_foreground(engine: Engine, command: list[str], config: Path, capture: bool) -> str:
+    """Runs the command to its end or to a stop signal, and returns its stdout if that is to be captured."""
+    prctl = ctypes.CDLL(None).prctl
+    with tempfile.TemporaryFile("w+", errors="replace") as stdout:
+        process = subprocess.Popen(
+            command,
+            env=os.environ | engine.environment(config),
+            stdout=stdout if capture else None,
+            stderr=subprocess.PIPE,
+            # Ctrl-C must reach the engine only once: Click dies of a second signal without cleaning up.
+            start_new_session=True,
+            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+        )
+        with process, _forwarding_signals(process):
+            last_words, loss = _relay_messages(process)
+        engine.raise_for_failure(config, process.returncode, last_words)
+        if loss:
+            raise UserError(loss)
+        sys.stderr.write(last_words)
+        stdout.seek(0)
+        return stdout.read()
+
+
+@contextlib.contextmanager
+def _forwarding_signals(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """The first stop signal asks the engine to stop, and any later one kills it."""
+    signals = iter([signal.SIGTERM])
+
+    def forward(*_: object) -> None:
+        process.send_signal(next(signals, signal.SIGKILL))
+
+    before = {number: signal.signal(number, forward) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _relay_messages(process: subprocess.Popen[bytes]) -> tuple[str, str | None]:
+    """Passes on what a running engine says, and waits for its end.
+
+    What it says just before the end is returned instead, for the caller to turn into one line, along with any
+    earlier report of lost packets.
+    """
+    assert process.stderr
+    held = bytearray()
+    relay_at = 0.0
+    loss = None
+    while True:
+        if select.select([process.stderr], [], [], _LAST_WORDS_SECONDS if held else None)[0]:
+            chunk = os.read(process.stderr.fileno(), 65536)
+            if not chunk:
+                process.wait()
+                return held.decode(errors="replace"), loss
+            if not held:
+                relay_at = time.monotonic() + _LAST_WORDS_SECONDS
+            held += chunk
+        if time.monotonic() >= relay_at:
+            text = held.decode(errors="replace")
+            loss = loss or lost_packets(text)
+            print(text, end="", file=sys.stderr, flush=True)
+            held.clear()

@@ -1,0 +1,91 @@
+"""`passgate router`, as a user runs it."""
+
+import json
+import signal
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.workbench import connect, wait_until, write_capture, write_config
+
+ROUTER = [Path(sys.executable).with_name("passgate"), "router"]
+COUNT = "FromDump($IN, STOP true) -> total :: Counter -> Discard;"
+
+
+def router(*words):
+    return subprocess.run([*ROUTER, *words], capture_output=True, text=True, timeout=60)
+
+
+def test_runs_a_config_and_reports_handlers(engine):
+    write_capture("in.pcap", [b"ab", b"cde"])
+    words = [write_config(COUNT), "IN=in.pcap", "--engine", engine.name, "--read", "total.count"]
+    assert router(*words).stdout == f"engine: {engine.name} {engine.version()}\ntotal.count: 2\n"
+    assert json.loads(router(*words, "--read", "total.byte_count", "--json").stdout) == {
+        "engine": engine.name,
+        "version": engine.version(),
+        "handlers": {"total.count": "2", "total.byte_count": "5"},
+    }
+
+
+def test_check_moves_no_packet():
+    write_capture("in.pcap", [b"ab"])
+    done = router(
+        write_config(COUNT), "IN=in.pcap", "--engine", "builtin", "--check", "--read", "total.count"
+    )
+    assert done.stdout.splitlines()[1:] == ["total.count: 0", "test.click: ok"]
+
+
+def test_a_mistake_gets_one_line(engine):
+    done = router(write_config("\nIdle -> q :: Queue(x) -> Discard"), "--engine", engine.name)
+    assert done.returncode == 2
+    assert done.stderr.startswith("passgate: test.click:2: q :: Queue: CAPACITY: ")
+    assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "line"),
+    [
+        (["absent.click"], "absent.click: no such file"),
+        (["."], ".: is a directory"),
+        (["test.click", "IN"], "'IN' is not NAME=VALUE"),
+        (["test.click", "IN=a", "IN=b"], "IN is given twice"),
+        (["test.click", "$IN=a"], "'$IN' is not a variable name: use letters, digits and underscores"),
+    ],
+)
+def test_a_bad_command_line_gets_one_line(words, line):
+    write_config(COUNT)
+    done = router(*words, "--engine", "builtin")
+    assert (done.returncode, done.stderr) == (2, f"passgate: {line}\n")
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_a_signal_leaves_no_process(engine, stop):
+    config = write_config("Idle -> total :: Counter -> Discard; ControlSocket(UNIX, control);")
+    words = [config, "--engine", engine.name, "--read", "total.count"]
+    with subprocess.Popen([*ROUTER, *words], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            with (
+                connect() as control,
+                socket.fromfd(control.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as raw,
+            ):
+                (pid,) = struct.unpack("i8x", raw.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+            assert is_alive(pid)
+            process.send_signal(stop)
+            stdout, _ = process.communicate(timeout=20)
+        finally:
+            process.kill()
+    wait_until(lambda: not is_alive(pid))
+    assert not Path("control").exists()
+    if stop != signal.SIGKILL:
+        assert (process.returncode, stdout.splitlines()[-1]) == (0, "total.count: 0")

@@ -1,0 +1,64 @@
+"""A directory in which a test writes configs and captures, and runs them on one engine."""
+
+import contextlib
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from scapy.utils import RawPcapReader, RawPcapWriter
+
+from passgate.dataplane.controlsocket import ControlSocket
+
+
+def wait_until(condition, seconds=20):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return value
+
+
+def write_capture(path, frames):
+    with RawPcapWriter(str(path), linktype=1) as writer:
+        writer.write_header(None)
+        for number, frame in enumerate(frames, 1):
+            writer.write_packet(frame, sec=number, usec=0)
+
+
+def read_capture(path):
+    with RawPcapReader(str(path)) as reader:
+        return [frame for frame, _ in reader]
+
+
+def write_config(text, name="test.click"):
+    Path(name).write_text(text)
+    return Path(name)
+
+
+def connect(path="control"):
+    def attempt():
+        with contextlib.suppress(ConnectionError):
+            return ControlSocket(path)
+
+    return wait_until(attempt)
+
+
+@contextlib.contextmanager
+def running(engine, text, prefix=()):
+    """Runs a config in the current directory, and gives its process and a connection to it."""
+    config = write_config(text + "\nControlSocket(UNIX, control);")
+    with subprocess.Popen(
+        [*prefix, *engine.command(config)], env=os.environ | engine.environment(config)
+    ) as process:
+        try:
+            with connect() as control:
+                yield process, control
+        finally:
+            process.kill()
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
