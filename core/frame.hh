@@ -25,6 +25,7 @@ struct Frame {
   uint32_t length;
   Reason reason;
   Exit exit;
+  uint64_t time;  // in nanoseconds, for the steps that ask for it
 
   // Records the reason, and the exit unless the reason's verdict is to drop.
   void conclude(Reason why, Exit way = Exit::onward) {

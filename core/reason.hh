@@ -1,5 +1,5 @@
 // Why a packet got its verdict. One list gives the enum, the counters' names and the verdicts;
-// docs/passport.md says when each applies.
+// each system's page under docs/ says when each applies.
 #pragma once
 
 #include <array>
@@ -67,6 +67,24 @@ inline constexpr std::array<std::string_view, 7> kVerdictNames = {"stamped", "ve
   X(bad_shim, dropped)            \
   X(bad_destination_mac, dropped) \
   X(tunnel_policy, dropped)       \
+  /* replay suppression */        \
+  X(replay_stale, dropped)        \
+  X(replay_duplicate, dropped)    \
+  X(replay_table_full, demoted)   \
+  /* FPAC */                      \
+  X(fpac_stamped, stamped)        \
+  X(has_code, passed)             \
+  X(unreserved, legacy)           \
+  X(fpac_exhausted, legacy)       \
+  X(fpac_no_room, legacy)         \
+  X(fpac_ok, verified)            \
+  X(fpac_open, legacy)            \
+  X(fpac_jump, legacy)            \
+  X(fpac_forged, dropped)         \
+  X(fpac_replayed, dropped)       \
+  X(fpac_over_rate, dropped)      \
+  X(fpac_stripped, passed)        \
+  X(mtu_lowered, passed)          \
   /* stripping and repair */      \
   X(untouched, passed)            \
   X(stripped, passed)             \

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
+
+#include "core/time.hh"
 
 namespace passgate {
 
@@ -30,8 +33,8 @@ std::string quoted(std::string_view word) {
   return "'" + shown + "'";
 }
 
-uint32_t parse_number(std::string_view word, uint32_t low, uint32_t high, const char* what) {
-  uint32_t value = 0;
+uint64_t parse_number(std::string_view word, uint64_t low, uint64_t high, const char* what) {
+  uint64_t value = 0;
   const char* end = word.data() + word.size();
   auto [stop, error] = std::from_chars(word.data(), end, value);
   if (error != std::errc() || stop != end || value < low || value > high) {
@@ -39,6 +42,18 @@ uint32_t parse_number(std::string_view word, uint32_t low, uint32_t high, const 
                      std::to_string(high) + ")");
   }
   return value;
+}
+
+uint64_t parse_duration(std::string_view word) {
+  double value = 0;
+  const char* end = word.data() + word.size();
+  const char* stop = std::from_chars(word.data(), end, value).ptr;
+  std::string_view unit(stop, end - stop);
+  value *= unit == "s" ? kSecond : unit == "ms" ? kMillisecond : unit == "us" ? kMicrosecond : 0;
+  if (!(value >= kMicrosecond && value <= 3600.0 * kSecond)) {
+    throw InputError(quoted(word) + " is not a time such as 10ms (1us to 3600s)");
+  }
+  return std::llround(value);
 }
 
 bool parse_hex(std::string_view word, uint8_t* out, size_t size) {

@@ -22,7 +22,10 @@ Words split(std::string_view text, std::string_view separators = " \t\r\n");
 std::string quoted(std::string_view word);
 
 // A decimal number from `low` to `high`. The error calls it `what`.
-uint32_t parse_number(std::string_view word, uint32_t low, uint32_t high, const char* what);
+uint64_t parse_number(std::string_view word, uint64_t low, uint64_t high, const char* what);
+
+// Such as 10ms or 1.5s, from a microsecond to an hour, in nanoseconds.
+uint64_t parse_duration(std::string_view word);
 
 // Fills exactly `size` bytes, or returns false.
 bool parse_hex(std::string_view word, uint8_t* out, size_t size);

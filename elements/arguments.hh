@@ -3,6 +3,7 @@
 
 #include <click/config.h>
 #include <click/args.hh>
+#include <click/element.hh>
 #include <click/string.hh>
 
 #include <string>
@@ -18,6 +19,19 @@ inline std::string_view to_view(const String& text) {
   return {text.data(), static_cast<size_t>(text.length())};
 }
 inline String to_click(std::string_view text) { return {text.data(), static_cast<int>(text.size())}; }
+
+template <typename Number>
+String number_text(Number number) {
+  return to_click(std::to_string(number));
+}
+
+// The element that another one names as its first argument, or null after an error.
+template <typename State>
+State* read_state_arg(Args& args, const char* class_name) {
+  Element* element = nullptr;
+  args.read_mp("STATE", ElementCastArg(class_name), element).execute();
+  return static_cast<State*>(element);
+}
 
 // Unquotes an argument and hands it to `convert`, which throws InputError if it is wrong.
 template <typename Convert>
@@ -53,6 +67,8 @@ auto list_arg(Convert convert) {
 inline auto number_arg(uint32_t low, uint32_t high, const char* what) {
   return TextArg{[=](std::string_view word) { return passgate::parse_number(word, low, high, what); }};
 }
+
+inline auto mtu_arg() { return number_arg(576, 65535, "an MTU"); }
 
 // One of a few words, each with its value.
 template <typename T>

@@ -22,7 +22,7 @@ void CaptureCheck::reset_counters() {
 void CaptureCheck::add_handlers() {
   FrameElement::add_handlers();
   add_read_handler("mended", [](Element* element, void*) {
-    return to_click(std::to_string(static_cast<CaptureCheck*>(element)->mended_));
+    return number_text(static_cast<CaptureCheck*>(element)->mended_);
   });
 }
 

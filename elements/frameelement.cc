@@ -116,7 +116,11 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
   for (size_t i = 0; i < offered; i++) {
     writable[count] = make_writable(packets[i]);
     if (!writable[count]) continue;  // out of memory
-    frames[count] = {writable[count]->data(), writable[count]->length(), {}, {}};
+    frames[count] = {writable[count]->data(),
+                     writable[count]->length(),
+                     {},
+                     {},
+                     static_cast<uint64_t>(writable[count]->timestamp_anno().nsecval())};
     count++;
   }
 
@@ -165,7 +169,7 @@ void FrameElement::add_handlers() {
 
 String FrameElement::read_count(Element* element, void*) {
   const auto& counts = static_cast<FrameElement*>(element)->counts_;
-  return to_click(std::to_string(std::accumulate(counts.begin(), counts.end(), uint64_t{0})));
+  return number_text(std::accumulate(counts.begin(), counts.end(), uint64_t{0}));
 }
 
 String FrameElement::read_verdicts(Element* element, void*) {

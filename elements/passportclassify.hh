@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frameelement.hh"
-#include "core/passport/state.hh"
+#include "passportstate.hh"
 
 CLICK_DECLS
 
@@ -33,7 +33,7 @@ class PassportClassify : public FrameElement {
   int configure_from(Args& args) override;
   void process(passgate::Frame* frames, size_t count) override;
 
-  passgate::passport::State* state_ = nullptr;
+  PassportState* passport_ = nullptr;
 };
 
 CLICK_ENDDECLS

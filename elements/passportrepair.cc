@@ -3,8 +3,6 @@
 
 #include "arguments.hh"
 #include "core/passport/repair.hh"
-#include "core/passport/stamper.hh"
-#include "passportstate.hh"
 
 CLICK_DECLS
 
@@ -12,13 +10,12 @@ using namespace passgate;
 using namespace passgate::passport;
 
 int PassportRepair::configure_from(Args& args) {
-  state_ = PassportState::read_from(args);
-  return state_ ? args.read("MTU", number_arg(Stamper::kMinMtu, kMaxIpLength, "an MTU"), mtu_).complete()
-                : -1;
+  passport_ = PassportState::read_from(args);
+  return passport_ ? args.read("MTU", mtu_arg(), mtu_).complete() : -1;
 }
 
 void PassportRepair::process(Frame* frames, size_t count) {
-  for (size_t i = 0; i < count; i++) frames[i].conclude(repair(*state_, mtu_, frames[i]));
+  for (size_t i = 0; i < count; i++) frames[i].conclude(repair(passport_->state(), mtu_, frames[i]));
 }
 
 CLICK_ENDDECLS

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frameelement.hh"
+#include "passportstate.hh"
 #include "core/passport/stamper.hh"
 
 CLICK_DECLS
@@ -20,7 +21,7 @@ Takes Ethernet frames bound for an external port, and gives those from our own a
 upgraded AS on their path. Output 1 leads back into Linux: it carries "too big" messages, and tunnelled
 packets that belong on another port. Output 2 gets the dropped packets. Both are optional.
 
-MTU is the largest IP packet that the port sends; the default is 1500. Packets with less than 192 bytes of
+MTU is the largest IP packet that the port sends; the default is 1500. Packets with less than 220 bytes of
 headroom are copied.
 
 =h reasons read-only
@@ -39,6 +40,7 @@ class PassportStamp : public FrameElement {
   int configure_from(Args& args) override;
   void process(passgate::Frame* frames, size_t count) override;
 
+  PassportState* passport_ = nullptr;
   std::unique_ptr<passgate::passport::Stamper> stamper_;
 };
 

@@ -4,14 +4,12 @@
 #include <click/error.hh>
 #include <click/handler.hh>
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 #include <random>
 #include <string>
 
-#include "arguments.hh"
 #include "core/passport/table_text.hh"
+#include "core/script.hh"
+#include "tables.hh"
 
 CLICK_DECLS
 
@@ -24,17 +22,6 @@ Prefix parse_own_prefix(std::string_view word) {
   Prefix prefix = Prefix::parse(word);
   if (prefix.length == 0) throw InputError("a default route is nobody's address space");
   return prefix;
-}
-
-// The parser gives these a meaning of their own.
-uint8_t parse_shim_protocol(std::string_view word) {
-  uint8_t number = parse_number(word, 1, 255, "an IP protocol");
-  for (uint8_t taken :
-       {protocol::kIcmp, protocol::kIpv4, protocol::kTcp, protocol::kIpv6, protocol::kRouting,
-        protocol::kFragment, protocol::kIcmpv6, protocol::kNone, protocol::kDestinationOptions}) {
-    if (number == taken) throw InputError("IP protocol " + std::string(word) + " has another use");
-  }
-  return number;
 }
 
 }  // namespace
@@ -58,6 +45,9 @@ int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .read("FRAGMENTS", choice_arg<bool>({{"tunnel", false}, {"demote", true}}),
                 settings.demote_fragments)
           .read("FULL_PAYLOAD", settings.full_payload)
+          .read("SEQUENCE", settings.sequence)
+          .read("INTERVAL", TextArg{parse_duration}, settings.interval)
+          .read("CLOCK", FrameClock::arg(), clock_)
           .read("CRYPTO",
                 choice_arg<CmacKernel>({{"fastest", CmacKernel::fastest}, {"openssl", CmacKernel::openssl}}),
                 settings.kernel)
@@ -71,52 +61,30 @@ int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
 
   state_ = std::make_unique<State>(std::move(settings));
   update_ = std::make_unique<TableUpdate>(*state_);
-  if (load(routes, &TableUpdate::stage_routes, errh) < 0 || load(keys, &TableUpdate::stage_keys, errh) < 0)
+  if (load_table(routes, errh, [&](std::string_view text) { update_->stage_routes(text); }) < 0 ||
+      load_table(keys, errh, [&](std::string_view text) { update_->stage_keys(text); }) < 0) {
     return -1;
+  }
   update_->commit();
   return 0;
 }
 
-int PassportState::load(const String& path, Stage stage, ErrorHandler* errh) {
-  if (path.empty()) return 0;
-  std::ifstream file(path.c_str());
-  std::string text;
-  for (std::string line; std::getline(file, line);) text.append(line).append("\n");
-  if (!file.eof()) return errh->error("%s: %s", path.c_str(), std::strerror(errno));
-  try {
-    (*update_.*stage)(text);
-    return 0;
-  } catch (const InputError& error) {
-    return errh->error("%s: %s", path.c_str(), error.what());
-  }
-}
-
-State* PassportState::read_from(Args& args) {
-  Element* element = nullptr;
-  if (args.read_mp("STATE", ElementCastArg("PassportState"), element).execute() < 0) return nullptr;
-  return self(element).state_.get();
+PassportState* PassportState::read_from(Args& args) {
+  auto* element = read_state_arg<PassportState>(args, "PassportState");
+  return element && element->state_ ? element : nullptr;
 }
 
 template <PassportState::Stage stage>
 int PassportState::write_lines(const String& text, Element* element, void*, ErrorHandler* errh) {
-  try {
-    (*self(element).update_.*stage)(to_view(text));
-    return 0;
-  } catch (const InputError& error) {
-    return errh->error("%s", error.what());
-  }
+  return attempt(errh, [&] { (*self(element).update_.*stage)(to_view(text)); });
 }
 
 int PassportState::lookup(int, String& text, Element* element, const Handler*, ErrorHandler* errh) {
-  const State& state = *self(element).state_;
-  Words words = split(to_view(text));
-  if (words.size() != 1) return errh->error("lookup takes one address");
-  try {
-    text = to_click(describe(state.routes.lookup(Address::parse(words[0])), state.settings.as));
-    return 0;
-  } catch (const InputError& error) {
-    return errh->error("%s", error.what());
-  }
+  const State& state = self(element).state();
+  return attempt(errh, [&] {
+    Address address = Address::parse(only_argument("lookup", split(to_view(text))));
+    text = to_click(describe(state.routes.lookup(address), state.settings.as));
+  });
 }
 
 void PassportState::add_handlers() {
@@ -130,11 +98,10 @@ void PassportState::add_handlers() {
     self(element).update_->abort();
     return 0;
   });
-  add_read_handler("route_count", [](Element* element, void*) {
-    return to_click(std::to_string(self(element).state_->routes.size()));
-  });
+  add_read_handler("route_count",
+                   [](Element* element, void*) { return number_text(self(element).state_->routes.size()); });
   add_read_handler("peer_count", [](Element* element, void*) {
-    return to_click(std::to_string(self(element).state_->keys.peers().size()));
+    return number_text(self(element).state_->keys.peers().size());
   });
   add_read_handler("peers", [](Element* element, void*) {
     std::string text;

@@ -6,6 +6,7 @@
 
 #include <memory>
 
+#include "clock.hh"
 #include "core/passport/table_update.hh"
 
 CLICK_DECLS
@@ -14,7 +15,7 @@ CLICK_DECLS
 =c
 
 PassportState(AS [, PREFIXES, LINKS, LOCAL, CUSTOMERS, STAMPER, NONCE, PROTOCOL, DSCP, FRAGMENTS,
-FULL_PAYLOAD, CRYPTO, ROUTES, KEYS, SOURCE_AS])
+FULL_PAYLOAD, SEQUENCE, INTERVAL, CLOCK, CRYPTO, ROUTES, KEYS, SOURCE_AS])
 
 =s passgate
 
@@ -63,12 +64,13 @@ class PassportState : public Element {
   void add_handlers() override;
 
   // Reads another element's STATE argument. Null if that fails, or if the state's own arguments were wrong.
-  static passgate::passport::State* read_from(Args& args);
+  static PassportState* read_from(Args& args);
+
+  passgate::passport::State& state() { return *state_; }
+  FrameClock& clock() { return clock_; }
 
  private:
   using Stage = void (passgate::passport::TableUpdate::*)(std::string_view);
-
-  int load(const String& path, Stage stage, ErrorHandler* errh);
 
   template <Stage stage>
   static int write_lines(const String& text, Element* element, void*, ErrorHandler* errh);
@@ -77,6 +79,7 @@ class PassportState : public Element {
 
   std::unique_ptr<passgate::passport::State> state_;
   std::unique_ptr<passgate::passport::TableUpdate> update_;
+  FrameClock clock_;
 };
 
 CLICK_ENDDECLS

@@ -2,7 +2,6 @@
 #include "passportstrip.hh"
 
 #include "core/passport/strip.hh"
-#include "passportstate.hh"
 
 CLICK_DECLS
 
@@ -10,13 +9,13 @@ using namespace passgate;
 using namespace passgate::passport;
 
 int PassportStrip::configure_from(Args& args) {
-  state_ = PassportState::read_from(args);
-  return state_ ? args.read("LOCAL_ONLY", local_only_).complete() : -1;
+  passport_ = PassportState::read_from(args);
+  return passport_ ? args.read("LOCAL_ONLY", local_only_).complete() : -1;
 }
 
 void PassportStrip::process(Frame* frames, size_t count) {
   for (size_t i = 0; i < count; i++)
-    class_and_strip(*state_, local_only_ ? Strip::local : Strip::all, frames[i]);
+    class_and_strip(passport_->state(), local_only_ ? Strip::local : Strip::all, frames[i]);
 }
 
 CLICK_ENDDECLS

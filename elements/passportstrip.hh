@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frameelement.hh"
-#include "core/passport/state.hh"
+#include "passportstate.hh"
 
 CLICK_DECLS
 
@@ -36,7 +36,7 @@ class PassportStrip : public FrameElement {
   int configure_from(Args& args) override;
   void process(passgate::Frame* frames, size_t count) override;
 
-  passgate::passport::State* state_ = nullptr;
+  PassportState* passport_ = nullptr;
   bool local_only_ = false;
 };
 

@@ -5,7 +5,6 @@
 
 #include "arguments.hh"
 #include "core/passport/table_text.hh"
-#include "passportstate.hh"
 
 CLICK_DECLS
 
@@ -27,12 +26,12 @@ std::pair<uint64_t, Asn> parse_member(std::string_view word) {
 }  // namespace
 
 int PassportVerify::configure_from(Args& args) {
-  State* state = PassportState::read_from(args);
+  passport_ = PassportState::read_from(args);
   ExternalPort port;
   std::vector<std::pair<uint64_t, Asn>> members;
   std::vector<InterfaceAddress> links;
   std::vector<Prefix> customer;
-  if (!state ||
+  if (!passport_ ||
       args.read("NEIGHBOR", TextArg{parse_asn}, port.neighbor)
               .read("EXCHANGE", list_arg(parse_member), members)
               .read("RELATION", choice_arg<bool>({{"customer", true}, {"peer", false}, {"provider", false}}),
@@ -49,13 +48,16 @@ int PassportVerify::configure_from(Args& args) {
   for (const Prefix& prefix : customer) port.customer.add(prefix);
   for (const InterfaceAddress& link : links) {
     port.link.add(link.subnet);
-    state->settings.links.add(link.subnet);
+    passport_->state().settings.links.add(link.subnet);
   }
-  verifier_ = std::make_unique<Verifier>(*state, std::move(port));
+  verifier_ = std::make_unique<Verifier>(passport_->state(), std::move(port));
   return 0;
 }
 
-void PassportVerify::process(Frame* frames, size_t count) { verifier_->verify(frames, count); }
+void PassportVerify::process(Frame* frames, size_t count) {
+  if (passport_->state().replay) passport_->clock().set_steady_time(frames, count);
+  verifier_->verify(frames, count);
+}
 
 CLICK_ENDDECLS
 ELEMENT_REQUIRES(FrameElement)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frameelement.hh"
+#include "passportstate.hh"
 #include "core/passport/verifier.hh"
 
 CLICK_DECLS
@@ -37,6 +38,7 @@ class PassportVerify : public FrameElement {
   int configure_from(Args& args) override;
   void process(passgate::Frame* frames, size_t count) override;
 
+  PassportState* passport_ = nullptr;
   std::unique_ptr<passgate::passport::Verifier> verifier_;
 };
 

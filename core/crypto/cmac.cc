@@ -1,5 +1,6 @@
 #include "core/crypto/cmac.hh"
 
+#include "core/crypto/ciphers.hh"
 #include "core/crypto/cmac_kernels.hh"
 #include "core/net/bytes.hh"
 
@@ -14,7 +15,10 @@ Block double_block(const Block& block) {
   return doubled;
 }
 
-CmacKey CmacKey::from(const Block& key) { return {key, double_block(openssl_encrypt_block(key, Block{}))}; }
+CmacKey CmacKey::from(const Block& key) { return {key, double_block(Aes128(key)(Block{}))}; }
+
+// K1 comes from an encryption under the key, so the sum of the two is a one-way function of it.
+uint32_t CmacKey::fingerprint() const { return load32(key.data()) ^ load32(subkey.data()); }
 
 std::unique_ptr<Cmac> Cmac::make(CmacKernel kernel) {
   auto fast = kernel == CmacKernel::fastest ? make_aesni_cmac() : nullptr;

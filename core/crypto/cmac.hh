@@ -1,15 +1,11 @@
 // AES-128-CMAC (RFC 4493) on batches of short messages, each under its own key.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
 #include <memory>
 
-namespace passgate {
+#include "core/crypto/block.hh"
 
-inline constexpr size_t kBlockSize = 16;
-using Block = std::array<uint8_t, kBlockSize>;
+namespace passgate {
 
 // Half a cache line. With a key per packet, fetching 176 bytes of round keys costs more than computing them.
 struct alignas(32) CmacKey {
@@ -17,6 +13,9 @@ struct alignas(32) CmacKey {
   Block subkey;  // K1 of RFC 4493
 
   static CmacKey from(const Block& key);
+
+  // Tells keys apart, and may be stored.
+  uint32_t fingerprint() const;
 };
 
 struct alignas(16) CmacJob {

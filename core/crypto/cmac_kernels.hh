@@ -8,7 +8,6 @@ namespace passgate {
 // Multiplies by x in GF(2^128), which is how RFC 4493 makes each subkey from the value before it.
 Block double_block(const Block& block);
 
-Block openssl_encrypt_block(const Block& key, const Block& plain);
 std::unique_ptr<Cmac> make_openssl_cmac();
 
 // Null on a processor without AES-NI.

@@ -44,6 +44,13 @@ Prefix Prefix::parse(std::string_view text) {
   return parsed.subnet;
 }
 
+std::string Prefix::to_string() const {
+  uint8_t bytes[16];
+  char text[INET6_ADDRSTRLEN];
+  base.store(bytes);
+  return inet_ntop(base.v6 ? AF_INET6 : AF_INET, bytes, text, sizeof text) + ("/" + std::to_string(length));
+}
+
 void PrefixSet::add(const Prefix& prefix) {
   auto covers = [](const Prefix& a, const Prefix& b) { return a.length <= b.length && a.contains(b.base); };
   if (std::any_of(prefixes_.begin(), prefixes_.end(), [&](auto& held) { return covers(held, prefix); }))

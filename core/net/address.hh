@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -57,6 +58,7 @@ struct Prefix {
   // ADDRESS/LENGTH, with no bits set past the length.
   static Prefix parse(std::string_view text);
 
+  std::string to_string() const;
   bool contains(const Address& address) const { return address.masked(length) == base; }
   bool operator==(const Prefix& other) const { return base == other.base && length == other.length; }
 };

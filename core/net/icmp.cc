@@ -61,4 +61,12 @@ std::vector<uint8_t> make_too_big(const Frame& frame, const IpPacket& ip, const 
   return bytes;
 }
 
+std::vector<uint8_t> answer_too_big(const Frame& frame, const IpPacket& ip, const std::vector<Address>& local,
+                                    int64_t mtu) {
+  auto from = std::find_if(local.begin(), local.end(), [&](const Address& ours) { return ours.v6 == ip.v6; });
+  if (from == local.end() || ip.is_fragment()) return {};
+  if (IcmpError::matches(ip.protocol(), ip.payload(), ip.payload_length(), ip.v6)) return {};
+  return make_too_big(frame, ip, *from, mtu);
+}
+
 }  // namespace passgate

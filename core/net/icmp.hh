@@ -26,6 +26,7 @@ struct IcmpError {
   bool reports_mtu() const { return v6 ? header[0] == 2 : header[0] == 3 && header[1] == 4; }
   uint32_t mtu() const { return v6 ? load32(header + 4) : load16(header + 6); }
   void set_mtu(int64_t mtu) const;  // to no less than the family's minimum
+  void lower_mtu(uint32_t by) const { set_mtu(int64_t{mtu()} - by); }
 
   bool checksum_is_right(const IpPacket& ip) const { return checksum_of(sum(ip)) == 0; }
   void update_checksum(const IpPacket& ip) const;
@@ -36,5 +37,10 @@ struct IcmpError {
 
 // The frame that tells the sender of `ip`, which lies in `frame`, about a smaller MTU.
 std::vector<uint8_t> make_too_big(const Frame& frame, const IpPacket& ip, const Address& from, int64_t mtu);
+
+// The same, from the first of `local` in the packet's family. Empty without one, and for a packet that must
+// not be answered.
+std::vector<uint8_t> answer_too_big(const Frame& frame, const IpPacket& ip, const std::vector<Address>& local,
+                                    int64_t mtu);
 
 }  // namespace passgate

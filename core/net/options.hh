@@ -1,4 +1,4 @@
-// The option lists of IPv4 and TCP, which share one layout.
+// Option lists. IPv4 and TCP share one layout, and IPv6 has another.
 #pragma once
 
 #include <cstddef>
@@ -21,6 +21,21 @@ void for_each_option(uint8_t* at, const uint8_t* end, Visit visit) {
     size_t size = at[1];
     visit(at, size);
     at += size;
+  }
+}
+
+// The same for IPv6, whose lengths leave out an option's first two bytes and whose only short option is Pad1.
+template <typename Visit>
+void for_each_ipv6_option(uint8_t* at, const uint8_t* end, Visit visit) {
+  constexpr uint8_t kPad1 = 0;
+  while (at < end) {
+    if (*at == kPad1) {
+      at++;
+      continue;
+    }
+    if (end - at < 2 || at[1] + 2 > end - at) return;
+    visit(at, at[1] + size_t{2});
+    at += at[1] + 2;
   }
 }
 

@@ -75,7 +75,7 @@ std::vector<Reason> run(std::vector<Bytes>& packets, size_t size, size_t headroo
     for (size_t i = first; i < std::min(first + size, packets.size()); i++) {
       Bytes& buffer = buffers.emplace_back(headroom + packets[i].size());
       std::copy(packets[i].begin(), packets[i].end(), buffer.begin() + headroom);
-      frames.push_back({buffer.data() + headroom, static_cast<uint32_t>(packets[i].size()), {}, {}});
+      frames.push_back({buffer.data() + headroom, static_cast<uint32_t>(packets[i].size()), {}, {}, 0});
     }
     std::vector<NewFrame> made;
     step(frames.data(), frames.size(), made);
@@ -143,7 +143,7 @@ void mutate(std::mt19937& random, std::vector<Bytes>& packets) {
       byte = random() % 2 ? byte ^ 1 << random() % 8 : random() % 4 * 85;
     }
     if (random() % 10 == 0) bytes.resize(1 + random() % bytes.size());
-    Frame frame{bytes.data(), static_cast<uint32_t>(bytes.size()), {}, {}};
+    Frame frame{bytes.data(), static_cast<uint32_t>(bytes.size()), {}, {}, 0};
     check_captured(frame);
   }
 }
@@ -211,7 +211,7 @@ TEST(Path, NoStepReadsPastAMutatedPacket) {
   // Errors that quote stamped packets, some cut short, go back to the source.
   std::vector<Bytes> errors;
   for (Bytes quoted : packets) {
-    Frame frame{quoted.data(), static_cast<uint32_t>(quoted.size()), {}, {}};
+    Frame frame{quoted.data(), static_cast<uint32_t>(quoted.size()), {}, {}, 0};
     IpPacket ip{};
     ASSERT_EQ(parse_frame(frame, ip), Reason::sound);
     ip.length = std::min<uint32_t>(ip.length, random() % 200);

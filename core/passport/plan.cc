@@ -31,6 +31,7 @@ const Route* end_at_tunnel(const State& state, const Route& route, bool v6, Plan
 bool Plan::make(const State& state, const Route& route, bool v6) {
   if (state.ours(route)) return false;
   flags = Shim::kVersion | (state.parity ? Shim::kParity : 0) |
+          (state.settings.sequence ? Shim::kSequence : 0) |
           (state.settings.full_payload ? Shim::kFullPayload : 0);
   destination = stampable(state, route.origin);
   endpoint = nullptr;

@@ -1,9 +1,14 @@
 // Which ASes get a MAC on the way to a destination, and in which mode.
 #pragma once
 
+#include "core/fpac/option.hh"
 #include "core/passport/state.hh"
 
 namespace passgate::passport {
+
+// The most that stamping adds to a frame.
+inline constexpr size_t kMaxOverhead =
+    ipv6::kHeaderSize + fpac::kMaxOverhead + Shim::size(Shim::kSequence, Shim::kMaxSlots);
 
 struct Plan {
   struct Hop {
@@ -23,6 +28,7 @@ struct Plan {
 
   bool tunnelled() const { return flags & Shim::kTunnel; }
   void use_tunnel() { flags |= Shim::kTunnel; }
+  // Without a copy of any FPAC code.
   size_t overhead(bool v6) const {
     return Shim::size(flags, slot_count) + (tunnelled() ? fixed_header_size(v6) : 0);
   }

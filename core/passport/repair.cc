@@ -57,7 +57,7 @@ Reason repair_error(const State& state, Frame& frame, IpPacket ip, IcmpError err
     ip.update_checksum();
     frame.length = ip.end() - frame.data;
   }
-  if (error.reports_mtu()) error.set_mtu(int64_t{error.mtu()} - static_cast<int64_t>(cut.size));
+  if (error.reports_mtu()) error.lower_mtu(cut.size);
   error.update_checksum(ip);
   return Reason::quote_repaired;
 }

@@ -37,6 +37,7 @@ struct Shim {
   uint8_t& index() const { return bytes[2]; }
   uint8_t& next_protocol() const { return bytes[3]; }
   uint32_t nonce() const { return load32(bytes + kNonceOffset); }
+  unsigned stamper() const { return nonce() >> kCounterBits; }
   uint32_t sequence() const { return has(kSequence) ? load32(bytes + kSequenceOffset) : 0; }
 
   bool has(uint8_t flag) const { return flags() & flag; }
@@ -54,9 +55,6 @@ struct Shim {
 };
 
 inline constexpr uint8_t kDefaultProtocol = 253;
-
-// The most that stamping adds to a frame.
-inline constexpr size_t kMaxOverhead = ipv6::kHeaderSize + Shim::size(Shim::kSequence, Shim::kMaxSlots);
 
 inline constexpr uint8_t tunnel_protocol(bool v6) { return v6 ? protocol::kIpv6 : protocol::kIpv4; }
 

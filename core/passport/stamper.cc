@@ -10,6 +10,12 @@ namespace {
 
 Exit exit_for(const Plan& plan) { return plan.hand_back ? Exit::aside : Exit::onward; }
 
+// An outer header repeats the packet's FPAC code, so that routers on the way still see it.
+size_t overhead_for(const Plan& plan, const IpPacket& ip) {
+  fpac::Code code = plan.tunnelled() ? fpac::find_code(ip) : fpac::Code{};
+  return plan.overhead(ip.v6) + (code ? fpac::bare_overhead(code.size, ip.v6) : 0);
+}
+
 // Each of these makes room for the shim, and fills in its flags and next protocol.
 Stamped open_shim(const Plan& plan, Frame& frame, IpPacket ip, uint8_t shim_protocol) {
   size_t size = plan.overhead(ip.v6);
@@ -22,7 +28,7 @@ Stamped open_shim(const Plan& plan, Frame& frame, IpPacket ip, uint8_t shim_prot
 }
 
 Stamped open_tunnel(const Plan& plan, Frame& frame, const IpPacket& inner, uint8_t shim_protocol) {
-  size_t size = plan.overhead(inner.v6);
+  size_t size = overhead_for(plan, inner);
   // Linux counts a handed-back packet's hop a second time.
   uint8_t ttl = std::min(inner.ttl() + plan.hand_back, 255);
   IpPacket outer = write_ip_header(frame.insert(inner.header, size), inner.length + size, shim_protocol, ttl,
@@ -33,6 +39,7 @@ Stamped open_tunnel(const Plan& plan, Frame& frame, const IpPacket& inner, uint8
     outer.set_traffic_class(inner.traffic_class());
     store16(outer.header + ipv4::kId, load16(inner.header + ipv4::kId));
   }
+  if (fpac::Code code = fpac::find_code(inner)) fpac::copy_code(code, outer);
   Shim shim{outer.payload()};
   shim.flags() = plan.flags;
   shim.next_protocol() = tunnel_protocol(inner.v6);
@@ -66,35 +73,37 @@ void Stamper::stamp_one(Frame& frame, const IpPacket& ip, const Route& source, c
   if (!plan.make(state_, destination, ip.v6)) return frame.conclude(Reason::no_verifier);
   if (fragment) plan.use_tunnel();
   if (!state_.vouches_for(source, ip.source())) plan.flags |= Shim::kDemoted;
-  if (ip.length + plan.overhead(ip.v6) > mtu_) return handle_oversize(frame, ip, plan);
+  if (ip.length + overhead_for(plan, ip) > mtu_) return handle_oversize(frame, ip, plan);
 
   apply(plan, frame, ip);
   frame.conclude(plan.tunnelled() ? Reason::tunnel : Reason::shim, exit_for(plan));
 }
 
-void Stamper::handle_oversize(Frame& frame, const IpPacket& ip, Plan& plan) {
-  bool fragment = ip.is_fragment();
-  if ((fragment || ip.may_fragment()) && split_and_stamp(frame, ip, plan)) {
+void Stamper::handle_oversize(Frame& frame, const IpPacket& ip, const Plan& plan) {
+  if ((ip.is_fragment() || ip.may_fragment()) && split_and_stamp(frame, ip, plan)) {
     return frame.conclude(Reason::split, Exit::replaced);
   }
   frame.conclude(Reason::too_big);
-
-  const auto& local = state_.settings.local;
-  auto from = std::find_if(local.begin(), local.end(), [&](const Address& ours) { return ours.v6 == ip.v6; });
-  if (!send_errors_ || fragment || from == local.end()) return;
-  if (IcmpError::matches(ip.protocol(), ip.payload(), ip.payload_length(), ip.v6)) return;
-  made_->push_back({static_cast<size_t>(&frame - first_frame_), Exit::aside,
-                    make_too_big(frame, ip, *from, mtu_ - plan.overhead(ip.v6))});
+  if (!send_errors_) return;
+  auto message = answer_too_big(frame, ip, state_.settings.local, mtu_ - overhead_for(plan, ip));
+  if (!message.empty())
+    made_->push_back({static_cast<size_t>(&frame - first_frame_), Exit::aside, std::move(message)});
 }
 
-bool Stamper::split_and_stamp(const Frame& frame, const IpPacket& ip, Plan plan) {
+bool Stamper::split_and_stamp(const Frame& frame, IpPacket ip, Plan plan) {
+  // One FPAC code cannot serve several pieces. It goes from a copy, since a dropped frame stays unchanged.
+  std::vector<uint8_t> copy(frame.data, ip.end());
+  Frame whole{copy.data(), static_cast<uint32_t>(copy.size()), {}, {}, frame.time};
+  ip.header = copy.data() + (ip.header - frame.data);
+  while (fpac::Code code = fpac::find_code(ip)) fpac::remove_code(whole, ip, code);
+
   plan.use_tunnel();
   size_t overhead = plan.overhead(ip.v6);
-  auto pieces = split_packet(frame, ip, mtu_ - overhead);
+  auto pieces = split_packet(whole, ip, mtu_ - overhead);
   for (std::vector<uint8_t>& bytes : pieces) {
     uint32_t length = bytes.size();
     bytes.insert(bytes.begin(), overhead, 0);  // exactly the headroom that stamping takes
-    Frame piece{bytes.data() + overhead, length, {}, {}};
+    Frame piece{bytes.data() + overhead, length, {}, {}, frame.time};
     IpPacket piece_ip{};
     parse_frame(piece, piece_ip);
     apply(plan, piece, piece_ip);
@@ -116,6 +125,7 @@ void Stamper::apply(const Plan& plan, Frame& frame, const IpPacket& ip) {
   shim.slot_count() = plan.slot_count;
   shim.index() = 0;
   store32(shim.bytes + Shim::kNonceOffset, state_.next_nonce());
+  if (shim.has(Shim::kSequence)) store32(shim.bytes + Shim::kSequenceOffset, state_.sequence_at(frame.time));
 
   const Peer& last = *plan.destination;
   prepare_destination_mac(packet, last.parity, queue_mac(last, destination_field(shim)));

@@ -12,7 +12,7 @@ namespace passgate::passport {
 
 class Stamper {
  public:
-  static constexpr uint32_t kMinMtu = 576;
+  // The MTU is at least 576.
 
   Stamper(State& state, uint32_t mtu, bool send_errors)
       : state_(state), mtu_(mtu), send_errors_(send_errors), cmac_(Cmac::make(state.settings.kernel)) {}
@@ -30,8 +30,8 @@ class Stamper {
   };
 
   void stamp_one(Frame& frame, const IpPacket& ip, const Route& source, const Route& destination);
-  void handle_oversize(Frame& frame, const IpPacket& ip, Plan& plan);
-  bool split_and_stamp(const Frame& frame, const IpPacket& ip, Plan plan);
+  void handle_oversize(Frame& frame, const IpPacket& ip, const Plan& plan);
+  bool split_and_stamp(const Frame& frame, IpPacket ip, Plan plan);
   void apply(const Plan& plan, Frame& frame, const IpPacket& ip);
   CmacJob& queue_mac(const Peer& peer, MacField field);
   void write_macs();

@@ -7,6 +7,7 @@
 
 #include "core/passport/key_table.hh"
 #include "core/passport/shim.hh"
+#include "core/replay/suppressor.hh"
 
 namespace passgate::passport {
 
@@ -22,6 +23,8 @@ struct Settings {
   uint8_t demoted_dscp = 1;  // Lower Effort, RFC 8622
   bool demote_fragments = false;
   bool full_payload = false;
+  bool sequence = false;
+  uint64_t interval = replay::kDefaultInterval;
   Asn source_as = kNoAs;  // for captures: the origin of every source
   CmacKernel kernel = CmacKernel::fastest;
 };
@@ -34,6 +37,8 @@ class State {
   RouteTable routes;
   KeyTable keys;
   unsigned parity = 0;  // of the value that we stamp with
+
+  replay::Suppressor* replay = nullptr;
 
   // A table that holds our own prefixes alone.
   RouteTable own_routes() const;
@@ -57,7 +62,14 @@ class State {
     return uint32_t{settings.stamper} << Shim::kCounterBits | count % (1U << Shim::kCounterBits);
   }
 
+  // The sequence number for a Unix time. It never decreases.
+  uint32_t sequence_at(uint64_t time) {
+    latest_stamp_ = std::max(latest_stamp_, time);
+    return latest_stamp_ / settings.interval;
+  }
+
  private:
+  uint64_t latest_stamp_ = 0;
   std::optional<Route> assumed_source_;
   std::atomic<uint32_t> counter_;
 };

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/net/ip.hh"
+#include "core/script.hh"
+
 namespace passgate::passport {
 namespace {
 
@@ -15,18 +18,8 @@ void check_set(std::string_view word) {
   std::for_each(members.begin(), members.end(), parse_asn);
 }
 
-Block parse_key(std::string_view name, std::string_view hex) {
-  Block key;
-  if (!parse_hex(hex, key.data(), key.size()))
-    throw InputError(quoted(name) + " needs 32 hexadecimal digits");
-  return key;
-}
-
 void set_property(Peer& peer, std::string_view word) {
-  size_t equals = std::min(word.find('='), word.size());
-  std::string_view name = word.substr(0, equals);
-  std::string_view value = word.substr(std::min(equals + 1, word.size()));
-
+  auto [name, value] = split_property(word);
   if (word == "confirmed") {
     peer.confirmed = true;
   } else if (name == "parity") {
@@ -48,6 +41,16 @@ void set_property(Peer& peer, std::string_view word) {
 }  // namespace
 
 Asn parse_asn(std::string_view word) { return parse_number(word, 1, UINT32_MAX, "an AS number"); }
+
+uint8_t parse_shim_protocol(std::string_view word) {
+  uint8_t number = parse_number(word, 1, 255, "an IP protocol");
+  for (uint8_t taken :
+       {protocol::kIcmp, protocol::kIpv4, protocol::kTcp, protocol::kIpv6, protocol::kRouting,
+        protocol::kFragment, protocol::kIcmpv6, protocol::kNone, protocol::kDestinationOptions}) {
+    if (number == taken) throw InputError("IP protocol " + std::string(word) + " has another use");
+  }
+  return number;
+}
 
 Route parse_route(Words words, Asn own) {
   Route route;

@@ -10,6 +10,9 @@ namespace passgate::passport {
 
 Asn parse_asn(std::string_view word);
 
+// Any IP protocol that has no meaning of its own to the parser.
+uint8_t parse_shim_protocol(std::string_view word);
+
 // A path with its flags, or `local`, which stands for `own`.
 Route parse_route(Words words, Asn own);
 std::string describe(const Route& route, Asn own);

@@ -1,59 +1,22 @@
 #include "core/passport/table_update.hh"
 
-#include <algorithm>
-#include <string>
-
 #include "core/passport/table_text.hh"
+#include "core/script.hh"
 
 namespace passgate::passport {
-namespace {
-
-constexpr uint32_t kLanguageVersion = 1;
-
-std::string_view only_argument(std::string_view command, const Words& arguments) {
-  if (arguments.size() != 1) throw InputError(quoted(command) + " takes one argument");
-  return arguments[0];
-}
-
-void check_version(std::string_view word) {
-  if (parse_number(word, 1, UINT32_MAX, "a version") != kLanguageVersion) {
-    throw InputError("version " + std::string(word) + " is newer than this release can read");
-  }
-}
-
-void check_clear(const Words& arguments, bool is_first_change) {
-  if (!arguments.empty()) throw InputError("'clear' takes no argument");
-  if (!is_first_change) throw InputError("'clear' must be the first change");
-}
-
-void check_room(size_t used, size_t limit, const char* what) {
-  if (used >= limit) throw InputError("the table is limited to " + std::to_string(limit) + " " + what);
-}
-
-}  // namespace
 
 TableUpdate::TableUpdate(State& state) : state_(state) {
   for (const Prefix& prefix : state.settings.prefixes) pinned_.emplace(prefix.base, prefix.length);
 }
 
 void TableUpdate::stage(std::string_view text, StageLine stage_line) {
-  for (size_t number = 1; !text.empty(); number++) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    Words words = split(line.substr(0, line.find('#')));
-    if (words.empty()) continue;
-    std::string_view command = words.front();
-    words.erase(words.begin());
-    try {
-      if (command == "version") {
-        check_version(only_argument(command, words));
-      } else {
-        (this->*stage_line)(command, words);
-      }
-    } catch (const InputError& error) {
-      abort();
-      throw InputError("line " + std::to_string(number) + ": " + error.what());
-    }
+  try {
+    run_script(text, [&](std::string_view command, const Words& arguments) {
+      (this->*stage_line)(command, arguments);
+    });
+  } catch (const InputError&) {
+    abort();
+    throw;
   }
 }
 

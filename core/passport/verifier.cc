@@ -68,18 +68,22 @@ std::optional<Reason> Verifier::examine_in_transit(Check& check) {
 
   check.field = slot_field(shim, shim.index());
   CmacJob* job = queue_mac(check);
-  if (!job) return pass_slot(check, false);
+  if (!job) return fail_mac(check);
   prepare_transit_mac(check.packet, check.field.parity(), previous_as(*check.frame), *job);
   return std::nullopt;
 }
 
 std::optional<Reason> Verifier::examine_at_destination(Check& check) {
   check.field = destination_field(check.packet.shim());
-  if (!check.peer) return deliver(check);
+  if (!check.peer) {
+    if (!policy_allows(check.packet)) return Reason::tunnel_policy;
+    consume_mac(check);
+    return demote_shim(check.packet.shim(), Reason::no_key);
+  }
 
   // Parities that name no key are a wrong MAC. As "no key" they would be a way past the drop.
   CmacJob* job = queue_mac(check);
-  if (!job) return Reason::bad_destination_mac;
+  if (!job) return fail_mac(check);
   prepare_destination_mac(check.packet, check.field.parity(), *job);
   return std::nullopt;
 }
@@ -96,37 +100,77 @@ CmacJob* Verifier::queue_mac(const Check& check) {
 
 void Verifier::judge_pending() {
   cmac_->run(jobs_, pending_count_);
-  for (size_t i = 0; i < pending_count_; i++) conclude(*pending_[i], judge_mac(*pending_[i], jobs_[i].tag));
+
+  const Check* sequenced[kMaxBatch];
+  replay::Packet packets[kMaxBatch];
+  size_t count = 0;
+  for (size_t i = 0; i < pending_count_; i++) {
+    const Check& check = *pending_[i];
+    if (auto refusal = refuse(check, jobs_[i].tag)) {
+      conclude(check, *refusal);
+    } else if (state_.replay && check.packet.shim().has(Shim::kSequence)) {
+      sequenced[count] = &check;
+      packets[count++] = identify(check, *jobs_[i].key);
+    } else {
+      conclude(check, accept(check));
+    }
+  }
   pending_count_ = 0;
+  if (count == 0) return;
+
+  replay::Outcome outcomes[kMaxBatch];
+  state_.replay->check(packets, count, outcomes);
+  for (size_t i = 0; i < count; i++) conclude(*sequenced[i], judge_replay(*sequenced[i], outcomes[i]));
 }
 
-Reason Verifier::judge_mac(const Check& check, const Block& tag) const {
-  bool authentic = check.field.matches(tag);
-  if (authentic && !check.peer->confirmed) check.peer->confirmed = true;  // the test keeps the line clean
-  if (!check.at_destination) return pass_slot(check, authentic);
-  return authentic ? deliver(check) : Reason::bad_destination_mac;
+// Why a packet fails, given the tag that its MAC should match; or nothing.
+std::optional<Reason> Verifier::refuse(const Check& check, const Block& tag) const {
+  if (!check.field.matches(tag)) return fail_mac(check);
+  if (!check.peer->confirmed) check.peer->confirmed = true;  // the test keeps the cache line clean
+  if (check.at_destination && !policy_allows(check.packet)) return Reason::tunnel_policy;
+  return std::nullopt;
 }
 
-Reason Verifier::pass_slot(const Check& check, bool authentic) {
+Reason Verifier::fail_mac(const Check& check) {
+  if (check.at_destination) return Reason::bad_destination_mac;
+  consume_mac(check);
+  return demote_shim(check.packet.shim(), Reason::bad_transit_mac);
+}
+
+replay::Packet Verifier::identify(const Check& check, const CmacKey& key) const {
   Shim shim = check.packet.shim();
-  check.field.erase();
-  shim.index()++;
-  return authentic ? Reason::transit_ok : demote_shim(shim, Reason::bad_transit_mac);
+  uint32_t stream = shim.stamper() << 2 | shim.has(Shim::kParity) << 1 | check.field.parity();
+  return {{check.peer->as, stream, key.fingerprint()},
+          shim.sequence(),
+          shim.nonce(),
+          check.at_destination ? kNoAs : previous_as(*check.frame),
+          shim.has(Shim::kDemoted),
+          check.frame->time};
 }
 
-// Finishes the shim of a packet whose MAC is right, or whose source has no key.
-Reason Verifier::deliver(const Check& check) const {
+Reason Verifier::judge_replay(const Check& check, replay::Outcome outcome) {
+  if (outcome == replay::Outcome::fresh) return accept(check);
+  if (outcome == replay::Outcome::stale) return Reason::replay_stale;
+  if (outcome == replay::Outcome::duplicate) return Reason::replay_duplicate;
+  consume_mac(check);
+  return demote_shim(check.packet.shim(), Reason::replay_table_full);
+}
+
+Reason Verifier::accept(const Check& check) {
+  consume_mac(check);
+  if (!check.at_destination) return Reason::transit_ok;
+  return check.packet.shim().has(Shim::kDemoted) ? Reason::demoted_delivered : Reason::destination_ok;
+}
+
+// Erases the MAC, and moves on to the next slot or finishes the shim.
+void Verifier::consume_mac(const Check& check) {
   const Stamped& packet = check.packet;
-  if (packet.tunnelled()) {
-    if (!transit_allowed(packet.inner.destination())) return Reason::tunnel_policy;
+  check.field.erase();
+  packet.shim().index() = check.at_destination ? Shim::kFinished : packet.shim().index() + 1;
+  if (check.at_destination && packet.tunnelled()) {
     packet.outer.set_destination(packet.inner.destination());
     packet.outer.update_checksum();
   }
-  Shim shim = packet.shim();
-  check.field.erase();
-  shim.index() = Shim::kFinished;
-  if (!check.peer) return demote_shim(shim, Reason::no_key);
-  return shim.has(Shim::kDemoted) ? Reason::demoted_delivered : Reason::destination_ok;
 }
 
 void Verifier::conclude(const Check& check, Reason reason) const {
@@ -145,9 +189,9 @@ Asn Verifier::previous_as(const Frame& frame) const {
 }
 
 // We carry a packet that comes from a customer or goes to one: what we would have announced a route for.
-bool Verifier::transit_allowed(const Address& destination) const {
-  if (port_.faces_customer) return true;
-  const Route& route = state_.routes.lookup(destination);
+bool Verifier::policy_allows(const Stamped& packet) const {
+  if (!packet.tunnelled() || port_.faces_customer) return true;
+  const Route& route = state_.routes.lookup(packet.inner.destination());
   return state_.ours(route) || state_.is_customer(route.first_hop());
 }
 

@@ -45,13 +45,17 @@ class Verifier {
   Reason judge_own_source(const IpPacket& ip) const;
   Reason judge_unstamped(const Peer* peer, const Route& source, const Route& destination);
   void judge_pending();
-  Reason judge_mac(const Check& check, const Block& tag) const;
-  static Reason pass_slot(const Check& check, bool authentic);
-  Reason deliver(const Check& check) const;
+  std::optional<Reason> refuse(const Check& check, const Block& tag) const;
+  replay::Packet identify(const Check& check, const CmacKey& key) const;
+  static Reason judge_replay(const Check& check, replay::Outcome outcome);
+
+  static Reason fail_mac(const Check& check);
+  static Reason accept(const Check& check);
+  static void consume_mac(const Check& check);
   void conclude(const Check& check, Reason reason) const;
 
   Asn previous_as(const Frame& frame) const;
-  bool transit_allowed(const Address& destination) const;
+  bool policy_allows(const Stamped& packet) const;
 
   State& state_;
   ExternalPort port_;

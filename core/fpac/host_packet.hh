@@ -1,0 +1,49 @@
+// A packet as its host sent it, seen through Passport's shim or tunnel. It is the same at every hop.
+#pragma once
+
+#include "core/fpac/option.hh"
+#include "core/passport/shim.hh"
+
+namespace passgate::fpac {
+
+class HostPacket {
+ public:
+  HostPacket(const IpPacket& outer, uint8_t shim_protocol)
+      : ip_(outer), protocol_(outer.protocol()), payload_(outer.payload()) {
+    passport::Stamped packet{outer, {}};
+    if (protocol_ != shim_protocol || !passport::parse_shim(packet)) return;
+    if (packet.tunnelled()) {
+      ip_ = packet.inner;
+      protocol_ = ip_.protocol();
+      payload_ = ip_.payload();
+    } else {
+      protocol_ = packet.shim().next_protocol();
+      payload_ = packet.shim().end();
+    }
+  }
+
+  Address source() const { return ip_.source(); }
+  Address destination() const { return ip_.destination(); }
+
+  // Without code, shim and outer header.
+  uint32_t length() const {
+    Code code = find_code(ip_);
+    return ip_.header_length - (code ? overhead_of(code, ip_) : 0) + (ip_.end() - payload_);
+  }
+
+  // The bytes that no router changes: both addresses, the protocol and the payload.
+  uint32_t fixed_length() const { return addresses_size() + 1 + (ip_.end() - payload_); }
+  uint8_t fixed_byte(size_t at) const {
+    if (at < addresses_size()) return ip_.header[(ip_.v6 ? ipv6::kSource : ipv4::kSource) + at];
+    return at == addresses_size() ? protocol_ : payload_[at - addresses_size() - 1];
+  }
+
+ private:
+  size_t addresses_size() const { return ip_.v6 ? 32 : 8; }
+
+  IpPacket ip_;
+  uint8_t protocol_;
+  const uint8_t* payload_;
+};
+
+}  // namespace passgate::fpac

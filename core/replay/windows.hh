@@ -1,0 +1,58 @@
+// The sequence windows, one per stamper and key. They are never expired: a forgotten window would accept its
+// source's recorded traffic again.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/replay/settings.hh"
+
+namespace passgate::replay {
+
+struct Source {
+  uint32_t as;      // never 0
+  uint32_t stream;  // tells the AS's stampers and key slots apart
+  uint32_t key;     // a fingerprint of the key in that slot
+};
+
+// This is also the layout in the file.
+struct Window {
+  Source source;  // all zeros in a free slot
+  uint32_t base;
+  uint32_t highest;  // the highest number accepted
+  uint32_t lowest;   // nothing below this is accepted, whatever the time
+  uint64_t since;
+};
+static_assert(sizeof(Window) == 32);
+
+// A hash table in the caller's memory, which may outlive the process.
+class Windows {
+ public:
+  enum class Result : uint8_t { inside, stale, no_room };
+
+  static constexpr size_t kSlotsPerSource = 2;
+
+  // The slots are zeros, or what an earlier run left. The filters of that run are gone, so each of its
+  // windows is closed up to the highest number that it accepted. Time starts again at zero.
+  Windows(const Settings& settings, Window* slots, size_t slot_count);
+
+  void prefetch(const Source& source) const { __builtin_prefetch(&slots_[home(source)], 1); }
+  Result check(const Source& source, uint32_t sequence, uint64_t now);
+
+  size_t size() const { return size_; }
+
+ private:
+  size_t home(const Source& source) const {
+    uint64_t hash = (uint64_t{source.as} << 8 | source.stream) * 0x9E3779B97F4A7C15;
+    return (hash >> 32) * slot_count_ >> 32;
+  }
+  Window* find_or_add(const Source& source, uint32_t sequence, uint64_t now);
+
+  uint32_t length_;  // M
+  uint64_t pace_;    // T + Delta
+  Window* slots_;
+  size_t slot_count_;
+  size_t size_ = 0;
+};
+
+}  // namespace passgate::replay

@@ -1,0 +1,26 @@
+// What the table languages share: a command on each line, comments, and a version.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <utility>
+
+#include "core/crypto/block.hh"
+#include "core/text.hh"
+
+namespace passgate {
+
+using RunCommand = std::function<void(std::string_view command, const Words& arguments)>;
+
+// Calls `run` for each line but those of `version`. An InputError gains the line's number.
+void run_script(std::string_view text, const RunCommand& run);
+
+std::string_view only_argument(std::string_view command, const Words& arguments);
+void check_clear(const Words& arguments, bool is_first_change);
+void check_room(size_t used, size_t limit, const char* what);
+
+// The sides of NAME=VALUE. Without the sign, the word is a name.
+std::pair<std::string_view, std::string_view> split_property(std::string_view word);
+Block parse_key(std::string_view name, std::string_view hex);
+
+}  // namespace passgate

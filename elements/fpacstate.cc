@@ -1,0 +1,51 @@
+#include <click/config.h>
+#include "fpacstate.hh"
+
+#include <click/handler.hh>
+
+#include "core/passport/table_text.hh"
+#include "tables.hh"
+
+CLICK_DECLS
+
+using namespace passgate;
+
+int FpacState::configure(Vector<String>& conf, ErrorHandler* errh) {
+  String path;
+  uint8_t protocol = passport::kDefaultProtocol;
+  if (Args(conf, this, errh)
+          .read("RESERVATIONS", StringArg(), path)
+          .read("PROTOCOL", TextArg{passport::parse_shim_protocol}, protocol)
+          .read("CLOCK", FrameClock::arg(), clock_)
+          .complete() < 0) {
+    return -1;
+  }
+  table_ = std::make_unique<fpac::Table>(protocol);
+  if (load_table(path, errh, [&](std::string_view text) { table_->stage(text); }) < 0) return -1;
+  table_->commit();
+  return 0;
+}
+
+FpacState* FpacState::read_from(Args& args) {
+  auto* state = read_state_arg<FpacState>(args, "FpacState");
+  return state && state->table_ ? state : nullptr;
+}
+
+void FpacState::add_handlers() {
+  auto stage = [](const String& text, Element* element, void*, ErrorHandler* errh) {
+    return attempt(errh, [&] { table_of(element).stage(to_view(text)); });
+  };
+  add_write_handler("reservations", stage, nullptr, Handler::f_raw);
+  add_write_handler("commit", [](const String&, Element* element, void*, ErrorHandler*) {
+    table_of(element).commit();
+    return 0;
+  });
+  add_write_handler("abort", [](const String&, Element* element, void*, ErrorHandler*) {
+    table_of(element).abort();
+    return 0;
+  });
+  add_read_handler("status", [](Element* element, void*) { return to_click(table_of(element).status()); });
+}
+
+CLICK_ENDDECLS
+EXPORT_ELEMENT(FpacState)

@@ -1,0 +1,106 @@
+#include <click/config.h>
+#include "replayfilter.hh"
+
+#include <cstdio>
+#include <new>
+#include <optional>
+#include <string>
+
+#include "passportstate.hh"
+#include "tables.hh"
+
+CLICK_DECLS
+
+using namespace passgate;
+
+namespace {
+
+constexpr uint32_t kDefaultSources = 500'000;
+constexpr uint32_t kMaxSources = 16'000'000;
+constexpr uint32_t kLookSeconds = 1;
+constexpr uint32_t kQuietSeconds = 60;  // after a warning
+
+std::optional<Block> parse_seed(std::string_view word) {
+  Block secret{};
+  store64(secret.data(), parse_number(word, 0, UINT64_MAX, "a seed"));
+  return secret;
+}
+
+}  // namespace
+
+int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
+  Args args(conf, this, errh);
+  PassportState* owner = PassportState::read_from(args);
+  if (!owner) return -1;
+  passport::State& state = owner->state();
+  if (state.replay) return errh->error("%s has a ReplayFilter already", owner->name().c_str());
+
+  using Settings = replay::Settings;
+  Settings settings;
+  settings.interval = state.settings.interval;
+  settings.delay = settings.interval / 10;
+  uint32_t sources = kDefaultSources;
+  String path;
+  std::optional<Block> secret;
+  if (args.read("RATE", number_arg(1, UINT32_MAX, "a number of packets per second"), settings.rate)
+              .read("JITTER", TextArg{parse_duration}, settings.jitter)
+              .read("DELAY", TextArg{parse_duration}, settings.delay)
+              .read("WINDOW", number_arg(1, Settings::kMaxWindow, "a window's length"), settings.window)
+              .read("FILTERS", number_arg(2, Settings::kMaxFilters, "a number of filters"), settings.filters)
+              .read("ROTATION", TextArg{parse_duration}, settings.rotation)
+              .read("BLOCKS", number_arg(1, Settings::kMaxBlocks, "a number of blocks"), settings.blocks)
+              .read("HASHES", number_arg(1, Settings::kMaxHashes, "a number of hashes"), settings.hashes)
+              .read("SOURCES", number_arg(1, kMaxSources, "a number of sources"), sources)
+              .read("FILE", StringArg(), path)
+              .read("SEED", TextArg{parse_seed}, secret)
+              .complete() < 0 ||
+      attempt(errh, [&] { settings.check(); }) < 0) {
+    return -1;
+  }
+
+  auto start = [&] {
+    memory_ = std::make_unique<WindowFile>(path.c_str(), sources);
+    suppressor_ = std::make_unique<replay::Suppressor>(settings, secret.value_or(random_block()),
+                                                       memory_->slots(), memory_->slot_count());
+    state.replay = suppressor_.get();
+  };
+  try {
+    return attempt(errh, start, path.empty() ? "" : path.c_str() + std::string(": "));
+  } catch (const std::bad_alloc&) {
+    return errh->error("there is no memory for %u filters of %u blocks", settings.filters, settings.blocks);
+  }
+}
+
+int ReplayFilter::initialize(ErrorHandler*) {
+  warning_timer_.initialize(this);
+  warning_timer_.schedule_after(Timestamp::make_nsec(kLookSeconds, 0));
+  return 0;
+}
+
+void ReplayFilter::run_timer(Timer* timer) {
+  uint64_t overloads = suppressor_->filters().overloads();
+  bool overloaded = overloads > overloads_reported_;
+  if (overloaded) {
+    std::fprintf(stderr,
+                 "%s: warning: traffic exceeds the planned RATE, so more honest packets are dropped\n",
+                 name().c_str());
+  }
+  overloads_reported_ = overloads;
+  timer->schedule_after(Timestamp::make_nsec(overloaded ? kQuietSeconds : kLookSeconds, 0));
+}
+
+void ReplayFilter::add_handlers() {
+  add_read_handler("fill",
+                   [](Element* element, void*) { return number_text(suppressor(element).filters().fill()); });
+  add_read_handler("load",
+                   [](Element* element, void*) { return number_text(suppressor(element).filters().load()); });
+  add_read_handler("overloads", [](Element* element, void*) {
+    return number_text(suppressor(element).filters().overloads());
+  });
+  add_read_handler("sources",
+                   [](Element* element, void*) { return number_text(suppressor(element).windows().size()); });
+}
+
+CLICK_ENDDECLS
+ELEMENT_REQUIRES(WindowFile)
+EXPORT_ELEMENT(ReplayFilter)
