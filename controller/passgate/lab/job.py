@@ -1,6 +1,7 @@
 """The outside view of a traffic tool that runs in a node."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -36,6 +37,10 @@ class Job(Generic[Result]):
         )
         if self._output.readline().strip() != READY:
             raise self._failure()
+
+    def cue(self, moment: float) -> None:
+        """Gives a tool that waits for it the `time.monotonic` moment at which to begin."""
+        os.write(self._input.fileno(), str(moment).encode())
 
     def wait(self) -> Result:
         """The result of a tool that ends by itself."""

@@ -1,12 +1,14 @@
 """Fills a run directory with each router's configs, and lists the daemons that read them."""
 
+import shutil
 import sys
 
+from passgate.bundle import CONFIGS
 from passgate.control.state import Identity, save_identity
 from passgate.dataplane.engines import Engine, find_engine
 from passgate.lab.layout import Layout, Node
 from passgate.lab.render.bird import bird_config
-from passgate.lab.render.click import click_config
+from passgate.lab.render.click import click_config, libraries
 from passgate.lab.render.controller import controller_config
 from passgate.lab.rundir import (
     BIRD_CONFIG,
@@ -51,12 +53,16 @@ def _bird(router: Node, directory: RunDirectory) -> Service:
 def _engine(router: Node, engine: Engine, directory: RunDirectory) -> Service:
     config = directory.file(router.name, ENGINE_CONFIG)
     config.write_text(click_config(router, directory.file(router.name, ENGINE_SOCKET)))
+    # The whole graph is then there to be read, and stays as it was if the installation changes.
+    for library in libraries(router):
+        shutil.copy(CONFIGS / library, config.parent)
     return Service(
         node=router.name,
         name="engine",
         namespace=router.wire_namespace,
         command=engine.command(config),
-        environment=engine.environment(),
+        environment=engine.environment(config),
+        stale_files=[directory.file(router.name, ENGINE_SOCKET)],
     )
 
 

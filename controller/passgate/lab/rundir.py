@@ -41,6 +41,8 @@ class Service(BaseModel):
     namespace: str
     command: list[str]
     environment: dict[str, str] = {}
+    # Click will not start if a killed run has left its socket behind.
+    stale_files: list[Path] = []
 
 
 class Plan(BaseModel):

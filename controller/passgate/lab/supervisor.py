@@ -62,6 +62,8 @@ class Supervisor:
         return Report(namespaces=self._network.pids, services=services)
 
     def _spawn(self, service: Service) -> "subprocess.Popen[bytes]":
+        for path in service.stale_files:
+            path.unlink(missing_ok=True)
         with self._directory.log(service.node, service.name).open("ab") as log:
             return self._network.popen(
                 service.namespace,

@@ -10,12 +10,10 @@ from passgate.lab.topology import MAX_RATE
 MTU = 1500
 
 TEMPLATE = """\
-// {name}, a border router of AS {number}. The libraries are in Passgate's configs directory.
+// {name}, a border router of AS {number}. Copies of the libraries lie beside this file.
 
 require(passgate);
-require(library {queues}-queues.click);
-require(library ports.click);
-{definitions}
+{requirements}{definitions}
 passport :: PassportState(
     {state});
 
@@ -34,12 +32,17 @@ def click_config(router: Node, socket: Path) -> str:
     return TEMPLATE.format(
         name=router.name,
         number=router.domain.number,
-        queues="weighted" if weights else "priority",
+        requirements="".join(f"require(library {name});\n" for name in libraries(router)),
         definitions=definitions,
-        state=",\n    ".join(f"{key} {value}" for key, value in _state(router).items() if value),
+        state=",\n    ".join(f"{key} {value}" for key, value in _state(router).items()),
         socket=quote(socket),
         ports="".join(_port(port) for port in router.ports),
     )
+
+
+def libraries(router: Node) -> list[str]:
+    """The files of configs/ that the router's config needs, in order."""
+    return ["weighted-queues.click" if router.domain.spec.weights else "priority-queues.click", "ports.click"]
 
 
 def judging_elements(router: Node) -> list[str]:
@@ -82,4 +85,4 @@ def _rate(bits: int) -> str:
 
 
 def _words(values: Iterable[object]) -> str:
-    return " ".join(map(str, values))
+    return quote(" ".join(map(str, values)))

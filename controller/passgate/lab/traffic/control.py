@@ -1,10 +1,12 @@
 """How a tool learns when to start and stop."""
 
 import os
+import queue
 import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 
 POLL_SECONDS = 0.1
 READY = "ready"
@@ -16,6 +18,7 @@ class Control:
     def __init__(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
         self._stopped = threading.Event()
+        self._cues: queue.SimpleQueue[float] = queue.SimpleQueue()
         threading.Thread(target=self._watch_input, daemon=True).start()
 
     @property
@@ -25,8 +28,17 @@ class Control:
     def ready(self) -> None:
         print(READY, flush=True)
 
+    def wait_for_cue(self) -> float:
+        """The moment given to `Job.cue`, by which several tools keep time. A stop ends the wait too."""
+        while self.running:
+            with suppress(queue.Empty):
+                return self._cues.get(timeout=POLL_SECONDS)
+        return time.monotonic()
+
     def _watch_input(self) -> None:
-        os.read(sys.stdin.fileno(), 1)
+        # Not through sys.stdin: a thread that holds its lock would abort the interpreter's exit.
+        while cue := os.read(sys.stdin.fileno(), 64):
+            self._cues.put(float(cue))
         self._stopped.set()
 
 

@@ -39,20 +39,22 @@ def _receive(connection: socket.socket, patience: float) -> None:
 
 
 def send_files(
-    control: Control, *, target: str, port: int, size: int, starts: list[float], abort: float, seed: int = 0
+    control: Control, *, target: str, port: int, size: int, offsets: list[float], abort: float, seed: int = 0
 ) -> list[float | None]:
-    """Starts a transfer at each moment, whether or not the last has ended.
+    """Starts a transfer so many seconds after the cue, whether or not the last has ended.
 
     Returns the seconds from each start to the receiver's proof of the whole file, or None for a failure.
     """
     content = random.Random(seed).randbytes(size)
     control.ready()
-    with ThreadPoolExecutor(len(starts)) as pool:
+    cue = control.wait_for_cue()
+    with ThreadPoolExecutor(len(offsets)) as pool:
         transfers = []
-        for start in starts:
-            sleep_until(start)
-            if control.running:
-                transfers.append(pool.submit(_transfer, target, port, content, abort))
+        for offset in offsets:
+            if not control.running:
+                break
+            sleep_until(cue + offset)
+            transfers.append(pool.submit(_transfer, target, port, content, abort))
         return [transfer.result() for transfer in transfers]
 
 

@@ -25,8 +25,6 @@ REFLECTOR_PORT = 5300
 CALIBRATION_SECONDS = 2.0
 # Time for a queue to fill or to drain.
 SETTLE_SECONDS = 0.5
-# Time for the nine senders to start, while the attack fills the queue.
-LEAD_SECONDS = 1.5
 # Every tool is stopped when its work is done. This much later it would stop by itself.
 SPARE_SECONDS = 60
 
@@ -73,12 +71,12 @@ def _measure(lab: Lab, scenario: DeterlabScenario, percent: int, count: int, see
         # With no socket to take the replies, the victim would answer each with an ICMP error.
         jobs.enter_context(lab.job("V", udp.sink, seconds=limit, address=victim, port=REFLECTOR_PORT))
         reflectors = {host: jobs.enter_context(_reflector(lab, scenario, host, limit)) for host in HOSTS}
+        senders = {host: jobs.enter_context(_sender(lab, scenario, host, count, limit)) for host in HOSTS}
         attacker = jobs.enter_context(_attacker(lab, scenario, percent, limit, seed)) if percent else None
 
-        start = time.monotonic() + LEAD_SECONDS
-        senders = {
-            host: jobs.enter_context(_sender(lab, scenario, host, start, count, limit)) for host in HOSTS
-        }
+        start = time.monotonic() + SETTLE_SECONDS
+        for sender in senders.values():
+            sender.cue(start)
         delivered = _delivered_load(lab, scenario, start, start + span)
         times = {host: sender.wait() for host, sender in senders.items()}
 
@@ -129,7 +127,7 @@ def _attacker(
 
 
 def _sender(
-    lab: Lab, scenario: DeterlabScenario, host: str, start: float, count: int, limit: float
+    lab: Lab, scenario: DeterlabScenario, host: str, count: int, limit: float
 ) -> Job[list[float | None]]:
     # The hosts take turns within each interval, so that with no attack they do not delay one another.
     turn = HOSTS.index(host) / len(HOSTS)
@@ -140,7 +138,7 @@ def _sender(
         target=lab.address("V"),
         port=FILE_PORT,
         size=scenario.file_bytes,
-        starts=[start + (number + turn) * scenario.interval_seconds for number in range(count)],
+        offsets=[(number + turn) * scenario.interval_seconds for number in range(count)],
         abort=scenario.abort_seconds,
     )
 

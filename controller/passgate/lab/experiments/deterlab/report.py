@@ -57,7 +57,7 @@ def measurements(results: list[Series]) -> dict[str, Any]:
 
 
 def summary(results: list[Series]) -> Summary:
-    header = ["Defence", "Attack", "U1 done", "U1 mean", "U2..U9 done", "U2..U9 mean", "D0 drops"]
+    header = ["Defence", "Attack", "U1 done", "U1 mean", "U2..9 done", "U2..9 mean", "D0 drops"]
     lines = [
         [
             series.defence,
@@ -89,7 +89,7 @@ def figure(results: list[Series], scenario: DeterlabScenario, engine: str) -> Fi
             completion.plot(percents, [point.completion(hosts) for point in series.points], **style)
 
     abort = scenario.abort_seconds
-    seconds.set(yscale="log", ylim=(abort / 2000, abort * 1.5), ylabel="Mean transfer time (s)")
+    seconds.set(yscale="log", ylabel="Mean transfer time (s)")
     seconds.yaxis.set_major_formatter(FormatStrFormatter("%g"))
     seconds.set_title(f"An aborted transfer counts as {abort:g} s", size=10)
     completion.set(ylim=(-0.04, 1.04), ylabel="Fraction of transfers completed")

@@ -1,0 +1,78 @@
+"""What the lab tests share."""
+
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+from passgate.lab.traffic import tcp, udp
+
+PASSGATE = str(Path(sys.executable).with_name("passgate"))
+PATIENCE = 60
+PORT = 7000
+
+
+def passgate(*arguments):
+    return subprocess.run([PASSGATE, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def ping(lab, node, address, count, *options):
+    """The number of replies, duplicates included."""
+    command = ["ping", "-n", "-c", str(count), "-i", "0.01", "-W", "1", *options, address]
+    output = subprocess.run([*lab.entry(node), *command], capture_output=True, text=True).stdout
+    return len(re.findall(r"bytes from", output))
+
+
+def transfer(lab, sender, receiver, size, family=4):
+    """Whether the receiver's SHA-256 of a random file was the sender's."""
+    target = {"port": PORT, "seconds": 2 * PATIENCE}
+    address = lab.address(receiver, family)
+    with lab.job(receiver, tcp.receive_files, address=address, patience=PATIENCE, **target):
+        job = lab.job(
+            sender, tcp.send_files, target=address, size=size, offsets=[0], abort=PATIENCE, **target
+        )
+        job.cue(time.monotonic())
+        return job.wait()[0] is not None
+
+
+def delivered(lab, sender, receiver, source, count=20, family=4, size=32):
+    """How many datagrams arrive when `sender` writes the address of node `source` on them."""
+    claimed, address = lab.address(source, family), lab.address(receiver, family)
+    with lab.job(receiver, udp.sink, seconds=PATIENCE, address=address, port=PORT) as sink:
+        flow = {"source": claimed, "targets": [address], "port": PORT, "size": size, "per_second": 500}
+        assert lab.job(sender, udp.send, seconds=PATIENCE, count=count, **flow).wait()["sent"] == count
+        # An honest ping follows them through the routers, so that none is still on its way.
+        eventually(lambda: ping(lab, sender, address, 3))
+        return sink.stop().get(claimed, 0)
+
+
+@contextmanager
+def counting(lab, router, element):
+    """A Counter that, after the block, holds the reasons that the element counted during it."""
+    before, during = Counter(lab.counters(router, element)), Counter()
+    yield during
+    during.update(Counter(lab.counters(router, element)) - before)
+
+
+@contextmanager
+def capturing(lab, node, peer, path, count, expression):
+    """Waits at the end of the block until so many packets are in the file."""
+    arguments = ["lab", "capture", node, peer, "--name", lab.name, "--count", str(count), "--out", str(path)]
+    with subprocess.Popen([PASSGATE, *arguments, expression], stderr=subprocess.PIPE, text=True) as capture:
+        try:
+            assert "listening on" in capture.stderr.readline()
+            yield
+            assert capture.wait(PATIENCE) == 0
+        finally:
+            capture.kill()

@@ -1,0 +1,78 @@
+"""A verified and an unverified flood meet at a bottleneck. Each alone would fill it."""
+
+import time
+import tomllib
+
+import pytest
+
+from lab.helpers import PATIENCE, PORT
+from passgate.lab.launch import running_lab
+from passgate.lab.topology import Topology
+from passgate.lab.traffic import udp
+from support.engines import ENGINES, engine_or_skip
+
+pytestmark = pytest.mark.lab
+
+# The same two senders reach each sink through another kind of queue.
+TOPOLOGY = """
+version = 1
+as = [
+    { number = 1, routers = ["Source"], hosts = { Verified = "Source" }, upgraded = true },
+    { number = 2, routers = ["Old"], hosts = { Legacy = "Old" } },
+    { number = 3, routers = ["Weighted"], upgraded = true, weights = { verified = 7, unverified = 3 } },
+    { number = 4, routers = ["Priority"], upgraded = true },
+    { number = 5, routers = ["R5"], hosts = { WeightedSink = "R5" }, upgraded = true },
+    { number = 6, routers = ["R6"], hosts = { PrioritySink = "R6" }, upgraded = true },
+    { number = 7, routers = ["R7"], hosts = { LegacySink = "R7" } },
+]
+link = [
+    { ends = ["Source", "Weighted"], provider = "Weighted" },
+    { ends = ["Source", "Priority"], provider = "Priority" },
+    { ends = ["Old", "Weighted"], provider = "Weighted" },
+    { ends = ["Old", "Priority"], provider = "Priority" },
+    { ends = ["Weighted", "R5"], provider = "Weighted", rate = "2Mbps" },
+    { ends = ["Priority", "R6"], provider = "Priority", rate = "2Mbps" },
+    { ends = ["Old", "R7"], provider = "Old", rate = "2Mbps" },
+]
+"""
+SIZE = 1000
+CAPACITY = 2_000_000 / 8 / (SIZE + 42)
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def lab(request):
+    topology = Topology.model_validate(tomllib.loads(TOPOLOGY))
+    with running_lab(topology.with_engine(engine_or_skip(request.param).name)) as lab:
+        yield lab
+
+
+def arrivals(lab, sink, senders):
+    """Packets per second from each sender, counted while the queues are full."""
+    target = {"port": PORT, "seconds": PATIENCE}
+    flood = {"targets": [lab.address(sink)], "size": SIZE, "per_second": 3 * CAPACITY, **target}
+    floods = [lab.job(sender, udp.send, source=lab.address(sender), **flood) for sender in senders]
+    try:
+        time.sleep(1)
+        counter = lab.job(sink, udp.sink, address=lab.address(sink), port=PORT, seconds=2.5)
+        counts = counter.wait()
+    finally:
+        for job in floods:
+            job.stop()
+    return [counts.get(lab.address(sender), 0) / 2.5 for sender in senders]
+
+
+def test_weighted_queues_share_as_configured(lab):
+    verified, legacy = arrivals(lab, "WeightedSink", ["Verified", "Legacy"])
+    assert verified / (verified + legacy) == pytest.approx(0.7, abs=0.05)
+    assert verified + legacy < 1.1 * CAPACITY
+
+
+def test_priority_queues_give_legacy_traffic_only_what_is_left(lab):
+    verified, legacy = arrivals(lab, "PrioritySink", ["Verified", "Legacy"])
+    assert legacy / (verified + legacy) < 0.05
+    assert verified + legacy < 1.1 * CAPACITY
+
+
+def test_a_legacy_router_keeps_to_its_links_rate(lab):
+    (legacy,) = arrivals(lab, "LegacySink", ["Legacy"])
+    assert 0 < legacy < 1.1 * CAPACITY

@@ -1,0 +1,118 @@
+"""Topology files, and the layouts that they give. None of this needs namespaces."""
+
+import itertools
+
+import pytest
+
+from lab.helpers import passgate
+from passgate.errors import UserError
+from passgate.lab.layout import Layout
+from passgate.lab.topology import Topology, load_topology, shipped_topologies
+
+GOOD = """\
+version = 1
+
+[[as]]
+number = 1
+routers = ["R1"]
+hosts = { A = "R1" }
+
+[[as]]
+number = 2
+routers = ["R2", "R3"]
+
+[[link]]
+ends = ["R1", "R2"]
+provider = "R2"
+rate = "1.5Mbps"
+"""
+
+MISTAKES = [
+    ("version = 1", "version = 2", "1: version: input should be 1"),
+    ("number = 2", "number = 1", "9: as[1].number: AS 1 is declared twice"),
+    ("number = 2", "number = 0", "9: as[1].number: input should be greater"),
+    ("number = 2", "numbre = 2", "9: as[1].numbre: unknown key"),
+    ("number = 2", 'number = 2\nupgraded = "no"', "10: as[1].upgraded: input should be a valid boolean"),
+    ("number = 2", "number = 2\nadvertise = false", "10: as[1].advertise: needs upgraded = true"),
+    (
+        "number = 2",
+        'number = 2\nupgraded = true\nengine = "clack"',
+        "11: as[1].engine: 'clack' is not an engine",
+    ),
+    ("number = 2", "number = 2\nweights = { verified = 1 }", "10: as[1].weights.unverified: is required"),
+    ('"R2", "R3"', '"R2", "A"', "10: as[1].routers: the name A is used twice"),
+    ('"R2", "R3"', '"R2", "x; reboot"', "10: as[1].routers[1]: 'x; reboot' is not a name"),
+    ('"R2", "R3"', '"R2", "../R3"', "10: as[1].routers[1]: '../R3' is not a name"),
+    ('"R2", "R3"', '"R2", "R3\\n"', "10: as[1].routers[1]: 'R3\\n' is not a name"),
+    ('"R2", "R3"', '"R2", "Thirteen_long"', "10: as[1].routers[1]: 'Thirteen_long' is not a name"),
+    ('A = "R1"', 'A = "R2"', "6: as[0].hosts.A: R2 is not a router of this AS"),
+    ('A = "R1"', '"$(id)" = "R1"', "6: as[0].hosts.$(id): '$(id)' is not a name"),
+    ('["R1", "R2"]', '["R1", "R9"]', "13: link[0].ends: there is no router R9"),
+    ('["R1", "R2"]', '["R2", "R2"]', "13: link[0].ends: both ends are R2"),
+    ('["R1", "R2"]', '["R2", "R3"]', "14: link[0].provider: a link inside an AS has no provider"),
+    ('provider = "R2"', 'provider = "R3"', "14: link[0].provider: R3 is not an end of this link"),
+    ('"1.5Mbps"', '"fast"', "15: link[0].rate: 'fast' is not a rate"),
+    ('"1.5Mbps"', "10", "15: link[0].rate: 10 is not between"),
+    ('"1.5Mbps"', '"1Mbps"\n[[link]]\nends = ["R2", "R1"]', "17: link[1].ends: R2 and R1 are linked twice"),
+    ('"1.5Mbps"', '"1Mbps"\n[[link]]\nends = ["R3", "R1"]', "16: link[1]: an earlier link gives"),
+]
+
+
+@pytest.mark.parametrize(("good", "bad", "message"), MISTAKES)
+def test_a_mistake_is_one_line_with_file_place_and_cause(tmp_path, good, bad, message):
+    path = tmp_path / "net.toml"
+    path.write_text(GOOD.replace(good, bad))
+    with pytest.raises(UserError) as raised:
+        load_topology(path)
+    assert str(raised.value).startswith(f"{path}:{message}")
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(GOOD.replace("R1", "R 1"), "is not a name"), ("[[as", "not valid TOML"), (None, "no such")],
+)
+def test_the_command_exits_2_on_a_mistake(tmp_path, content, cause):
+    path = tmp_path / "net.toml"
+    if content:
+        path.write_text(content)
+    done = passgate("lab", "up", path)
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert str(path) in line
+    assert cause in line
+
+
+def test_a_link_takes_its_subnet_from_its_provider(tmp_path):
+    (tmp_path / "net.toml").write_text(GOOD)
+    port = Layout(load_topology(tmp_path / "net.toml")).node("R1").port("R2")
+    assert (str(port.addresses[0]), str(port.far.addresses[0])) == ("10.2.128.6/30", "10.2.128.5/30")
+    assert (port.peer, port.far.peer) == ("provider", "customer")
+    assert port.rate == port.far.rate == 1_500_000
+
+
+@pytest.mark.parametrize("name", ["figure1", "partial", "deterlab"])
+def test_shipped_topologies_give_every_interface_an_address_of_its_own(name):
+    layout = Layout(load_topology(shipped_topologies()[name]))
+    addresses = [address.ip for link in layout.links for port in link for address in port.addresses]
+    addresses += [address for router in layout.routers for address in router.loopbacks]
+    assert len(addresses) == len(set(addresses))
+    assert all(len(domain.reachable()) == len(layout.domains) - 1 for domain in layout.domains)
+    for node in layout.nodes.values():
+        assert all(own in prefix for own, prefix in zip(node.addresses, node.domain.prefixes, strict=True))
+
+
+def test_no_path_leads_through_a_valley_or_across_two_peerings():
+    # 1 and 3 share the customer 2; 3, 4 and 5 are a chain of peers.
+    providers = ["R1", "R3", None, None]
+    document = {
+        "version": 1,
+        "as": [{"number": number, "routers": [f"R{number}"]} for number in range(1, 6)],
+        "link": [
+            {"ends": [f"R{near}", f"R{far}"], "provider": provider}
+            for (near, far), provider in zip(itertools.pairwise(range(1, 6)), providers, strict=True)
+        ],
+    }
+    domains = Layout(Topology.model_validate(document)).domains
+    reachable = {domain.number: {other.number for other in domain.reachable()} for domain in domains}
+    assert reachable == {1: {2}, 2: {1, 3, 4}, 3: {2, 4}, 4: {2, 3, 5}, 5: {4}}
