@@ -1,6 +1,7 @@
 """The controller's CONFIG.toml. configs/controller.toml is a commented example."""
 
 import os
+import re
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -10,14 +11,26 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, Validat
 from passgate import tomlfile
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
+from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_RATE, MAX_SIBLINGS, Profile, longest_burst
 
 _LONGEST_SOCKET_PATH = 107
+_RATE_UNITS = {"kbps": 10**3, "Mbps": 10**6, "Gbps": 10**9}
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context["directory"], path) if info.context else path
 
 
+def _bits_per_second(rate: object) -> object:
+    if not isinstance(rate, str):
+        return rate
+    if match := re.fullmatch(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) ?({'|'.join(_RATE_UNITS)})", rate):
+        return round(float(match[1]) * _RATE_UNITS[match[2]])
+    raise ValueError(f'{rate!r} is not a rate: write it like "500kbps", "10Mbps" or "1Gbps"')
+
+
+Rate = Annotated[int, Field(strict=True, ge=0, le=MAX_RATE), BeforeValidator(_bits_per_second)]
+ElementName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_@/]+$")]
 Asn = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
 Port = Annotated[int, Field(strict=True, ge=1, lt=2**16)]
 Location = Annotated[Path, AfterValidator(_beside_the_file)]
@@ -47,7 +60,8 @@ class BgpConfig(Table):
 class DataPlaneConfig(Table):
     kind: Literal["click"] = "click"
     socket: Location
-    element: Annotated[str, Field(pattern=r"^[A-Za-z0-9_@/]+$")] = "passport"
+    element: ElementName = "passport"
+    fpac_element: ElementName = "fpac"
 
 
 class KeysConfig(Table):
@@ -57,6 +71,44 @@ class KeysConfig(Table):
 class ProbesConfig(Table):
     per_second: Annotated[int, Field(strict=True, ge=0, le=10_000)] = 100
     port: Port = 9
+
+
+class FpacConfig(Table):
+    port: Port = DEFAULT_PORT
+    siblings: tuple[Address, ...] = ()
+
+    # For other ASes' reservations
+    capacity: Rate = 0
+    per_owner: Annotated[int, Field(strict=True, ge=1, le=4096)] = 16
+    accept_open: StrictBool = False
+
+    # For our own
+    refresh_seconds: Annotated[float, Field(strict=True, ge=0.1, le=900)] = 10
+    rekey_seconds: Annotated[float, Field(strict=True, ge=1)] = 3600
+    drain_seconds: Annotated[float, Field(strict=True, ge=0.1, le=60)] = 2
+
+
+class ReservationConfig(Table):
+    number: Annotated[int, Field(strict=True, ge=0, le=MAX_NUMBER)]
+    source: Network
+    destination: Network
+    rate: Rate
+    burst: Annotated[int, Field(strict=True, ge=1)] | None = None
+    profile: Profile = "aes"
+    attached: StrictBool = False
+    open: StrictBool = False
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if self.destination.version != self.source.version:
+            raise Mistake(f"must be an IPv{self.source.version} prefix, as `source` is", "destination")
+        if self.destination.prefixlen == 0:
+            raise Mistake("a default route has no path", "destination")
+        if not self.rate:
+            raise Mistake("must be more than 0", "rate")
+        if self.burst and self.burst > longest_burst(self.rate):
+            raise Mistake(f"must be at most {longest_burst(self.rate)} bytes at this rate", "burst")
+        return self
 
 
 class ControllerConfig(Table):
@@ -72,6 +124,8 @@ class ControllerConfig(Table):
     bgp: BgpConfig = BgpConfig()
     keys: KeysConfig = KeysConfig()
     probes: ProbesConfig = ProbesConfig()
+    fpac: FpacConfig = FpacConfig()
+    reservations: tuple[ReservationConfig, ...] = Field((), alias="reservation", max_length=256)
 
     @property
     def status_socket(self) -> Path:
@@ -95,6 +149,40 @@ class ControllerConfig(Table):
                 raise Mistake(f"{endpoint} is not routable", "endpoints", index)
             if not any(endpoint in prefix for prefix in self.prefixes):
                 raise Mistake(f"{endpoint} is in none of `prefixes`", "endpoints", index)
+        return self
+
+    @model_validator(mode="after")
+    def _siblings_are_ours(self) -> Self:
+        siblings = self.fpac.siblings
+        for index, sibling in enumerate(siblings):
+            if sibling in self.endpoints + siblings[:index]:
+                raise Mistake(f"{sibling} is listed already, or is this router's", "fpac", "siblings", index)
+            if not is_routable(sibling) or not any(sibling in prefix for prefix in self.prefixes):
+                raise Mistake(f"{sibling} is not a routable address in `prefixes`", "fpac", "siblings", index)
+        counts = [sum(it.version == endpoint.version for it in siblings) for endpoint in self.endpoints]
+        if sum(counts) != len(siblings) or len(set(counts)) > 1:
+            raise Mistake("needs each router's address in each family of `endpoints`", "fpac", "siblings")
+        if max(counts, default=0) > MAX_SIBLINGS:
+            raise Mistake(f"lists more than {MAX_SIBLINGS} routers", "fpac", "siblings")
+        return self
+
+    @model_validator(mode="after")
+    def _reservations_are_ours(self) -> Self:
+        if self.fpac.capacity and not self.endpoints:
+            raise Mistake("there are no `endpoints` for reservations to arrive at", "fpac", "capacity")
+        for index, it in enumerate(self.reservations):
+            place = ("reservation", index)
+            if not self.endpoints or not self.advertise:
+                raise Mistake("needs `endpoints` and `advertise = true`, or no AS can read it", *place)
+            if not any(
+                it.source.overlaps(own) and it.source.prefixlen >= own.prefixlen for own in self.prefixes
+            ):
+                raise Mistake(f"{it.source} is in none of `prefixes`", *place, "source")
+            for other in self.reservations[:index]:
+                if (other.source, other.number) == (it.source, it.number):
+                    raise Mistake(f"{it.source} has a reservation {it.number} already", *place, "number")
+                if other.source.overlaps(it.source) and other.destination.overlaps(it.destination):
+                    raise Mistake(f"some packets would also match reservation {other.number}", *place)
         return self
 
     @model_validator(mode="after")

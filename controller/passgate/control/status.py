@@ -4,15 +4,17 @@ A client sends one line of JSON, such as `{"command": "status"}`, and reads one 
 """
 
 import socket
-from ipaddress import IPv4Address, IPv6Address
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from passgate.dataplane.reservations import Usage
 from passgate.errors import UserError
+from passgate.wire.reservation import Profile
 
-# docs/controller.md explains each.
+# docs/controller.md and docs/reservations.md explain each.
 COUNTERS = (
     "bgp_sessions",
     "exabgp_restarts",
@@ -32,6 +34,19 @@ COUNTERS = (
     "probes_failed",
     "probes_without_endpoint",
     "state_write_errors",
+    "messages_sent",
+    "messages_failed",
+    "messages_accepted",
+    "messages_oversized",
+    "messages_malformed",
+    "messages_no_key",
+    "messages_forged",
+    "messages_stale",
+    "messages_replayed",
+    "messages_too_many_routers",
+    "reservations_refused",
+    "reservations_expired",
+    "secrets_used",
 )
 
 
@@ -67,6 +82,35 @@ class PeerStatus(KeyStatus):
     held: bool  # no best route carries this value any more
 
 
+HopState = Literal["pending", "admitted", "refused", "silent", "leaving", "no_endpoint"]
+ReservationState = Literal["waiting", "active", "partial", "no_route", "no_fpac", "carried"]
+
+
+class HopStatus(BaseModel):
+    """Another router that needs one of our reservations."""
+
+    asn: int
+    address: IPv4Address | IPv6Address | None
+    state: HopState
+    cause: str | None = None  # of a refusal
+
+
+class ReservationStatus(BaseModel):
+    owner: int
+    source: IPv4Network | IPv6Network
+    number: int
+    destination: IPv4Network | IPv6Network
+    rate: int
+    burst: int
+    profile: Profile
+    attached: bool
+    open: bool
+    state: ReservationState  # "carried" if another router declared it
+    epoch: int | None  # that this router stamps with
+    hops: list[HopStatus]
+    counters: Usage
+
+
 class Status(BaseModel):
     version: Literal[1] = 1
     identity: KeyStatus
@@ -74,6 +118,7 @@ class Status(BaseModel):
     dataplane: DataPlaneStatus
     route_count: int  # our own prefixes included
     peers: list[PeerStatus]
+    reservations: list[ReservationStatus] = []
     counters: dict[str, int]
 
     @property

@@ -1,4 +1,4 @@
-"""Programs a PassportState element through the ControlSocket of any Click engine."""
+"""Programs a PassportState and any FpacState through the ControlSocket of any Click engine."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -6,16 +6,20 @@ from pathlib import Path
 
 from passgate.dataplane.controlsocket import ControlSocket, HandlerError
 from passgate.dataplane.interface import Changes, DataPlaneError
+from passgate.dataplane.reservations import Usage, parse_usage, reservation_lines
 from passgate.dataplane.tables import key_lines, route_lines
+from passgate.wire.reservation import Name
 
 # ControlSocket takes 64 KiB, but handlers run between packets: smaller writes stall forwarding less.
 CHUNK_BYTES = 32 * 1024
 
 
 class ClickDataPlane:
-    def __init__(self, socket: Path, element: str = "passport") -> None:
+    def __init__(self, socket: Path, element: str = "passport", fpac_element: str = "fpac") -> None:
         self._path = socket
-        self._element = element
+        self._passport = element
+        self._fpac = fpac_element
+        self._has_fpac = False
         self._control: ControlSocket | None = None
         self._sizes: tuple[str, str] | None = None
 
@@ -23,16 +27,23 @@ class ClickDataPlane:
         self.close()
         with self._translating_errors():
             self._control = ControlSocket(self._path)
+            try:
+                self._control.read(f"{self._fpac}.status")
+                self._has_fpac = True
+            except HandlerError:
+                self._has_fpac = False
         self._sizes = self._read_sizes()
 
     def apply(self, changes: Changes) -> None:
-        self._write("abort")  # an earlier controller may have died with changes staged
-        for chunk in chunks(route_lines(changes.routes, changes.withdrawn, replace=changes.replace)):
-            self._write("routes", chunk)
-        keys = key_lines(changes.parity, changes.peers, changes.forgotten, replace=changes.replace)
-        for chunk in chunks(keys):
-            self._write("keys", chunk)
-        self._write("commit")
+        replace = changes.replace
+        self._commit(
+            self._passport,
+            routes=route_lines(changes.routes, changes.withdrawn, replace=replace),
+            keys=key_lines(changes.parity, changes.peers, changes.forgotten, replace=replace),
+        )
+        if self._has_fpac and (replace or changes.reservations or changes.released):
+            lines = reservation_lines(changes.reservations, changes.released, replace=replace)
+            self._commit(self._fpac, reservations=lines)
         self._sizes = self._read_sizes()
 
     def check(self) -> None:
@@ -41,24 +52,34 @@ class ClickDataPlane:
             raise DataPlaneError(f"{self._path}: something else has changed the tables")
 
     def confirmed_peers(self) -> set[int]:
-        rows = (line.split() for line in self._read("peers").splitlines())
+        rows = (line.split() for line in self._read(self._passport, "peers").splitlines())
         return {int(row[0]) for row in rows if row[1:2] == ["confirmed"]}
+
+    def usage(self) -> dict[Name, Usage] | None:
+        return parse_usage(self._read(self._fpac, "status")) if self._has_fpac else None
 
     def close(self) -> None:
         if self._control:
             self._control.close()
             self._control = None
 
+    def _commit(self, element: str, **scripts: Iterable[str]) -> None:
+        self._write(element, "abort")  # an earlier controller may have died with changes staged
+        for handler, lines in scripts.items():
+            for chunk in chunks(lines):
+                self._write(element, handler, chunk)
+        self._write(element, "commit")
+
     def _read_sizes(self) -> tuple[str, str]:
-        return self._read("route_count"), self._read("peer_count")
+        return self._read(self._passport, "route_count"), self._read(self._passport, "peer_count")
 
-    def _read(self, handler: str) -> str:
+    def _read(self, element: str, handler: str) -> str:
         with self._translating_errors():
-            return self._connection().read(f"{self._element}.{handler}")
+            return self._connection().read(f"{element}.{handler}")
 
-    def _write(self, handler: str, data: str = "") -> None:
+    def _write(self, element: str, handler: str, data: str = "") -> None:
         with self._translating_errors():
-            self._connection().write(f"{self._element}.{handler}", data)
+            self._connection().write(f"{element}.{handler}", data)
 
     def _connection(self) -> ControlSocket:
         if not self._control:

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from passgate.dataplane.reservations import Usage
 from passgate.dataplane.tables import Peer, Prefix, Route
+from passgate.wire.reservation import Name, Reservation
 
 
 class DataPlaneError(Exception):
@@ -21,6 +23,9 @@ class Changes:
     withdrawn: Sequence[Prefix] = ()
     peers: Sequence[Peer] = ()
     forgotten: Sequence[int] = ()
+    # One that is there already keeps its counters, and the windows and count of each unchanged secret.
+    reservations: Sequence[Reservation] = ()
+    released: Sequence[Name] = ()
 
 
 class DataPlane(Protocol):
@@ -37,6 +42,9 @@ class DataPlane(Protocol):
 
     def confirmed_peers(self) -> set[int]:
         """The ASes one of whose MACs has verified."""
+
+    def usage(self) -> dict[Name, Usage] | None:
+        """An entry for each reservation. None from a data plane without FPAC, which is then given none."""
 
     def close(self) -> None:
         """Leaves the tables as they are. Safe to call when not connected."""

@@ -73,7 +73,7 @@ def route_lines(
     routes: Iterable[Route], withdrawn: Iterable[Prefix] = (), *, replace: bool = False
 ) -> Iterator[str]:
     """Lines of the route language, each with its newline."""
-    yield from _preamble(replace)
+    yield from preamble(replace)
     for prefix in withdrawn:
         yield f"withdraw {prefix}\n"
     for prefix, path, shared in routes:
@@ -85,7 +85,7 @@ def key_lines(
     parity: int, peers: Iterable[Peer], forgotten: Iterable[int] = (), *, replace: bool = False
 ) -> Iterator[str]:
     """Lines of the key language, each with its newline. They hold secrets: never log them."""
-    yield from _preamble(replace)
+    yield from preamble(replace)
     yield f"parity {parity}\n"
     for asn in forgotten:
         yield f"forget {asn}\n"
@@ -99,7 +99,7 @@ def key_lines(
         yield " ".join(words) + "\n"
 
 
-def _preamble(replace: bool) -> Iterator[str]:
+def preamble(replace: bool) -> Iterator[str]:
     yield "version 1\n"
     if replace:
         yield "clear\n"

@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 VALUE_BYTES = 32
 KEY_BYTES = 16
 SALT = b"passgate passport v1"
+RESERVATION_SALT = b"passgate reservation v1"
 
 
 class WeakValueError(ValueError):
@@ -30,7 +31,7 @@ def _check_length(raw: bytes, length: int) -> None:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Key:
-    """The AES key with which one AS stamps for another."""
+    """An AES key: one with which an AS stamps or writes to another, or a reservation's secret."""
 
     raw: bytes
 
@@ -85,20 +86,20 @@ class KeyPair(NamedTuple):
     verify: Key  # from the peer to us
 
 
-def derive(our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue) -> KeyPair:
+def derive(our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue, salt: bytes = SALT) -> KeyPair:
     """Both directions' keys, for the price of one exchange."""
     try:
         secret = ours._x25519.exchange(X25519PublicKey.from_public_bytes(theirs.raw))
     except ValueError:  # how OpenSSL reports an all-zero result
         raise WeakValueError(f"the public value of AS {peer_as} gives an all-zero secret") from None
     return KeyPair(
-        stamp=_expand(secret, our_as, peer_as, ours.public, theirs),
-        verify=_expand(secret, peer_as, our_as, theirs, ours.public),
+        stamp=_expand(secret, salt, our_as, peer_as, ours.public, theirs),
+        verify=_expand(secret, salt, peer_as, our_as, theirs, ours.public),
     )
 
 
 def _expand(
-    secret: bytes, source_as: int, verifier_as: int, source: PublicValue, verifier: PublicValue
+    secret: bytes, salt: bytes, source_as: int, verifier_as: int, source: PublicValue, verifier: PublicValue
 ) -> Key:
     info = struct.pack("!II", source_as, verifier_as) + source.raw + verifier.raw
-    return Key(HKDF(SHA256(), KEY_BYTES, SALT, info).derive(secret))
+    return Key(HKDF(SHA256(), KEY_BYTES, salt, info).derive(secret))
