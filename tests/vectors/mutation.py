@@ -1,22 +1,55 @@
 """Seeded random frames, and mutations that keep them valid enough to reach the late checks."""
 
+import os
 import struct
 from ipaddress import ip_address
 
 from passgate.wire import model
+from passgate.wire.fpac_option import Code
 from passgate.wire.model import icmp
+from passgate.wire.model.fpac.placement import code_overhead, with_code
 from passgate.wire.model.frame import parse_frame
 from passgate.wire.model.ip import Packet, put
 from passgate.wire.model.stamped import Stamped
 from vectors import world as w
 
+SEED = os.environ.get("PASSGATE_VECTOR_SEED", "1")
+
 _NETWORKS = (*range(w.SOURCE, w.HIJACKED + 1), *range(w.NEXT_DOOR, w.UNROUTED + 1))
-_TELLING_BYTES = (0, 1, 2, 3, 4, 6, 8, 17, 32, 33, 41, 43, 44, 58, 59, 60, 0x40, 0x44, 0x45, 0x46, 253, 255)
+_TELLING_BYTES = (
+    0,
+    1,
+    2,
+    3,
+    4,
+    6,
+    8,
+    14,
+    16,
+    17,
+    22,
+    24,
+    30,
+    32,
+    33,
+    41,
+    43,
+    44,
+    58,
+    59,
+    60,
+    0x40,
+    0x44,
+    0x45,
+    0x46,
+    253,
+    255,
+)
 _PATH = ((w.TRANSIT, w.LEGACY), (w.LAST, w.TRANSIT), (w.DESTINATION, w.LAST))
 
 
 def random_frame(rng):
-    """A sound packet, most often from SOURCE."""
+    """A sound packet, most often from SOURCE, and now and then with FPAC codes."""
     version = rng.choice(w.VERSIONS)
     source = w.SOURCE if rng.random() < 0.85 else rng.choice(_NETWORKS)
     destination = rng.choice((w.DESTINATION, w.STUB, rng.choice(_NETWORKS), rng.choice(_NETWORKS)))
@@ -30,7 +63,13 @@ def random_frame(rng):
         rng.choice((b"\x81\x00", b"\x88\xa8")) + rng.randbytes(2) for _ in range(rng.randrange(-3, 4))
     )
     link = rng.randbytes(12) + tags + (b"\x08\x00" if version == 4 else b"\x86\xdd")
-    return link + build(rng, addresses, payload) + rng.randbytes(rng.choice((0, 0, 5)))
+    packet = Packet.split(build(rng, addresses, payload))
+    while rng.random() < 0.2 and code_overhead(packet, 24):
+        code = Code(
+            rng.getrandbits(1), rng.getrandbits(13), rng.randbytes(4), rng.randbytes(rng.choice((8, 16)))
+        )
+        packet = with_code(packet, code)
+    return link + bytes(packet) + rng.randbytes(rng.choice((0, 0, 5)))
 
 
 def _random_ipv4(rng, addresses, payload):
@@ -62,16 +101,19 @@ def _random_ipv6(rng, addresses, payload):
 def journeys(rng, count):
     """Random frames as they leave a host, and as they arrive at and leave each AS on the path."""
     stampers = [
-        w.Router(w.SOURCE, parity=ours, peer_parity=theirs, full_payload=full).model()
+        w.Router(w.SOURCE, parity=ours, peer_parity=theirs, full_payload=full, sequence=numbered).model()
         for ours in (0, 1)
         for theirs in (0, 1)
         for full in (False, True)
+        for numbered in (False, True)
     ]
     verifiers = [
         (w.Router(asn).model(), model.Port(neighbor, relation="customer")) for asn, neighbor in _PATH
     ]
     stages = [[random_frame(rng) for _ in range(count)]]
-    stages.append([model.stamp(data, rng.choice(stampers)).emitted[-1][1] for data in stages[-1]])
+    stages.append(
+        [model.stamp(data, rng.choice(stampers), now=w.START).emitted[-1][1] for data in stages[-1]]
+    )
     for state, port in verifiers:
         stages.append([model.verify(data, state, port).emitted[0][1] for data in stages[-1]])
     return stages

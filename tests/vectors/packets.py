@@ -63,8 +63,8 @@ def shimmed(version, /, *addresses, payload=None, **shim):
     return frame(ip(version, *addresses) / Passport(**shim) / (payload or UDP(sport=40000, dport=40001)))
 
 
-def stamped(data, router=AT_SOURCE):
-    outcome = model.stamp(data, router.model())
+def stamped(data, router=AT_SOURCE, now=0):
+    outcome = model.stamp(data, router.model(), now=now)
     assert outcome.verdict == "stamped"
     return outcome.emitted[0][1]
 

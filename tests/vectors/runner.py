@@ -1,29 +1,35 @@
-"""Plays frames through a real element on an engine, and holds the result against the model's."""
+"""Plays frames through real elements on an engine, and holds the result against the model's."""
 
 from itertools import zip_longest
 
 from passgate.dataplane.engines import quote
 from passgate.dataplane.pcap.links import ETHERNET
-from passgate.dataplane.pcap.reader import NANOSECONDS, Reader, Record
+from passgate.dataplane.pcap.reader import Reader, Record
 from passgate.dataplane.pcap.writer import write_pcap
 from passgate.dataplane.tables import key_lines, route_lines
-from vectors.vector import OUTPUTS
+from vectors.reservations import Table
+from vectors.vector import OUTPUTS, timestamps
 
 
-def play(engine, setup, frames, directory):
+def play(engine, setup, frames, directory, times=None):
     """Returns each frame's reason, and the frames that left by each output."""
+    (reasons,), outputs = play_chain(engine, [setup], frames, directory, times)
+    return reasons, outputs
+
+
+def play_chain(engine, setups, frames, directory, times=None):
+    """Joins the elements by their outputs 0. Returns each one's reasons, and the last one's outputs."""
+    records = (Record(t, ETHERNET, f) for t, f in zip(timestamps(frames, times), frames, strict=True))
     with (directory / "in.pcap").open("wb") as stream:
-        write_pcap(
-            stream, ETHERNET, (Record(NANOSECONDS + n * 1000, ETHERNET, f) for n, f in enumerate(frames))
-        )
+        write_pcap(stream, ETHERNET, records)
     config = directory / "vectors.click"
-    config.write_text(_config(setup, directory))
-    engine.run(config, {}, ["element.count"])
+    config.write_text(_config(setups, directory))
+    engine.run(config, {}, ["element0.count"])
     outputs = []
-    for output in range(OUTPUTS[setup.element]):
+    for output in range(OUTPUTS[setups[-1].element]):
         with (directory / f"{output}.pcap").open("rb") as stream:
             outputs.append([record.data for record in Reader(stream, stream.name)])
-    return (directory / "trace").read_text().split(), outputs
+    return [(directory / f"trace{n}").read_text().split() for n in range(len(setups))], outputs
 
 
 def assert_agreement(labels, frames, outcomes, reasons, outputs):
@@ -42,21 +48,38 @@ def assert_agreement(labels, frames, outcomes, reasons, outputs):
         assert next(rest, None) is None, f"the engine sent more frames to output {output} than the model"
 
 
-def _config(setup, directory):
-    lines, arguments = ["require(passgate);"], _arguments({**setup.arguments, "TRACE": directory / "trace"})
-    if router := setup.router:
-        files = {"ROUTES": directory / "routes", "KEYS": directory / "keys"}
-        files["ROUTES"].write_text("".join(route_lines(router.routes())))
-        files["KEYS"].write_text("".join(key_lines(router.parity, router.peers())))
-        lines.append(f"state :: PassportState({_arguments({**router.arguments(), **files})});")
-        arguments = f"state, {arguments}"
-    lines.append(
-        f"FromDump({quote(directory / 'in.pcap')}, STOP true) -> element :: {setup.element}({arguments});"
-    )
-    for output in range(OUTPUTS[setup.element]):
+def _config(setups, directory):
+    """A config has at most one state of each kind, which its elements share."""
+    states, elements = {}, []
+    for n, setup in enumerate(setups):
+        arguments = _arguments({**setup.arguments, "TRACE": directory / f"trace{n}"})
+        if isinstance(setup.router, Table):
+            states["fpac"], arguments = _fpac_state(setup.router, directory), f"fpac, {arguments}"
+        elif setup.router:
+            states["state"], arguments = _passport_state(setup.router, directory), f"state, {arguments}"
+        elements.append(f"element{n} :: {setup.element}({arguments})")
+    lines = ["require(passgate);", *states.values()]
+    lines.append(f"FromDump({quote(directory / 'in.pcap')}, STOP true) -> {' -> '.join(elements)};")
+    for output in range(OUTPUTS[setups[-1].element]):
         dump = quote(directory / f"{output}.pcap")
-        lines.append(f"element[{output}] -> ToDump({dump}, SNAPLEN 262144, NANO false);")
+        lines.append(f"element{len(setups) - 1}[{output}] -> ToDump({dump}, SNAPLEN 262144, NANO false);")
     return "\n".join(lines) + "\n"
+
+
+def _passport_state(router, directory):
+    files = {"ROUTES": directory / "routes", "KEYS": directory / "keys"}
+    files["ROUTES"].write_text("".join(route_lines(router.routes())))
+    files["KEYS"].write_text("".join(key_lines(router.parity, router.peers())))
+    text = f"state :: PassportState({_arguments({**router.arguments(), **files})});"
+    if router.replay:
+        text += f"\nreplay :: ReplayFilter(state, {_arguments(router.replay.arguments())});"
+    return text
+
+
+def _fpac_state(table, directory):
+    file = directory / "reservations"
+    file.write_text(table.lines())
+    return f"fpac :: FpacState(RESERVATIONS {quote(file)}, PROTOCOL {table.protocol}, CLOCK packets);"
 
 
 def _arguments(values):

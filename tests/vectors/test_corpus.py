@@ -11,19 +11,20 @@ from passgate.wire.model import VERDICTS
 from vectors.corpus import BY_SETUP, CORPUS
 
 DOCS = Path(__file__).parents[2] / "docs"
+RULES = "".join((DOCS / page).read_text() for page in ("passport.md", "replay.md", "fpac.md"))
 
 
 def documented_verdicts():
-    """From the tables of the rules page. Those without a verdict column judge nothing."""
-    rows = re.findall(r"^\|.*\| `(\w+)` \| (.*) \|$", (DOCS / "passport.md").read_text(), re.MULTILINE)
+    """From the tables of the rules pages. Those without a verdict column judge nothing."""
+    rows = re.findall(r"^\| [^`|].*\| `(\w+)` \| (.*) \|$", RULES, re.MULTILINE)
     return {reason: last if last in VERDICTS.values() else "passed" for reason, last in rows}
 
 
 @pytest.mark.parametrize("setup", BY_SETUP, ids=str)
 def test_the_model_gives_what_each_vector_states(setup):
-    element, wrong = setup.model(), []
-    for vector in BY_SETUP[setup]:
-        outcome = element(vector.frame)
+    vectors, wrong = BY_SETUP[setup], []
+    outcomes = setup.outcomes([vector.frame for vector in vectors], [vector.time for vector in vectors])
+    for vector, outcome in zip(vectors, outcomes, strict=True):
         outputs = [output for output, _ in outcome.emitted]
         stated = vector.outputs if isinstance(vector.outputs, list) else [vector.outputs]
         packets = (Ether(data) if len(data) >= 14 else Raw(data) for _, data in outcome.emitted)
@@ -43,9 +44,9 @@ def test_the_model_has_the_documented_reasons_and_verdicts():
         "fragment": "demoted",
         "cut_short": "skipped",
         "unverifiable": "skipped",
-        **dict.fromkeys(("control", "data", "sound"), "passed"),
+        **dict.fromkeys(("control", "data", "sound", "mtu_lowered"), "passed"),
     }
-    pages = (DOCS / "passport.md").read_text() + (DOCS / "elements.md").read_text()
+    pages = RULES + (DOCS / "elements.md").read_text()
     assert all(f"`{reason}`" in pages for reason in in_prose)
     assert documented_verdicts() | in_prose == VERDICTS
 

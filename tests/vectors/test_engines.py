@@ -1,17 +1,15 @@
 """Every engine gives the model's reasons, outputs and bytes: on the corpus, and on random frames."""
 
-import os
 from functools import cache
 from random import Random
 
 import pytest
 
 from support.engines import ENGINES, engine_or_skip
-from vectors.corpus import BY_SETUP, CORPUS, edges, setups, stamping, verifying
-from vectors.mutation import journeys, mutated
+from vectors.corpus import BY_SETUP, CORPUS, admitting, coding, edges, replaying, setups, stamping, verifying
+from vectors.mutation import SEED, journeys, mutated
 from vectors.runner import assert_agreement, play
 
-SEED = os.environ.get("PASSGATE_VECTOR_SEED", "1")
 FRAMES = 2000
 
 # Each set-up, and the stage of a journey from which it gets its random frames.
@@ -31,6 +29,13 @@ RANDOM = {
     setups.REPAIR: None,
     edges.INWARD: None,
     edges.GTSM: None,
+    replaying.NUMBERING: 0,
+    replaying.TRANSIT_FILTER: None,
+    replaying.DESTINATION_FILTER: None,
+    replaying.FULL_AT_DESTINATION: None,
+    coding.CODE: None,
+    coding.UNCODE: None,
+    admitting.ADMIT: None,
 }
 
 
@@ -48,17 +53,17 @@ def random_frames(setup):
     own = [v.frame for v in BY_SETUP[setup] if len(v.frame) < 2000]
     pools = [pool for pool in (intact, vectors, own) if pool]
     frames = intact + [mutated(rng, rng.choice(rng.choice(pools))) for _ in range(FRAMES - len(intact))]
-    return frames, list(map(setup.model(), frames))
+    return frames, setup.outcomes(frames)
 
 
 @pytest.mark.parametrize("name", ENGINES)
 @pytest.mark.parametrize("setup", BY_SETUP, ids=str)
 def test_corpus(name, setup, tmp_path):
     vectors = BY_SETUP[setup]
-    frames = [vector.frame for vector in vectors]
-    reasons, outputs = play(engine_or_skip(name), setup, frames, tmp_path)
+    frames, times = [vector.frame for vector in vectors], [vector.time for vector in vectors]
+    reasons, outputs = play(engine_or_skip(name), setup, frames, tmp_path, times)
     labels = [vector.description for vector in vectors]
-    assert_agreement(labels, frames, list(map(setup.model(), frames)), reasons, outputs)
+    assert_agreement(labels, frames, setup.outcomes(frames, times), reasons, outputs)
 
 
 @pytest.mark.parametrize("name", ENGINES)

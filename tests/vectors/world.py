@@ -11,6 +11,7 @@ import hashlib
 from dataclasses import dataclass
 from functools import cache
 from ipaddress import ip_address, ip_network
+from pathlib import Path
 
 from passgate.dataplane import tables
 from passgate.wire import model
@@ -46,6 +47,10 @@ WIDE = 4_200_000_000  # legacy; its number needs all 32 bits
 
 UPGRADED = (SOURCE, TRANSIT, LAST, DESTINATION, DETOURED, NO_ENDPOINT, HIJACKED, *MANY)
 VERSIONS = (4, 6)
+
+# Times are in nanoseconds, and whole microseconds, which is what every engine's captures hold.
+US, MS = 10**3, 10**6
+START = 1_700_000_000_000 * MS
 
 _LINE = (SOURCE, LEGACY, TRANSIT, LAST, DESTINATION)
 _FROM_SOURCE = {
@@ -102,13 +107,50 @@ def _paths(asn):
 
 
 @cache
-def _private_value(asn, parity):
-    return PrivateValue(hashlib.sha256(f"vector {asn} {parity}".encode()).digest())
+def _private_value(asn, parity, generation):
+    return PrivateValue(hashlib.sha256(f"vector {asn} {parity + 2 * generation}".encode()).digest())
 
 
 @cache
-def _keys(ours, our_parity, theirs, their_parity):
-    return derive(ours, _private_value(ours, our_parity), theirs, _private_value(theirs, their_parity).public)
+def _keys(ours, our_parity, theirs, their_parity, generation):
+    public = _private_value(theirs, their_parity, generation).public
+    return derive(ours, _private_value(ours, our_parity, generation), theirs, public)
+
+
+def _duration(time):
+    return None if time is None else f"{time // US}us"
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A ReplayFilter. Its few thousand packets leave the filters too empty for a false positive."""
+
+    jitter: int = 100 * MS
+    delay: int | None = None
+    window: int = 11
+    filters: int = 2
+    rotation: int = 150 * MS
+    sources: int = 1000
+    file: Path | None = None
+
+    def model(self, interval):
+        return model.ReplayFilter(
+            interval, self.delay, self.window, self.filters, self.rotation, self.sources
+        )
+
+    def arguments(self):
+        return {
+            "JITTER": _duration(self.jitter),
+            "DELAY": _duration(self.delay),
+            "WINDOW": self.window,
+            "FILTERS": self.filters,
+            "ROTATION": _duration(self.rotation),
+            "SOURCES": self.sources,
+            "FILE": self.file,
+            "RATE": 200_000,
+            "BLOCKS": 4096,
+            "SEED": 1,
+        }
 
 
 @dataclass(frozen=True)
@@ -131,6 +173,10 @@ class Router:
     fragments: str = "tunnel"
     full_payload: bool = False
     source_as: int | None = None
+    sequence: bool = False
+    interval: int = 10 * MS
+    replay: Replay | None = None
+    generation: int = 0  # of every AS's keys
 
     @property
     def local(self):
@@ -153,7 +199,7 @@ class Router:
         return [self._peer(asn) for asn in UPGRADED if asn != self.asn and asn not in self.unknown]
 
     def _peer(self, asn):
-        keys = {(its, ours): _keys(self.asn, ours, asn, its) for its, ours in self.held}
+        keys = {(its, ours): _keys(self.asn, ours, asn, its, self.generation) for its, ours in self.held}
         return tables.Peer(
             asn,
             self.peer_parity,
@@ -181,6 +227,9 @@ class Router:
             demote_fragments=self.fragments == "demote",
             full_payload=self.full_payload,
             source_as=self.source_as,
+            sequence=self.sequence,
+            interval=self.interval,
+            replay=self.replay and self.replay.model(self.interval),
         )
 
     def arguments(self):
@@ -196,6 +245,9 @@ class Router:
             "FRAGMENTS": self.fragments,
             "FULL_PAYLOAD": self.full_payload,
             "SOURCE_AS": self.source_as,
+            "SEQUENCE": self.sequence,
+            "INTERVAL": _duration(self.interval),
+            "CLOCK": "packets",
         }
 
 

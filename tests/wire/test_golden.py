@@ -16,6 +16,8 @@ from passgate.wire.keys import Key
 
 TRANSIT_KEY, DESTINATION_KEY = bytes(range(16)), bytes(range(16, 32))
 SOURCE6, DESTINATION6 = "20010db8000100000000000000000001", "20010db8000200000000000000000002"
+NOW = 1_700_000_000 * 10**9
+HOP_BY_HOP_CODE = "1e0e6007 01020304 1112131415161718 0104 00000000"
 
 
 class Golden(NamedTuple):
@@ -24,6 +26,7 @@ class Golden(NamedTuple):
     after: str
     # The MAC input, with {role} for byte 3 and {previous} for bytes 12 to 15.
     mac_input: str
+    sequence: str = ""  # the number at NOW, with flag S
 
 
 GOLDEN = {
@@ -63,10 +66,30 @@ GOLDEN = {
         "54 01 11 {role} 14000007 00000000 {previous}"
         f"{SOURCE6} {DESTINATION6}  656e640000000000 000b 00100a0b0c0d  {DESTINATION6}",
     ),
+    "IPv4, flag S": Golden(
+        "0800",
+        "45b8 0020 1234 0000 4011 7baa c0000201 c6336402  9c40 0035 000c 0000 64617461",
+        "45b8003c 12344000 40fd3aa2 c0000201 c6336402 "
+        "59010011 14000007 94ca2400 486a0a69 64d21d35 9d783556 eb2a9e35 "
+        "9c400035 000c0000 64617461",
+        "59 01 11 {role} 14000007 94ca2400 {previous}"
+        "c0000201 c6336402 0020 1234 4000 14 00  9c400035000c0000 00000000 00000000",
+        "94ca2400",
+    ),
+    "IPv6, flag S, and an FPAC code copied to the tunnel": Golden(
+        "86dd",
+        f"6b812345 0023 00 40 {SOURCE6} {DESTINATION6}  2c02 {HOP_BY_HOP_CODE}  11 00 0010 0a0b0c0d  656e64",
+        f"6b812345 007f0040 {SOURCE6} {DESTINATION6} fd02 {HOP_BY_HOP_CODE} "
+        "5c010029 14000007 94ca2400 58714901 9d7d8026 dd4c9b8e b9496226 "
+        f"6b812345 00230040 {SOURCE6} {DESTINATION6} 2c02 {HOP_BY_HOP_CODE} 11000010 0a0b0c0d 656e64",
+        "5c 01 11 {role} 14000007 94ca2400 {previous}"
+        f"{SOURCE6} {DESTINATION6}  656e640000000000 0023 00100a0b0c0d  {DESTINATION6}",
+        "94ca2400",
+    ),
 }
 
 
-def stamper():
+def stamper(sequence):
     """AS 64500, of parity 1, behind legacy 64501; then 64502 of parity 1, and 64503 of parity 0."""
     ours, theirs = model.Route((64500,)), model.Route((64501, 64502, 64503))
     routes = {
@@ -77,7 +100,7 @@ def stamper():
     }
     peers = {64502: model.Peer(1, {1: Key(TRANSIT_KEY)}), 64503: model.Peer(0, {1: Key(DESTINATION_KEY)})}
     table = model.RouteTable({ip_network(prefix): route for prefix, route in routes.items()})
-    return model.State(64500, table, peers, parity=1, stamper=5, counter=7)
+    return model.State(64500, table, peers, parity=1, stamper=5, counter=7, sequence=sequence)
 
 
 def mac_field(key, message, parity):
@@ -90,7 +113,7 @@ def mac_field(key, message, parity):
 @pytest.mark.parametrize("golden", GOLDEN.values(), ids=GOLDEN)
 def test_the_model_gives_the_frozen_bytes(golden):
     link = bytes(12) + bytes.fromhex(golden.ether_type)
-    outcome = model.stamp(link + bytes.fromhex(golden.before), stamper())
+    outcome = model.stamp(link + bytes.fromhex(golden.before), stamper(bool(golden.sequence)), now=NOW)
     assert outcome.emitted == ((0, link + bytes.fromhex(golden.after)),)
 
 
@@ -101,4 +124,4 @@ def test_the_frozen_macs_follow_from_the_documented_input(golden):
         DESTINATION_KEY, golden.mac_input.format(role=f"{family}2", previous="00000000"), 0
     )
     slot = mac_field(TRANSIT_KEY, golden.mac_input.format(role=f"{family}1", previous="0000fbf5"), 1)
-    assert bytes.fromhex("14000007") + destination + slot in bytes.fromhex(golden.after)
+    assert bytes.fromhex("14000007" + golden.sequence) + destination + slot in bytes.fromhex(golden.after)

@@ -1,10 +1,11 @@
-"""The Scapy layer and the model's shim agree with the table of the wire-format page."""
+"""The Scapy layers and the model's bytes agree with the tables of the wire-format and FPAC pages."""
 
 import pytest
-from scapy.layers.inet import IP, UDP
-from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrHopByHop
+from scapy.layers.inet import IP, UDP, IPOption_Router_Alert
+from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrHopByHop, RouterAlert
 
-from passgate.wire.layers import Passport
+from passgate.wire.fpac_option import Code
+from passgate.wire.layers import FpacHopByHopOption, FpacOption, Passport
 from passgate.wire.shim import Shim
 
 SHIMS = [
@@ -55,3 +56,17 @@ def test_scapy_finds_every_layer(layers):
     for layer in layers[1:]:
         packet /= layer()
     assert layers[0](bytes(packet)).layers() == layers
+
+
+@pytest.mark.parametrize("block", [bytes(range(16)), bytes(range(8))])
+def test_the_fpac_option(block):
+    fields = {"epoch": 1, "number": 0x1234, "nonce": b"four", "block": block}
+    ipv4 = IP(options=[FpacOption(**fields), IPOption_Router_Alert()]) / UDP()
+    ipv6 = IPv6() / IPv6ExtHdrHopByHop(options=[FpacHopByHopOption(**fields), RouterAlert()]) / UDP()
+    for packet, layer, at, length in ((ipv4, FpacOption, 20, 8), (ipv6, FpacHopByHopOption, 42, 6)):
+        expected = bytes([30, length + len(block)]) + b"\x72\x34four" + block
+        assert bytes(packet)[at:].startswith(expected)
+        assert (Code.parse(expected), Code(**fields).option(packet.version)) == (Code(**fields), expected)
+        dissected = type(packet)(bytes(packet))
+        assert {name: dissected[layer].getfieldval(name) for name in fields} == fields
+        assert UDP in dissected and (IPOption_Router_Alert in dissected or RouterAlert in dissected)

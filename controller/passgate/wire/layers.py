@@ -1,8 +1,10 @@
-"""The shim as a Scapy layer. Importing this module makes Scapy dissect IP protocol 253.
+"""The shim and the FPAC option for Scapy. Once imported, it dissects IP protocol 253 and option 30.
 
 >>> packet = IP() / Passport(nonce=7, slots=[bytes(8)]) / UDP()
 >>> IP(bytes(packet))[Passport].nh
 17
+>>> IP(bytes(IP(options=[FpacOption(number=7)])))[FpacOption].number
+7
 """
 
 from typing import Any
@@ -17,11 +19,13 @@ from scapy.fields import (
     FlagsField,
     IntField,
     XStrFixedLenField,
+    XStrLenField,
 )
-from scapy.layers.inet import ICMP, IP, TCP, UDP
-from scapy.layers.inet6 import IPv6, IPv6ExtHdrHopByHop
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrHopByHop, _hbhoptcls
 from scapy.packet import Packet, bind_layers
 
+from passgate.wire import fpac_option
 from passgate.wire.shim import DEFAULT_PROTOCOL, VERSION, slot_size
 
 _NEXT_PROTOCOLS = {1: "ICMP", 4: "IPv4", 6: "TCP", 17: "UDP", 41: "IPv6", 58: "ICMPv6", 59: "none"}
@@ -69,6 +73,43 @@ class Passport(Packet):
         return super().default_payload_class(payload)
 
 
+def _code_fields(length: str, uncounted: int) -> list[Any]:
+    """The fields after the type. The length leaves out `uncounted` bytes of the option."""
+    return [
+        FieldLenField(length, None, length_of="block", fmt="B", adjust=lambda _, size: size + 8 - uncounted),
+        BitField("version", fpac_option.VERSION, 2),
+        BitField("epoch", 0, 1),
+        BitField("number", 0, 13),
+        XStrFixedLenField("nonce", bytes(4), 4),
+        XStrLenField("block", bytes(16), length_from=lambda code: code.getfieldval(length) + uncounted - 8),
+    ]
+
+
+class FpacOption(IPOption):
+    """The FPAC code as an IPv4 option."""
+
+    name = "FPAC"
+    fields_desc = [  # noqa: RUF012
+        BitField("copy_flag", 0, 1),
+        BitField("optclass", 0, 2),
+        BitField("option", fpac_option.OPTION_TYPE, 5),
+        *_code_fields("length", 0),
+    ]
+
+
+class FpacHopByHopOption(Packet):
+    """The FPAC code as an IPv6 hop-by-hop option."""
+
+    name = "FPAC"
+    fields_desc = [ByteField("otype", fpac_option.OPTION_TYPE), *_code_fields("optlen", 2)]  # noqa: RUF012
+
+    def alignment_delta(self, position: int) -> int:
+        return 0
+
+    def extract_padding(self, rest: bytes) -> tuple[bytes, bytes]:
+        return b"", rest
+
+
 def bind_protocol(protocol: int) -> None:
     """Makes Scapy read this IP protocol as the shim, and use it for the shims that it builds."""
     bind_layers(IP, Passport, frag=0, proto=protocol)
@@ -76,6 +117,7 @@ def bind_protocol(protocol: int) -> None:
     bind_layers(IPv6ExtHdrHopByHop, Passport, nh=protocol)
 
 
+_hbhoptcls[fpac_option.OPTION_TYPE] = FpacHopByHopOption  # Scapy has no public way to register one
 bind_protocol(DEFAULT_PROTOCOL)
 bind_layers(Passport, ICMP, nh=1)
 bind_layers(Passport, IP, nh=4)

@@ -2,12 +2,36 @@
 
 from dataclasses import replace
 
-from vectors.corpus import edges, repairing, soundness, stamping, stripping, tampering, verifying
+from vectors.corpus import (
+    admitting,
+    coding,
+    edges,
+    repairing,
+    replaying,
+    soundness,
+    stamping,
+    stripping,
+    tampering,
+    verifying,
+)
 from vectors.world import VERSIONS
+
+_MODULES = (
+    soundness,
+    edges,
+    stamping,
+    verifying,
+    tampering,
+    stripping,
+    repairing,
+    replaying,
+    coding,
+    admitting,
+)
 
 CORPUS = [
     replace(vector, description=f"IPv{version}: {vector.description}")
-    for module in (soundness, edges, stamping, verifying, tampering, stripping, repairing)
+    for module in _MODULES
     for version in VERSIONS
     for vector in module.vectors(version)
 ]

@@ -17,6 +17,10 @@ def is_error(version: int, protocol: int, message: bytes) -> bool:
     return protocol == PROTOCOL[version] and len(message) > 0 and message[0] in _ERROR_TYPES[version]
 
 
+def is_too_big(version: int, message: bytes) -> bool:
+    return message.startswith(b"\x03\x04" if version == 4 else b"\x02")
+
+
 def checksum_is_right(carrier: Packet, message: bytes) -> bool:
     return ones_sum(_pseudo_header(carrier, message) + message) == 0xFFFF
 
@@ -42,12 +46,9 @@ def quote_length(version: int, message: bytes) -> int:
 
 
 def with_lower_mtu(version: int, message: bytes, amount: int) -> bytes:
-    if version == 4 and message[:2] == b"\x03\x04":
-        start = 6
-    elif version == 6 and message[0] == 2:
-        start = 4
-    else:
+    if not is_too_big(version, message):
         return message
+    start = 6 if version == 4 else 4
     mtu = max(int.from_bytes(message[start:HEADER]) - amount, SMALLEST_MTU[version])
     return put(message, start, mtu.to_bytes(HEADER - start))
 

@@ -1,6 +1,7 @@
 """IPv4 and IPv6 packets as immutable values, with the few fields that Passport reads and writes."""
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
@@ -24,6 +25,10 @@ DF = 0x4000
 MF = 0x2000
 OFFSET = 0x1FFF
 
+# IPv4's one-byte options.
+END_OF_OPTIONS = 0
+NOP = 1
+
 
 def ones_sum(data: bytes) -> int:
     """The Internet's 16-bit sum (RFC 1071). Data that holds its right checksum sums to 0xFFFF."""
@@ -46,6 +51,20 @@ def header_size(data: bytes) -> int:
     if data[6] != HOP_BY_HOP:
         return 40
     return 48 + 8 * int.from_bytes(data[41:42])
+
+
+def ipv4_options(header: bytes) -> Iterator[tuple[int, int]]:
+    """The offset and size of each option but NOPs, up to the end of the list or a malformed one."""
+    at = 20
+    while at < len(header) and header[at] != END_OF_OPTIONS:
+        if header[at] == NOP:
+            at += 1
+            continue
+        size = int.from_bytes(header[at + 1 : at + 2])
+        if size < 2 or at + size > len(header):
+            return
+        yield at, size
+        at += size
 
 
 @dataclass(frozen=True)
@@ -147,10 +166,15 @@ class Packet:
 
     def with_payload(self, payload: bytes) -> "Packet":
         """The length field moves by as much as the payload does, which also suits a quote that was cut."""
-        length = self.length_field + len(payload) - len(self.payload)
-        return Packet(self.header, payload).with_bytes(
-            2 if self.version == 4 else 4, (length % 65536).to_bytes(2)
-        )
+        return self._resized(Packet(self.header, payload))
+
+    def with_header(self, header: bytes) -> "Packet":
+        """Takes a header whose options have grown or shrunk, and mends the fields that give its size."""
+        if self.version == 4:
+            header = put(header, 0, bytes([0x40 | len(header) // 4]))
+        elif len(header) > 40:
+            header = put(header, 41, bytes([(len(header) - 48) // 8]))
+        return self._resized(Packet(header, self.payload))
 
     def with_protocol(self, protocol: int) -> "Packet":
         return self.with_bytes(self._protocol_offset, bytes([protocol]))
@@ -169,6 +193,10 @@ class Packet:
 
     def with_fragment_field(self, field: int) -> "Packet":
         return self.with_bytes(6, field.to_bytes(2))
+
+    def _resized(self, other: "Packet") -> "Packet":
+        length = (self.length_field + other.size - self.size) % 65536
+        return other.with_bytes(2 if self.version == 4 else 4, length.to_bytes(2))
 
     @property
     def _protocol_offset(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from passgate.wire.model.ip import FIXED_HEADER, Address
 from passgate.wire.model.state import Route, State
-from passgate.wire.shim import MAX_SLOTS, shim_size
+from passgate.wire.shim import MAX_SLOTS, SEQUENCE, shim_size
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,12 @@ class Plan:
     hops: tuple[Hop, ...]  # get a slot each
     tunnel_to: Address | None = None  # the outer destination, in tunnel mode
     hand_back: bool = False
+    numbered: bool = False
 
     @property
     def overhead(self) -> int:
         outer_header = FIXED_HEADER[self.tunnel_to.version] if self.tunnel_to else 0
-        return outer_header + shim_size(0, len(self.hops))
+        return outer_header + shim_size(SEQUENCE if self.numbered else 0, len(self.hops))
 
 
 def make_plan(state: State, destination: Address, *, fragment: bool) -> Plan | None:
@@ -31,12 +32,14 @@ def make_plan(state: State, destination: Address, *, fragment: bool) -> Plan | N
     if route is None or route.origin == state.asn:
         return None
     if route.origin is not None and state.can_stamp_for(route.origin):
-        return Plan(route.origin, _hops(state, route), destination if fragment else None)
+        return Plan(
+            route.origin, _hops(state, route), destination if fragment else None, numbered=state.sequence
+        )
     for asn in filter(state.can_stamp_for, reversed(route.transit)):
         for endpoint in state.peers[asn].endpoints:
             detour = state.routes.lookup(endpoint)
             if endpoint.version == destination.version and detour and detour.origin == asn:
-                return Plan(asn, _hops(state, detour), endpoint, hand_back=detour.first != route.first)
+                return Plan(asn, _hops(state, detour), endpoint, detour.first != route.first, state.sequence)
     return None
 
 

@@ -64,7 +64,7 @@ def _repair_error(state: State, carrier: Packet, message: bytes) -> bytes | str:
 
 
 def _strip_quote(state: State, carrier: Packet, quote: bytes) -> bytes | str:
-    quoted = _quoted_packet(quote, carrier.version)
+    quoted = quoted_packet(quote, carrier.version)
     if isinstance(quoted, str) or quoted.protocol != state.protocol or quoted.source != carrier.destination:
         return "untouched"
     seen = quoted.payload
@@ -77,11 +77,11 @@ def _strip_quote(state: State, carrier: Packet, quote: bytes) -> bytes | str:
         return "quote_short"
     if not shim.tunnel:
         return bytes(without_shim(quoted, shim))
-    inner = _quoted_packet(seen[shim.size :], carrier.version)
+    inner = quoted_packet(seen[shim.size :], carrier.version)
     return inner if isinstance(inner, str) else bytes(inner.with_ttl(quoted.ttl))
 
 
-def _quoted_packet(quote: bytes, version: int) -> Packet | str:
+def quoted_packet(quote: bytes, version: int) -> Packet | str:
     """A quote needs a whole header with sensible lengths, but may end anywhere after it."""
     if len(quote) < FIXED_HEADER[version]:
         return "quote_short"

@@ -1,9 +1,7 @@
 """Cutting a packet into fragments."""
 
-from passgate.wire.model.ip import DF, MF, OFFSET, Packet, put
+from passgate.wire.model.ip import DF, MF, NOP, OFFSET, Packet, ipv4_options, put
 
-_END_OF_OPTIONS = 0
-_NOP = 1
 _COPY_BIT = 0x80
 
 
@@ -38,15 +36,7 @@ def _moved(piece: Packet, distance: int, *, more: bool) -> Packet:
 
 
 def _without_uncopied_options(piece: Packet) -> Packet:
-    options, at = piece.header[20:], 0
-    while at < len(options) and options[at] != _END_OF_OPTIONS:
-        if options[at] == _NOP:
-            at += 1
-            continue
-        size = int.from_bytes(options[at + 1 : at + 2])
-        if size < 2 or at + size > len(options):
-            break
-        if not options[at] & _COPY_BIT:
-            options = put(options, at, bytes([_NOP]) * size)
-        at += size
-    return piece.with_bytes(20, options)
+    for at, size in ipv4_options(piece.header):
+        if not piece.header[at] & _COPY_BIT:
+            piece = piece.with_bytes(at, bytes([NOP]) * size)
+    return piece

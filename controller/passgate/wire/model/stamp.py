@@ -1,9 +1,11 @@
 """Stamping: the model of PassportStamp."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from passgate.wire.keys import Key
 from passgate.wire.model import icmp
+from passgate.wire.model.fpac.placement import code_of, with_code, without_codes
 from passgate.wire.model.frame import Frame, sound_frame
 from passgate.wire.model.ip import DF, ENCAPSULATED, Address, Packet
 from passgate.wire.model.outcome import VERDICTS, Outcome
@@ -11,12 +13,21 @@ from passgate.wire.model.plan import Plan, make_plan
 from passgate.wire.model.split import split
 from passgate.wire.model.stamped import Stamped
 from passgate.wire.model.state import State
-from passgate.wire.shim import DEMOTED, FULL_PAYLOAD, MAY_FRAGMENT, SOURCE_PARITY, TUNNEL, Shim, slot_size
+from passgate.wire.shim import (
+    DEMOTED,
+    FULL_PAYLOAD,
+    MAY_FRAGMENT,
+    SEQUENCE,
+    SOURCE_PARITY,
+    TUNNEL,
+    Shim,
+    slot_size,
+)
 
 ONWARD, BACK, DROPPED = range(3)
 
 
-def stamp(data: bytes, state: State, mtu: int = 1500) -> Outcome:
+def stamp(data: bytes, state: State, mtu: int = 1500, now: int = 0) -> Outcome:
     frame = sound_frame(data)
     if isinstance(frame, str):
         return Outcome.one(frame, DROPPED if VERDICTS[frame] == "dropped" else ONWARD, data)
@@ -30,17 +41,20 @@ def stamp(data: bytes, state: State, mtu: int = 1500) -> Outcome:
     plan = make_plan(state, packet.destination, fragment=packet.is_fragment)
     if plan is None:
         return Outcome.one("no_verifier", ONWARD, data)
-    if packet.size + plan.overhead <= mtu:
-        return Outcome("tunnel" if plan.tunnel_to else "shim", (_send(state, plan, frame, packet),))
+    overhead = plan.overhead + (_copied_code_size(packet) if plan.tunnel_to else 0)
+    if packet.size + overhead <= mtu:
+        return Outcome("tunnel" if plan.tunnel_to else "shim", (_send(state, plan, frame, packet, now),))
     tunnel = replace(plan, tunnel_to=plan.tunnel_to or packet.destination)
-    if pieces := split(packet, mtu - tunnel.overhead):
-        return Outcome("split", tuple(_send(state, tunnel, frame.without_trailer(), p) for p in pieces))
-    return Outcome("too_big", (*_answer_too_big(state, frame, mtu - plan.overhead), (DROPPED, data)))
+    if pieces := split(without_codes(packet), mtu - tunnel.overhead):
+        return Outcome("split", tuple(_send(state, tunnel, frame.without_trailer(), p, now) for p in pieces))
+    return refuse_too_big(frame, state.local, mtu - overhead)
 
 
-def add_shim(state: State, plan: Plan, packet: Packet) -> Packet:
+def add_shim(state: State, plan: Plan, packet: Packet, now: int = 0) -> Packet:
     """Stamps one packet under the next nonce, whatever its size."""
     flags = SOURCE_PARITY * state.parity
+    if state.sequence:
+        flags |= SEQUENCE
     if state.full_payload:
         flags |= FULL_PAYLOAD
     if not state.source_is_ours_alone(packet.source):
@@ -53,7 +67,8 @@ def add_shim(state: State, plan: Plan, packet: Packet) -> Packet:
         flags |= MAY_FRAGMENT
         outer = packet.with_fragment_field(packet.fragment_field | DF)
     blank_slots = (bytes(slot_size(len(plan.hops))),) * len(plan.hops)
-    shim = Shim(flags, outer.protocol, state.next_nonce(), blank_slots)
+    sequence = state.sequence_number(now) if state.sequence else 0
+    shim = Shim(flags, outer.protocol, state.next_nonce(), blank_slots, sequence=sequence)
     outer = outer.with_protocol(state.protocol).with_payload(bytes(shim) + outer.payload)
     return sign(state, plan, Stamped(outer, shim, inner)).outer
 
@@ -69,10 +84,22 @@ def sign(state: State, plan: Plan, stamped: Stamped) -> Stamped:
     return stamped.with_shim(replace(stamped.shim, slots=slots, destination_mac=mac))
 
 
+def refuse_too_big(frame: Frame, local: Sequence[Address], mtu: int) -> Outcome:
+    packet = frame.packet
+    dropped = (DROPPED, frame.carrying(packet))
+    senders = [address for address in local if address.version == packet.version]
+    if not senders or packet.is_fragment or icmp.is_error(packet.version, packet.protocol, packet.payload):
+        return Outcome("too_big", (dropped,))
+    answer = frame.turned_round().without_trailer().carrying(icmp.too_big(senders[0], packet, mtu))
+    return Outcome("too_big", ((BACK, answer), dropped))
+
+
 def _encapsulate(inner: Packet, destination: Address) -> Packet:
     outer = Packet.new(inner.source, destination, ENCAPSULATED[inner.version], bytes(inner)).with_ttl(
         inner.ttl
     )
+    if code := code_of(inner):
+        outer = with_code(outer, code)
     if inner.version == 6:
         return outer.with_bytes(0, inner.header[:4])  # DSCP, ECN and the flow label
     identification = inner.header[4:6]
@@ -81,16 +108,14 @@ def _encapsulate(inner: Packet, destination: Address) -> Packet:
     )
 
 
-def _send(state: State, plan: Plan, frame: Frame, packet: Packet) -> tuple[int, bytes]:
-    stamped = add_shim(state, plan, packet)
+def _copied_code_size(inner: Packet) -> int:
+    bare = Packet.new(inner.source, inner.destination, ENCAPSULATED[inner.version], b"")
+    code = code_of(inner)
+    return with_code(bare, code).size - bare.size if code else 0
+
+
+def _send(state: State, plan: Plan, frame: Frame, packet: Packet, now: int) -> tuple[int, bytes]:
+    stamped = add_shim(state, plan, packet, now)
     if plan.hand_back:
         return BACK, frame.turned_round().carrying(stamped.with_ttl(min(stamped.ttl + 1, 255)))
     return ONWARD, frame.carrying(stamped)
-
-
-def _answer_too_big(state: State, frame: Frame, mtu: int) -> list[tuple[int, bytes]]:
-    packet = frame.packet
-    senders = [address for address in state.local if address.version == packet.version]
-    if not senders or packet.is_fragment or icmp.is_error(packet.version, packet.protocol, packet.payload):
-        return []
-    return [(BACK, frame.turned_round().without_trailer().carrying(icmp.too_big(senders[0], packet, mtu)))]

@@ -6,7 +6,8 @@ from itertools import groupby, takewhile
 
 from passgate.wire.keys import Key
 from passgate.wire.model.ip import Address, Network
-from passgate.wire.shim import DEFAULT_PROTOCOL, NONCE_COUNTER_BITS
+from passgate.wire.model.replay import MILLISECOND, ReplayFilter
+from passgate.wire.shim import DEFAULT_PROTOCOL, NONCE_COUNTER_BITS, SEQUENCE_NUMBERS
 
 
 def within(address: Address, networks: Iterable[Network]) -> bool:
@@ -85,6 +86,10 @@ class State:
     demote_fragments: bool = False
     full_payload: bool = False
     source_as: int | None = None
+    sequence: bool = False
+    interval: int = 10 * MILLISECOND
+    clock: int = 0  # the latest time at which a packet was stamped
+    replay: ReplayFilter | None = None
 
     def source_route(self, source: Address) -> Route | None:
         return self.routes.lookup(source) if self.source_as is None else Route((self.source_as,))
@@ -114,3 +119,7 @@ class State:
         nonce = self.stamper << NONCE_COUNTER_BITS | self.counter % (1 << NONCE_COUNTER_BITS)
         self.counter += 1
         return nonce
+
+    def sequence_number(self, now: int) -> int:
+        self.clock = max(self.clock, now)
+        return self.clock // self.interval % SEQUENCE_NUMBERS

@@ -8,7 +8,7 @@ from passgate.wire.model.ip import Address, Network, Packet
 from passgate.wire.model.outcome import VERDICTS, Outcome
 from passgate.wire.model.stamped import Stamped
 from passgate.wire.model.state import Peer, State, within
-from passgate.wire.shim import DESTINATION_MAC_SIZE, FINISHED
+from passgate.wire.shim import DESTINATION_MAC_SIZE, FINISHED, SEQUENCE
 
 _OUTPUTS = {"verified": 0, "demoted": 1, "legacy": 1, "skipped": 1, "dropped": 2}
 
@@ -24,11 +24,16 @@ class Port:
     customer: tuple[Network, ...] = ()
 
 
-def verify(data: bytes, state: State, port: Port) -> Outcome:
+def verify(data: bytes, state: State, port: Port, now: int = 0) -> Outcome:
     frame = sound_frame(data)
     if isinstance(frame, str):
         return Outcome.one(frame, _OUTPUTS[VERDICTS[frame]], data)
-    reason, packet = _judge(state, port, frame.packet, port.exchange.get(data[6:12], port.neighbor))
+    previous_as = port.exchange.get(data[6:12], port.neighbor)
+    reason, packet = _judge(state, port, frame.packet, previous_as)
+    if reason in ("transit_ok", "destination_ok", "demoted_delivered"):
+        reason = _replay(state, frame.packet, previous_as if reason == "transit_ok" else None, now) or reason
+    if VERDICTS[reason] == "dropped":
+        packet = frame.packet
     if VERDICTS[reason] == "demoted":
         packet = _demote(state, packet)
     return Outcome.one(reason, _OUTPUTS[VERDICTS[reason]], frame.carrying(packet))
@@ -105,6 +110,18 @@ def _at_destination(state: State, port: Port, stamped: Stamped, peer: Peer | Non
     if peer is None:
         return "no_key", _finish(stamped.with_flag_d())
     return "demoted_delivered" if shim.demoted else "destination_ok", _finish(stamped)
+
+
+def _replay(state: State, packet: Packet, previous_as: int | None, now: int) -> str | None:
+    """The filter's objection to a packet whose MAC has verified. At a destination there is no previous AS."""
+    stamped, origin = Stamped.parse(packet, state.protocol), state.source_origin(packet.source)
+    assert stamped is not None and origin is not None
+    shim = stamped.shim
+    if state.replay is None or not shim.flags & SEQUENCE:
+        return None
+    parity = (shim.destination_mac if previous_as is None else shim.slots[shim.index])[0] >> 7
+    key = state.peers[origin].verify_keys[shim.source_parity, parity]
+    return state.replay.refusal(origin, shim, key, parity, previous_as, now)
 
 
 def _may_forward(state: State, port: Port, destination: Address) -> bool:

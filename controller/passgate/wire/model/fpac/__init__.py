@@ -1,0 +1,1 @@
+"""The model of FPAC: docs/fpac.md."""
