@@ -9,7 +9,11 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
 
 from passgate.control.status import NoControllerError, read_status
 from passgate.dataplane.engines import find_engine
@@ -24,16 +28,22 @@ CONTROLLER_SESSION = re.search(
 ENGINE = """
 require(passgate);
 passport :: PassportState(AS {asn}, PREFIXES "{prefixes}");
+{fpac_state}
 ControlSocket(UNIX, {directory}/engine.sock);
 to_linux :: Queue -> ToDevice(inner, METHOD LINUX);
 to_wire :: Queue -> ToDevice(wire, METHOD LINUX);
 FromDevice(wire, METHOD LINUX, PROMISC true, HEADROOM 256) -> from_link :: LinkControl(in, ADDRESSES "{link}")
-  -> verify :: PassportVerify(passport, NEIGHBOR 64501) -> PassportStrip(passport) -> to_linux;
+  -> verify :: PassportVerify(passport, NEIGHBOR 64501) -> PassportStrip(passport) {fpac_in} -> to_linux;
 FromDevice(inner, METHOD LINUX, PROMISC true, HEADROOM 256) -> to_link :: LinkControl(out, ADDRESSES "{link}")
-  -> PassportStamp(passport) -> to_wire;
+  {fpac_out} -> PassportStamp(passport) -> to_wire;
 from_link[1] -> to_linux;
 to_link[1] -> to_wire;
 """
+FPAC = {
+    "fpac_state": "fpac :: FpacState;",
+    "fpac_in": "-> FpacClassify(fpac) -> FpacStrip(fpac)",
+    "fpac_out": "-> FpacStamp(fpac)",
+}
 
 
 def wait_for(condition, seconds=60):
@@ -45,7 +55,8 @@ def wait_for(condition, seconds=60):
 
 
 class Router:
-    def __init__(self, directory, asn, number):
+    def __init__(self, directory, asn, number, fpac):
+        self._fpac = FPAC if fpac else dict.fromkeys(FPAC, "")
         self.directory, self.asn, self.number = directory, asn, number
         self.prefixes = [f"10.{number}.0.0/16", f"2001:db8:{number}::/48"]
         self.endpoints = [f"10.{number}.0.1", f"2001:db8:{number}::1"]
@@ -120,13 +131,23 @@ class Router:
 
     def start_engine(self):
         text = ENGINE.format(
-            asn=self.asn, prefixes=" ".join(self.prefixes), directory=self.directory, link=self.link
+            asn=self.asn,
+            prefixes=" ".join(self.prefixes),
+            directory=self.directory,
+            link=self.link,
+            **self._fpac,
         )
         (self.directory / "router.click").write_text(text)
         (self.directory / "engine.sock").unlink(missing_ok=True)  # a killed engine leaves it behind
         self.start("engine", *find_engine("builtin").command(self.directory / "router.click"))
 
-    def start_controller(self, advertise=True):
+    def start_capture(self, device):
+        self.start(
+            "capture", "tcpdump", "-Z", "root", "-U", "--immediate-mode", "-i", device, "-w", "link.pcap"
+        )
+        wait_for(lambda: "listening" in (self.directory / "capture.log").read_text())
+
+    def start_controller(self, advertise=True, extra=""):
         self.config.write_text(f"""
             version = 1
             asn = {self.asn}
@@ -136,6 +157,7 @@ class Router:
             state_directory = "state"
             run_directory = "run"
             dataplane.socket = "engine.sock"
+            {extra}
         """)
         self.start("controller", PASSGATE, "controller", self.config)
 
@@ -166,3 +188,24 @@ def connect(border, legacy, link):
         border.bring_up(device)
     border.add_port("port", link, 1, legacy.asn)
     legacy.add_port(f"to{link}", link, 2, border.asn)
+
+
+@contextmanager
+def line_of_routers(fpac=False):
+    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
+        pytest.skip("no right to make network namespaces")
+    with ExitStack() as stack:
+        root = Path(stack.enter_context(TemporaryDirectory(prefix="passgate-")))  # short enough for sockets
+        a, legacy, b = (
+            stack.enter_context(closing(Router(root / name, asn, number, fpac)))
+            for name, asn, number in [("a", 64500, 1), ("legacy", 64501, 2), ("b", 4200000002, 3)]
+        )
+        for link, border in enumerate([a, b], start=1):
+            connect(border, legacy, link)
+            border.start_engine()
+        legacy.start_bird()
+        # Without the filter's preference, this route would beat the controller's and hide the key.
+        a.run("ip address add 10.1.0.2/16 dev port")
+        a.start_bird(CONTROLLER_SESSION + "\nprotocol direct { ipv4 { import where net = 10.1.0.0/16; }; }")
+        b.start_bird(CONTROLLER_SESSION)
+        yield a, legacy, b

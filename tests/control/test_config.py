@@ -66,6 +66,53 @@ def test_a_mistake_gets_one_line(path, old, new, message):
     assert "\n" not in str(raised.value)
 
 
+RESERVING = re.sub(
+    r"^#   ", "", EXAMPLE.read_text().replace("advertise = false", "advertise = true"), flags=re.M
+)
+SECOND = '\n[[reservation]]\nrate = 1\nsource = "198.51.100.128/25"\n'
+
+
+def test_the_example_reservation(path):
+    path.write_text(RESERVING)
+    (declared,) = load_config(path).reservations
+    assert (declared.number, declared.rate) == (7, 500_000)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\nadvertise = true", "", "reservation[0]: needs `endpoints` and `advertise = true`"),
+        ("100.128/25", "100.0/23", "reservation[0].source: 198.51.100.0/23 is in none of `prefixes`"),
+        ("203.0.113.9/32", "2001:db8::/32", "reservation[0].destination: must be an IPv4 prefix"),
+        ("203.0.113.9/32", "0.0.0.0/0", "reservation[0].destination: a default route has no path"),
+        ('= "500kbps"', '= "fast"', "reservation[0].rate: 'fast' is not a rate"),
+        ('= "500kbps"', "= 0", "reservation[0].rate: must be more than 0"),
+        ("= 6250", "= 65536", "reservation[0].burst: must be at most 65535 bytes"),
+        ("addresses alone", SECOND + 'number = 7\ndestination = "10.0.0.0/8"', "has a reservation 7 already"),
+        ("addresses alone", SECOND + 'number = 8\ndestination = "203.0.0.0/8"', "also match reservation 7"),
+        (
+            "# siblings = []",
+            'siblings = ["198.51.100.1"]',
+            "fpac.siblings[0]: 198.51.100.1 is listed already",
+        ),
+        (
+            "# siblings = []",
+            'siblings = ["10.0.0.1"]',
+            "fpac.siblings[0]: 10.0.0.1 is not a routable address in",
+        ),
+        (
+            "# siblings = []",
+            'siblings = ["198.51.100.2"]',
+            "fpac.siblings: needs each router's address in each",
+        ),
+    ],
+)
+def test_a_mistake_in_a_reservation(path, old, new, message):
+    path.write_text(RESERVING.replace(old, new))
+    with pytest.raises(UserError, match=re.escape(message)):
+        load_config(path)
+
+
 def test_a_missing_file(path):
     with pytest.raises(UserError, match="No such file"):
         load_config(path)

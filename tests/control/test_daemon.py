@@ -5,13 +5,11 @@ import os
 import select
 import signal
 import subprocess
-from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 
-from control.network import CONTROLLER_SESSION, PASSGATE, Router, connect, wait_for
+from control.network import CONTROLLER_SESSION, PASSGATE, line_of_routers, wait_for
 from passgate.dataplane.controlsocket import ControlSocket
 
 pytestmark = pytest.mark.lab
@@ -19,23 +17,8 @@ pytestmark = pytest.mark.lab
 
 @pytest.fixture
 def routers():
-    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
-        pytest.skip("no right to make network namespaces")
-    with ExitStack() as stack:
-        root = Path(stack.enter_context(TemporaryDirectory(prefix="passgate-")))  # short enough for sockets
-        a, legacy, b = (
-            stack.enter_context(closing(Router(root / name, asn, number)))
-            for name, asn, number in [("a", 64500, 1), ("legacy", 64501, 2), ("b", 4200000002, 3)]
-        )
-        for link, border in enumerate([a, b], start=1):
-            connect(border, legacy, link)
-            border.start_engine()
-        legacy.start_bird()
-        # Without the filter's preference, this route would beat the controller's and hide the key.
-        a.run("ip address add 10.1.0.2/16 dev port")
-        a.start_bird(CONTROLLER_SESSION + "\nprotocol direct { ipv4 { import where net = 10.1.0.0/16; }; }")
-        b.start_bird(CONTROLLER_SESSION)
-        yield a, legacy, b
+    with line_of_routers() as made:
+        yield made
 
 
 def engine(router, request):

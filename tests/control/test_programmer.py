@@ -3,10 +3,13 @@ import asyncio
 import pytest
 
 from control.feed import END_OF_RIB, Tables, announcement, attribute
+from control.mesh import DECLARED, config
 from passgate.control import programmer
+from passgate.control.reservations.service import Reservations
 from passgate.control.speaker import SessionDown, SessionUp
 from passgate.dataplane.click import chunks
 from passgate.dataplane.interface import DataPlaneError
+from passgate.dataplane.reservations import Usage
 
 UP = SessionUp(frozenset([4]))
 P, Q = announcement("10.8.0.0/16", [8], attribute(8)), announcement("10.9.0.0/16", [9])
@@ -17,6 +20,7 @@ class Recorder:
 
     def __init__(self):
         self.commits, self.confirmed, self.failing = [], set(), None
+        self.reserved = {}
 
     def connect(self):
         self.maybe_fail("connect")
@@ -26,11 +30,15 @@ class Recorder:
 
     def apply(self, changes):
         self.maybe_fail("apply")
+        self.reserved |= {it.name: Usage() for it in changes.reservations}
         prefixes = sorted(str(route.prefix) for route in changes.routes)
         self.commits.append((changes.replace, prefixes, [(it.asn, it.confirmed) for it in changes.peers]))
 
     def confirmed_peers(self):
         return self.confirmed
+
+    def usage(self):
+        return dict(self.reserved)
 
     def close(self):
         pass
@@ -41,10 +49,16 @@ class Recorder:
 
 
 class Rig:
-    def __init__(self):
+    def __init__(self, declared=()):
         self.tables, self.plane, self.probed = Tables(), Recorder(), []
+        tables = self.tables
+        reservations = Reservations(config(1, 1, declared), tables.keys, tables.routes, None, tables.counters)
         self.programmer = programmer.Programmer(
-            self.plane, self.tables.rib, lambda asns, _: self.probed.extend(asns), self.tables.counters
+            self.plane,
+            self.tables.rib,
+            reservations,
+            lambda asns, _: self.probed.extend(asns),
+            self.tables.counters,
         )
 
     def step(self, *events):
@@ -58,6 +72,7 @@ class Rig:
 def rig(monkeypatch):
     monkeypatch.setattr(programmer, "POLL_SECONDS", 0)
     monkeypatch.setattr(programmer, "LISTING_SECONDS_PER_PEER", 0)
+    monkeypatch.setattr(programmer, "USAGE_SECONDS_PER_RESERVATION", 0)
     return Rig()
 
 
@@ -83,6 +98,18 @@ def test_after_a_failure_everything_is_replaced_and_peers_stay_confirmed(rig, fa
         (True, ["10.1.0.0/16", "10.8.0.0/16", "10.9.0.0/16"], [(8, True)])
     ]
     assert rig.programmer.status().error is None
+
+
+@pytest.mark.usefixtures("rig")
+def test_reservations_that_vanish_are_put_back():
+    rig = Rig([DECLARED | {"open": True}])
+    rig.step(UP, END_OF_RIB)
+    assert (len(rig.plane.reserved), rig.step()) == (1, [])
+    rig.plane.reserved.clear()
+    rig.step()
+    assert "changed the reservations" in rig.programmer.status().error
+    rig.step()
+    assert len(rig.plane.reserved) == 1
 
 
 def test_chunks_hold_whole_lines_and_fit_a_write():

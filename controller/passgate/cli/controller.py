@@ -1,4 +1,4 @@
-"""`passgate controller` and `passgate keys`."""
+"""`passgate controller`, `passgate keys` and `passgate reservations`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from passgate.control.status import Status
+    from passgate.control.status import ReservationStatus, Status
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The controller's settings.")]
 
@@ -14,6 +14,12 @@ keys = typer.Typer(
     no_args_is_help=True,
     help="Talk to a running controller about keys.",
     epilog="Example: passgate keys show controller.toml",
+)
+
+reservations = typer.Typer(
+    no_args_is_help=True,
+    help="Talk to a running controller about reserved bandwidth.",
+    epilog="Example: passgate reservations show controller.toml",
 )
 
 
@@ -46,6 +52,42 @@ def show(
 
     status = read_status(load_config(config).status_socket)
     print(status.model_dump_json(indent=2) if as_json else "\n".join(_report(status)))
+
+
+@reservations.command("show")
+def show_reservations(
+    config: ConfigFile,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the message counters.")] = False,
+) -> None:
+    """Show each reservation, own or carried, with its hops and counters.
+
+    Example: passgate reservations show configs/controller.toml
+    """
+    from passgate.control.config import load_config
+    from passgate.control.status import read_status
+
+    status = read_status(load_config(config).status_socket)
+    if as_json:
+        print(status.model_dump_json(indent=2, include={"version", "reservations", "counters"}))
+    else:
+        print("\n\n".join(map(_describe_reservation, status.reservations)) or "No reservations")
+
+
+def _describe_reservation(it: "ReservationStatus") -> str:
+    form = "open" if it.open else it.profile + (", attached" if it.attached else "")
+    counted = it.counters
+    lines = [
+        f"{it.source} number {it.number} to {it.destination}: {it.state}",
+        f"  AS {it.owner}, {it.rate} bit/s, burst {it.burst} bytes, {form}",
+        f"  admitted {counted.admitted}, forged {counted.forged}, replayed {counted.replayed},"
+        f" over rate {counted.over_rate}",
+    ]
+    if it.epoch is not None:
+        lines.append(f"  stamping in epoch {it.epoch}, sent {counted.sent}")
+    for hop in it.hops:
+        where = f" at {hop.address}" if hop.address else ""
+        lines.append(f"  hop AS {hop.asn}{where}: {hop.state}" + (f" ({hop.cause})" if hop.cause else ""))
+    return "\n".join(lines)
 
 
 def _report(status: "Status") -> list[str]:

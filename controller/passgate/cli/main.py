@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from passgate.cli import controller, doctor, lab, pcap, router, run
+from passgate.cli import controller, doctor, lab, pcap, replay, router, run
 from passgate.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -21,7 +21,9 @@ app.add_typer(lab.lab, name="lab")
 app.command()(router.router)
 app.command()(controller.controller)
 app.add_typer(controller.keys, name="keys")
+app.add_typer(controller.reservations, name="reservations")
 app.add_typer(pcap.app, name="pcap")
+app.add_typer(replay.app, name="replay")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The controller: one event loop that joins BGP, the data plane, probes, the disk and the status socket."""
+"""The controller: one event loop for BGP, the data plane, probes, reservations, the disk and status."""
 
 import asyncio
 import fcntl
@@ -21,13 +21,15 @@ from passgate.control.config import ControllerConfig
 from passgate.control.keyring import KeyRing
 from passgate.control.probes import Prober, send_datagram
 from passgate.control.programmer import Programmer
+from passgate.control.reservations.service import Reservations
+from passgate.control.reservations.sockets import EndpointSockets
 from passgate.control.rib import Rib
 from passgate.control.routes import RouteTable
 from passgate.control.speaker import SessionDown, Speaker
 from passgate.control.status import COUNTERS, BgpStatus, KeyStatus, PeerStatus, Request, Status
 from passgate.dataplane.click import ClickDataPlane
 from passgate.dataplane.interface import DataPlane
-from passgate.dataplane.tables import Prefix
+from passgate.dataplane.tables import Address, Prefix
 from passgate.errors import UserError
 from passgate.wire.attribute import KeyAttribute
 
@@ -42,7 +44,8 @@ REQUEST_SECONDS = 5.0
 def run(config: ControllerConfig) -> None:
     """Returns after SIGINT or SIGTERM, and leaves the data plane's tables in place."""
     with _exclusive(config.state_directory, config.run_directory):
-        dataplane = ClickDataPlane(config.dataplane.socket, config.dataplane.element)
+        settings = config.dataplane
+        dataplane = ClickDataPlane(settings.socket, settings.element, settings.fpac_element)
         asyncio.run(Controller(config, dataplane).run())
 
 
@@ -58,7 +61,9 @@ class Controller:
         self._rib = Rib(routes, keys, config.bgp.attribute_type, counters)
         send = partial(send_datagram, port=config.probes.port)
         self._prober = Prober(keys, routes, config.endpoints, config.probes.per_second, send, counters)
-        self._programmer = Programmer(dataplane, self._rib, self._prober.start, counters)
+        self._sockets = EndpointSockets(config.endpoints, config.fpac.port)
+        self._reservations = Reservations(config, keys, routes, self._sockets.send, counters)
+        self._programmer = Programmer(dataplane, self._rib, self._reservations, self._prober.start, counters)
         self._speaker = Speaker(config)
         self._originated = False
         self._next_save = 0.0
@@ -70,6 +75,7 @@ class Controller:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         server = await asyncio.start_unix_server(self._answer, self._config.status_socket)
         jobs = [self._follow_bgp(), self._follow_dataplane(), self._keep_time(), stop.wait()]
+        jobs.append(self._sockets.serve(self._receive))
         tasks: list[asyncio.Task[Any]] = [asyncio.create_task(job) for job in jobs]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -97,6 +103,7 @@ class Controller:
     async def _follow_dataplane(self) -> None:
         while True:
             await self._programmer.step()
+            self._reservations.tick(time.monotonic())
             # Others stamp with our value as soon as they see it, so the data plane must have it first.
             if self._programmer.programmed and self._rib.synchronized and not self._originated:
                 self._speaker.originate(self._own_attribute() if self._config.advertise else None)
@@ -112,6 +119,9 @@ class Controller:
             if now >= self._next_save:
                 self._save()
             await asyncio.sleep(TICK_SECONDS)
+
+    def _receive(self, datagram: bytes, source: Address, destination: Address) -> None:
+        self._reservations.receive(datagram, source, destination, time.monotonic())
 
     def _save(self) -> None:
         if not self._keys.unsaved:
@@ -157,6 +167,7 @@ class Controller:
                 )
                 for it in sorted(self._keys.known(), key=lambda it: it.attribute.asn)
             ],
+            reservations=self._reservations.status(),
             counters=self._counters,
         )
 

@@ -5,7 +5,9 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
+from passgate.control.reservations.service import Reservations, Table
 from passgate.control.rib import Rib
 from passgate.control.status import DataPlaneStatus
 from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError
@@ -15,6 +17,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
 # Listing the peers holds up forwarding, so a long list is read less often: every 8 s for 80,000.
 LISTING_SECONDS_PER_PEER = 1e-4
+USAGE_SECONDS_PER_RESERVATION = 1e-3
 LONGEST_RETRY_SECONDS = 30.0
 
 
@@ -25,11 +28,13 @@ class Programmer:
         self,
         dataplane: DataPlane,
         rib: Rib,
+        reservations: Reservations,
         probe: Callable[[Iterable[int], float], None],
         counters: Counter[str],
     ) -> None:
         self._dataplane = dataplane
         self._rib = rib
+        self._reservations = reservations
         self._probe = probe
         self._counters = counters
         self._connected = False
@@ -37,7 +42,7 @@ class Programmer:
         self._applying = False
         self._error: str | None = None
         self._retry_seconds = POLL_SECONDS
-        self._next_try = self._next_check = self._next_listing = 0.0
+        self._next_try = self._next_check = self._next_listing = self._next_usage = 0.0
 
     @property
     def programmed(self) -> bool:
@@ -63,6 +68,7 @@ class Programmer:
             if not self._connected:
                 await asyncio.to_thread(self._dataplane.connect)
                 self._connected = True
+                self._reservations.has_fpac = await asyncio.to_thread(self._dataplane.usage) is not None
             due = self._rib.complete and (self._has_changes or not self._programmed)
             # Checking before each commit too, because a commit would hide that the tables had been lost.
             if due or time.monotonic() >= self._next_check:
@@ -73,16 +79,23 @@ class Programmer:
                 await self._commit()
             if self._programmed and time.monotonic() >= self._next_listing:
                 await self._read_confirmed()
+            if self._reservations.installed and time.monotonic() >= self._next_usage:
+                await self._read_usage(self._reservations.installed)
         except DataPlaneError as error:
             self._fail(str(error))
 
     def close(self) -> None:
         self._dataplane.close()
+        if self._connected:
+            self._reservations.engine_lost()
         self._connected = self._programmed = False
 
     @property
     def _has_changes(self) -> bool:
-        return self._rib.routes.has_changes or self._rib.keys.has_changes
+        rib, reservations = self._rib, self._reservations
+        return (
+            rib.routes.has_changes or rib.keys.has_changes or reservations.table() != reservations.installed
+        )
 
     async def _commit(self) -> None:
         routes, keys = self._rib.routes, self._rib.keys
@@ -93,8 +106,16 @@ class Programmer:
             changes = Changes(parity, routes=announced, withdrawn=withdrawn, peers=peers, forgotten=forgotten)
         else:
             changes = Changes(parity, replace=True, routes=routes.take_all(), peers=keys.take_all())
+        table, installed = self._reservations.table(), self._reservations.installed
+        changes = replace(
+            changes,
+            reservations=[it for name, it in table.items() if installed.get(name) != it],
+            released=[name for name in installed if name not in table],
+        )
         self._applying = True
         await asyncio.to_thread(self._dataplane.apply, changes)
+        if changes.replace or changes.reservations or changes.released:
+            await self._read_usage(table)
         self._applying, self._programmed, self._error = False, True, None
         self._retry_seconds = POLL_SECONDS
         self._counters["commits"] += 1
@@ -109,6 +130,13 @@ class Programmer:
             confirmed = await asyncio.to_thread(self._dataplane.confirmed_peers)
             self._probe(keys.confirm(confirmed), time.monotonic())
             self._next_listing = time.monotonic() + max(POLL_SECONDS, len(keys) * LISTING_SECONDS_PER_PEER)
+
+    async def _read_usage(self, table: Table) -> None:
+        usage = await asyncio.to_thread(self._dataplane.usage) or {}
+        if usage.keys() != table.keys():
+            raise DataPlaneError("something else has changed the reservations")
+        self._reservations.observe(table, usage)
+        self._next_usage = time.monotonic() + max(POLL_SECONDS, len(table) * USAGE_SECONDS_PER_RESERVATION)
 
     def _fail(self, error: str) -> None:
         if error != self._error:

@@ -46,10 +46,15 @@ class RouteTable:
         return stale
 
     def origin(self, address: Address) -> int | None:
-        packed = address.packed
-        for length in range(address.max_prefixlen, 0, -1):
-            if (path := self._paths.get(Prefix.covering(packed, length))) is not None:
-                return origin_of(path)
+        route = self.covering(address.packed, address.max_prefixlen)
+        return origin_of(route.path) if route else None
+
+    def covering(self, address: bytes, longest: int) -> Route | None:
+        """The longest route that holds the whole of this prefix."""
+        for length in range(longest, 0, -1):
+            prefix = Prefix.covering(address, length)
+            if (path := self._paths.get(prefix)) is not None:
+                return Route(prefix, path, self._is_shared(prefix))
         return None
 
     def take_all(self) -> Iterator[Route]:

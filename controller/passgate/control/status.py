@@ -37,6 +37,7 @@ COUNTERS = (
     "messages_sent",
     "messages_failed",
     "messages_accepted",
+    "messages_early",
     "messages_oversized",
     "messages_malformed",
     "messages_no_key",
