@@ -46,7 +46,10 @@ class Network:
         return {name: host.pid for name, host in self._hosts.items()}
 
     def popen(self, namespace: str, command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
-        process: subprocess.Popen[bytes] = self._hosts[namespace].popen(command, **options)
+        """The process has a session of its own by the time this returns."""
+        host = self._hosts[namespace]
+        enter = ["mnexec", "-a", str(host.pid)]
+        process: subprocess.Popen[bytes] = host.popen(command, mncmd=enter, start_new_session=True, **options)
         return process
 
     def _add_node(self, node: Node) -> None:

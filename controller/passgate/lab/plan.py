@@ -62,6 +62,7 @@ def _engine(router: Node, engine: Engine, directory: RunDirectory) -> Service:
         namespace=router.wire_namespace,
         command=engine.command(config),
         environment=engine.environment(config),
+        favoured=True,
         stale_files=[directory.file(router.name, ENGINE_SOCKET)],
     )
 

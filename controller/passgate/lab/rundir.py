@@ -41,6 +41,7 @@ class Service(BaseModel):
     namespace: str
     command: list[str]
     environment: dict[str, str] = {}
+    favoured: bool = False
     # Click will not start if a killed run has left its socket behind.
     stale_files: list[Path] = []
 

@@ -21,6 +21,7 @@ from typing import Any
 from passgate.errors import UserError
 from passgate.lab.layout import Layout
 from passgate.lab.network import Network
+from passgate.lab.priority import favour
 from passgate.lab.protocol import STAY, Report, ServiceState
 from passgate.lab.rundir import RunDirectory, Service
 
@@ -65,7 +66,7 @@ class Supervisor:
         for path in service.stale_files:
             path.unlink(missing_ok=True)
         with self._directory.log(service.node, service.name).open("ab") as log:
-            return self._network.popen(
+            process = self._network.popen(
                 service.namespace,
                 service.command,
                 env=os.environ | service.environment,
@@ -73,6 +74,9 @@ class Supervisor:
                 stdout=log,
                 stderr=log,
             )
+        if service.favoured:
+            favour(process.pid)
+        return process
 
     def _reap(self) -> None:
         """Collects dead services, and the orphans that fall to any process 1."""

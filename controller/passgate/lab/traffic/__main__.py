@@ -5,11 +5,13 @@ import json
 import os
 import sys
 
+from passgate.lab.priority import favour
 from passgate.lab.traffic.control import Control
 
 if __name__ == "__main__":
     if os.environ.get("PASSGATE_NODE") is None:
         sys.exit("traffic tools run only inside a lab")
+    favour(os.getpid())
     module, function, seconds, arguments = sys.argv[1:]
     tool = getattr(importlib.import_module(module), function)
     print(json.dumps(tool(Control(float(seconds)), **json.loads(arguments))))
