@@ -21,9 +21,14 @@ namespace {
 struct Header {
   char magic[8] = {'P', 'G', 'R', 'E', 'P', 'L', 'A', 'Y'};
   uint32_t version = 1;
-  uint8_t zeros[20] = {};
+  uint32_t sources = 0;  // every window's place depends on it, so a changed length must not go unnoticed
+  uint8_t zeros[16] = {};
 };
 static_assert(sizeof(Header) == sizeof(Window));
+
+size_t size_for(size_t sources) {
+  return sizeof(Header) + sources * Windows::kSlotsPerSource * sizeof(Window);
+}
 
 void require(bool succeeded) {
   if (!succeeded) throw InputError(std::strerror(errno));
@@ -36,12 +41,13 @@ void allocate(int file, size_t size) {
 }
 
 // The file gets its name only once it is whole.
-void create(const std::string& path, size_t size) {
+void create(const std::string& path, size_t sources) {
   std::string draft = path + ".XXXXXX";
   int file = mkostemp(draft.data(), O_CLOEXEC);
   require(file >= 0);
   Header header;
-  int error = posix_fallocate(file, 0, static_cast<off_t>(size));
+  header.sources = sources;
+  int error = posix_fallocate(file, 0, static_cast<off_t>(size_for(sources)));
   if (!error && (pwrite(file, &header, sizeof header, 0) < 0 || fsync(file) < 0 ||
                  link(draft.c_str(), path.c_str()) < 0)) {
     error = errno;
@@ -53,10 +59,9 @@ void create(const std::string& path, size_t size) {
 
 }  // namespace
 
-WindowFile::WindowFile(const std::string& path, size_t sources)
-    : size_(sizeof(Header) + sources * Windows::kSlotsPerSource * sizeof(Window)) {
+WindowFile::WindowFile(const std::string& path, size_t sources) : size_(size_for(sources)) {
   try {
-    if (!path.empty()) open_file(path);
+    if (!path.empty()) open_file(path, sources);
     int sharing = path.empty() ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
     void* memory = mmap(nullptr, size_, PROT_READ | PROT_WRITE, sharing, file_, 0);
     require(memory != MAP_FAILED);
@@ -67,8 +72,8 @@ WindowFile::WindowFile(const std::string& path, size_t sources)
   }
 }
 
-void WindowFile::open_file(const std::string& path) {
-  if (access(path.c_str(), F_OK) < 0) create(path, size_);
+void WindowFile::open_file(const std::string& path, size_t sources) {
+  if (access(path.c_str(), F_OK) < 0) create(path, sources);
   file_ = open(path.c_str(), O_RDWR | O_CLOEXEC);
   require(file_ >= 0);
   if (flock(file_, LOCK_EX | LOCK_NB) < 0) throw InputError("another router is using it");
@@ -84,14 +89,11 @@ void WindowFile::open_file(const std::string& path) {
   if (found.version != expected.version) {
     throw InputError("it has version " + std::to_string(found.version) + ", which this release cannot read");
   }
-  size_t size = status.st_size;
-  size_t per_source = Windows::kSlotsPerSource * sizeof(Window);
-  if ((size - sizeof(Header)) % per_source != 0) throw InputError("it is damaged: its length is wrong");
-  if (size < size_) {
-    throw InputError("it was made for " + std::to_string((size - sizeof(Header)) / per_source) +
-                     " SOURCES, and cannot grow");
+  size_ = status.st_size;
+  if (size_ != size_for(found.sources)) throw InputError("it is damaged: its length is wrong");
+  if (found.sources < sources) {
+    throw InputError("it was made for " + std::to_string(found.sources) + " SOURCES, and cannot grow");
   }
-  size_ = size;
   allocate(file_, size_);
 }
 

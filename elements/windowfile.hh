@@ -17,7 +17,7 @@ class WindowFile {
   size_t slot_count() const { return size_ / sizeof(passgate::replay::Window) - 1; }
 
  private:
-  void open_file(const std::string& path);
+  void open_file(const std::string& path, size_t sources);
   void release();
 
   int file_ = -1;
