@@ -8,13 +8,12 @@
 namespace engine {
 namespace {
 
-// "[!]OFFSET/VALUE[%MASK]", in which a ? stands for any hexadecimal digit.
+// "OFFSET/VALUE[%MASK]", in which a ? stands for any hexadecimal digit. Negation is left out, because what
+// it means for a short packet depends on Click's optimiser.
 class Clause {
  public:
   static std::optional<Clause> parse(std::string_view text) {
     Clause clause;
-    clause.negated_ = text[0] == '!';
-    text.remove_prefix(clause.negated_);
     auto [slash, error] = std::from_chars(text.begin(), text.end(), clause.offset_);
     if (error != std::errc() || slash == text.end() || *slash != '/' || clause.offset_ > INT16_MAX)
       return std::nullopt;
@@ -45,7 +44,17 @@ class Clause {
     for (size_t i = 0; equal && i < bytes_.size(); i++) {
       equal = (packet->data()[offset_ + i] & bytes_[i].mask) == bytes_[i].value;
     }
-    return equal != negated_;
+    return equal;
+  }
+
+  bool contradicts(const Clause& other) const {
+    size_t end = std::min(offset_ + bytes_.size(), other.offset_ + other.bytes_.size());
+    for (size_t at = std::max(offset_, other.offset_); at < end; at++) {
+      const Byte& ours = bytes_[at - offset_];
+      const Byte& theirs = other.bytes_[at - other.offset_];
+      if ((ours.value ^ theirs.value) & ours.mask & theirs.mask) return true;
+    }
+    return false;
   }
 
  private:
@@ -59,7 +68,6 @@ class Clause {
     return digit == std::string_view::npos ? -1 : static_cast<int>(digit);
   }
 
-  bool negated_ = false;
   size_t offset_ = 0;
   std::vector<Byte> bytes_;
 };
@@ -83,7 +91,11 @@ class Classifier : public StandardElement {
       std::istringstream words(text.str());
       for (std::string word; words >> word;) {
         std::optional<Clause> clause = Clause::parse(word);
-        if (!clause) return errh->error("pattern '%s': expected [!]OFFSET/HEX[%%MASK]", word.c_str());
+        if (!clause) return errh->error("pattern '%s': expected OFFSET/HEX[%%MASK]", word.c_str());
+        // Click crashes on some such patterns.
+        for (const Clause& earlier : pattern) {
+          if (earlier.contradicts(*clause)) return errh->error("pattern '%s' can never match", text.c_str());
+        }
         pattern.push_back(*clause);
       }
     }

@@ -56,7 +56,8 @@ def link_config(method="LINUX"):
         first :: FromDump(in.pcap, ACTIVE false) -> q :: Queue -> ToDevice(near, METHOD LINUX, BURST 8);
         second :: FromDump(in.pcap, ACTIVE false) -> q;
         FromDevice(near, METHOD LINUX) -> echo :: Discard;
-        FromDevice(far, METHOD {method}, PROMISC true, BURST 8) -> out :: ToDump(out.pcap, UNBUFFERED true);"""
+        FromDevice(far, METHOD {method}, PROMISC true, BURST 8)
+            -> out :: ToDump(out.pcap, UNBUFFERED true);"""
 
 
 @pytest.fixture

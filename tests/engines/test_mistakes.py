@@ -36,6 +36,7 @@ MISTAKES = {
     "missing file": ("FromDump(absent.pcap) -> Discard;", "absent.pcap: No such file"),
     "not a capture": ("FromDump(test.click) -> Discard;", "not a (tcpdump|classic pcap) file"),
     "missing device": ("Idle -> ToDevice(absent0, METHOD LINUX);", "absent0|not permitted"),
+    "socket file exists": ("ControlSocket(UNIX, test.click);", "Address already in use; .* remove it"),
     "unused port": ("Idle -> q :: Queue;", "'q :: Queue' output 0 unused"),
     "no such port": ("Idle -> c :: Null -> Idle; c [1] -> Idle;", "'c :: Null'"),
     "pull to push": (
@@ -54,6 +55,8 @@ BEYOND_THE_SUBSET = {
     "class": ("Idle -> Print -> Discard;", "no element class 'Print'"),
     "many to many": ("Idle => Discard;", "does not know '=>'"),
     "group": ("Idle -> (Null) -> Discard;", "does not know element groups"),
+    "negation": ("Idle -> Classifier(!0/00) -> Discard;", "expected OFFSET/HEX"),
+    "contradiction": ("Idle -> Classifier(2/6162 3/61) -> Discard;", "can never match"),
     "overloading": ("elementclass A { || $a | }", r"does not know '\|\|'"),
     "rate without a unit": ("Idle -> BandwidthRatedUnqueue(1000) -> Discard;", "expected a rate"),
     "standard output": ("Idle -> ToDump(-);", "expected the path of a file"),

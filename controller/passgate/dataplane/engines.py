@@ -101,6 +101,8 @@ class Engine:
             raise UserError(f"{config}: the {self.name} engine died: {signal.strsignal(-status)}")
         if status > 0:
             line = error_line(stderr, config)
+            if line.endswith("Address already in use"):
+                line += "; if no engine is running, a killed one has left its socket file: remove it"
             raise UserError(line if self.name == "builtin" else _with_place(line, config))
         if loss := lost_packets(stderr):
             raise UserError(loss)
