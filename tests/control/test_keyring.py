@@ -102,11 +102,15 @@ def test_a_key_that_some_route_carries_stays_and_is_not_sent_again(updates):
     assert not tables.keys.has_changes
 
 
-def test_an_older_serial_returns_only_after_the_hold_time():
-    tables = Tables().session(announcement(P, [7], FIRST), announcement(Q, [7], SECOND), withdrawal(Q))
-    tables.rib.tick(HOLD - 1)
-    assert tables.keys.attribute(7) == SECOND
-    tables.rib.tick(HOLD)
+@pytest.mark.parametrize("hold", [30, 3600])
+@pytest.mark.parametrize("genuine_first", [True, False])
+def test_a_withdrawn_serial_yields_within_a_minute_to_one_that_routes_carry(hold, genuine_first):
+    genuine = [announcement(P, [7], FIRST)]
+    forged = [announcement(Q, [666, 7], attribute(7, value=9, serial=2**32 - 1)), withdrawal(Q)]
+    tables = Tables(hold=hold).session(*(genuine + forged if genuine_first else forged + genuine))
+    tables.rib.tick(min(hold, 60) - 1)
+    assert tables.keys.attribute(7).serial == 2**32 - 1
+    tables.rib.tick(min(hold, 60))
     assert tables.keys.attribute(7) == FIRST
 
 

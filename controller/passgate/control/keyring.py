@@ -13,6 +13,11 @@ from passgate.wire.keys import KeyPair, WeakValueError, derive
 log = logging.getLogger(__name__)
 
 
+# How long a lower serial that routes carry waits behind a higher one that none does. It may be a slow route
+# from before a re-key; but the higher one may have been forged, and must not outlast its route for long.
+CONTEST_SECONDS = 60.0
+
+
 @dataclass(slots=True, eq=False)
 class Offer:
     """One value of the attribute. An AS's prefixes carry several while a change spreads."""
@@ -39,6 +44,7 @@ class KeyRing:
         self._holders: dict[int, _Holder] = {}
         self._carried: dict[Prefix, Offer] = {}
         self._held_until: OrderedDict[int, float] = OrderedDict()  # soonest first
+        self._contested_until: OrderedDict[int, float] = OrderedDict()  # the same
         self._confirmed: set[int] = set()
         self._changed: set[int] = set()
 
@@ -73,8 +79,17 @@ class KeyRing:
             self._retain(offer)
         if previous:
             self._release(previous, now)
+        for asn in {it.attribute.asn for it in (offer, previous) if it}:
+            if asn in self._held_until and self._holders[asn].offers:
+                self._contested_until.setdefault(asn, now + CONTEST_SECONDS)
+            else:
+                self._contested_until.pop(asn, None)
 
     def expire(self, now: float) -> None:
+        while self._contested_until and next(iter(self._contested_until.values())) <= now:
+            asn, _ = self._contested_until.popitem(last=False)
+            if asn in self._held_until and (successor := self._best_offer(self._holders[asn])):
+                self._adopt(successor)
         while self._held_until and next(iter(self._held_until.values())) <= now:
             asn, _ = self._held_until.popitem(last=False)
             self._counters["keys_expired"] += 1
