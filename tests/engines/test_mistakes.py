@@ -1,9 +1,11 @@
 """Every engine refuses a bad config, with one line that has the file, the line and the cause."""
 
 import re
+from pathlib import Path
 
 import pytest
 
+from passgate.bundle import CONFIGS
 from passgate.errors import UserError
 from support.engines import engine_or_skip
 from support.workbench import write_capture, write_config
@@ -88,6 +90,14 @@ def test_builtin_refuses_what_it_does_not_know(builtin, feature):
 def test_a_mistake_in_a_library_is_placed_there(engine, body, cause):
     write_config(f"\n\nelementclass Part {{ {body} }}", "part.click")
     assert_refused(engine, "require(library part.click); part :: Part;", cause, place="part.click:3")
+
+
+def test_a_wrong_argument_to_a_shipped_port_is_placed_in_the_users_file(engine):
+    example = (CONFIGS / "border-router.click").read_text()
+    line = example[: example.index("provider ::")].count("\n") + 1
+    write_config(example.replace("RELATION provider", "RELATION upstream"), "mine.click")
+    with pytest.raises(UserError, match=rf"mine.click:{line}: provider/verify .*'upstream' is not one of"):
+        engine.check(Path("mine.click"))
 
 
 @pytest.mark.parametrize(

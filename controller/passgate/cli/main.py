@@ -1,6 +1,7 @@
 """Assembles the commands, and turns a user's error into one line and exit status 2."""
 
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -28,7 +29,16 @@ app.add_typer(replay.app, name="replay")
 
 def main() -> None:
     try:
-        app()
+        sys.exit(app(standalone_mode=False))
+    except typer.Abort:
+        sys.exit(130)
+    except typer.TyperException as error:
+        _refuse(error.format_message())
     except UserError as error:
-        print(f"passgate: {error}", file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error))
+
+
+def _refuse(cause: str) -> NoReturn:
+    if cause:  # a command without arguments has printed its help instead
+        print(f"passgate: {cause}", file=sys.stderr)
+    sys.exit(2)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from passgate.bundle import CONFIGS
+
 PLACE = re.compile(r"^(.+?:\d+): (.*)")
 _CONTEXT = re.compile(r"^While \w+ (?:package )?'(.*)':$")
 _WARNING = re.compile(r"^warning\b", re.IGNORECASE)
@@ -20,10 +22,23 @@ def error_line(stderr: str, config: Path) -> str:
         place, text = found.groups() if (found := PLACE.match(head)) else (str(config), head)
         if context := _CONTEXT.match(text):
             if causes := [detail for detail in details if not _WARNING.match(detail)]:
-                return f"{place}: {context[1]}: {causes[0]}"
+                return f"{_users_place(place, context[1], config)}: {context[1]}: {causes[0]}"
         elif not _WARNING.match(text):
-            return f"{place}: {text.removeprefix(f'{config}: ')}"
+            return (
+                f"{_users_place(place, text.partition(' ')[0], config)}: {text.removeprefix(f'{config}: ')}"
+            )
     return f"{config}: the engine stopped without a message"
+
+
+def _users_place(place: str, element: str, config: Path) -> str:
+    """An element inside a shipped library got its wrong argument from the compound that the user declared."""
+    library = Path(place.rpartition(":")[0])
+    if library.resolve() != (CONFIGS / library.name).resolve() or "/" not in element:
+        return place
+    declaration = re.compile(rf"(?<![\w/@]){re.escape(element.partition('/')[0])}\s*::")
+    lines = config.read_text(errors="replace").split("\n")
+    found = (number for number, line in enumerate(lines, 1) if declaration.search(line.partition("//")[0]))
+    return f"{config}:{number}" if (number := next(found, None)) else place
 
 
 def _messages(stderr: str) -> list[list[str]]:
