@@ -16,7 +16,7 @@ Model = TypeVar("Model", bound=BaseModel)
 class Table(BaseModel):
     """A TOML table. A misspelt key is an error, not a setting that silently does nothing."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Mistake(ValueError):
@@ -54,6 +54,8 @@ def explain(error: ValidationError, document: Any) -> tuple[Place, str]:
         return (*place, problem["loc"][-1]), "is required"
     if problem["type"] == "extra_forbidden":
         return place, "unknown key"
+    if problem["type"] == "tuple_type":
+        return place, "must be a list, in square brackets"
     if isinstance(raised, Mistake):
         return place + raised.place, str(raised)
     if isinstance(raised, ValueError):
