@@ -90,6 +90,8 @@ void ReplayFilter::run_timer(Timer* timer) {
 }
 
 void ReplayFilter::add_handlers() {
+  add_read_handler("checked",
+                   [](Element* element, void*) { return number_text(suppressor(element).checked()); });
   add_read_handler("fill",
                    [](Element* element, void*) { return number_text(suppressor(element).filters().fill()); });
   add_read_handler("load",

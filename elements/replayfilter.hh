@@ -29,6 +29,9 @@ arrives, and before the slot that shows its way is erased.
 `passgate replay plan` gives the arguments for a packet rate; docs/replay.md explains them. Settings under
 which a replay could pass are refused. Give FILE to keep the windows across restarts.
 
+=h checked read-only
+The packets checked so far. Authentic packets beyond these had no sequence number.
+
 =h fill read-only
 The share of bits that are set in the fullest filter.
 

@@ -13,6 +13,7 @@ constexpr unsigned kDemotedCopy = 1;
 }  // namespace
 
 void Suppressor::check(const Packet* packets, size_t count, Outcome* outcomes) {
+  checked_ += count;
   Block digests[kMaxBatch];
   for (size_t i = 0; i < count; i++) {
     windows_.prefetch(packets[i].source);

@@ -34,6 +34,7 @@ class Suppressor {
 
   const Filters& filters() const { return filters_; }
   const Windows& windows() const { return windows_; }
+  uint64_t checked() const { return checked_; }
 
  private:
   uint64_t elapsed(uint64_t time);
@@ -43,6 +44,7 @@ class Suppressor {
   Windows windows_;
   std::optional<uint64_t> start_;  // the time of the first packet
   uint64_t latest_ = 0;
+  uint64_t checked_ = 0;
 };
 
 }  // namespace passgate::replay
