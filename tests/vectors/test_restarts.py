@@ -10,7 +10,7 @@ from vectors.world import LEGACY, MS, SOURCE, START, TRANSIT, VERSIONS, Replay, 
 
 OK, STALE, DUPLICATE = "transit_ok", "replay_stale", "replay_duplicate"
 
-# Each process: its keys' generation; then each packet's interval, counter, and reasons with a file and without
+# Each process: its keys' generation, and each packet's interval, counter, and reasons with and without a file
 LIVES = [
     (0, [(100, 1, OK, OK), (105, 2, OK, OK), (101, 3, OK, OK), (105, 2, DUPLICATE, DUPLICATE)]),
     (
@@ -55,3 +55,21 @@ def test_recorded_packets_after_a_restart(name, kept, tmp_path):
         ] * 2
         labels = [f"process {life}: {packet}" for packet in packets] * 2
         assert_agreement(labels, frames, outcomes, *play(engine, setup, frames, tmp_path, times))
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_kept_windows_advance_from_the_first_packet_of_any_source(name, tmp_path):
+    def packet(stamper, interval):
+        return stamped(udp(4), Router(SOURCE, sequence=True, stamper=stamper), START + interval * 10 * MS)
+
+    engine, router = engine_or_skip(name), Router(TRANSIT, replay=Replay(file=tmp_path / "windows"))
+    setup = Setup("restart", "PassportVerify", router, NEIGHBOR=LEGACY)
+    state = setup.state()
+    play(engine, setup, [packet(1, 0)], tmp_path, [START])
+    setup.outcomes([packet(1, 0)], [START], state)
+    state.replay = state.replay.restarted()
+    frames = [packet(2, 0), packet(1, 88), packet(1, 89), packet(1, 1 << 30), packet(1, (1 << 31) + 5)]
+    times = [START + 5000 * MS] + [START + 6100 * MS] * 4
+    outcomes = setup.outcomes(frames, times, state)
+    assert [outcome.reason for outcome in outcomes] == [OK, STALE, OK, OK, OK]
+    assert_agreement(range(5), frames, outcomes, *play(engine, setup, frames, tmp_path, times))

@@ -22,9 +22,9 @@ def _lead(number: int, other: int) -> int:
 class _Window:
     key: Key
     base: int
-    since: int | None  # None after a restart, until the next packet
+    since: int
     highest: int  # that was accepted
-    floor: int | None = None  # the highest from before a restart
+    floor: int | None = None  # the highest from before a restart, until the window has passed it
 
 
 @dataclass
@@ -35,7 +35,8 @@ class ReplayFilter:
     filters: int = 2  # N
     rotation: int = 150 * MILLISECOND  # L
     sources: int = 500_000
-    _clock: int = 0
+    _start: int | None = None  # the time of the first checked packet
+    _clock: int = 0  # since then
     # By source AS, stamper id, the source's parity and ours.
     _windows: dict[tuple[int, int, int, int], _Window] = field(default_factory=dict)
     _written_in_turn: dict[_Identity, int] = field(default_factory=dict)
@@ -44,7 +45,9 @@ class ReplayFilter:
         self, source_as: int, shim: Shim, key: Key, parity: int, previous_as: int | None, now: int
     ) -> str | None:
         """Why a packet whose MAC has verified under `key` is refused. If it is not, it is now seen."""
-        self._clock = max(self._clock, now)
+        if self._start is None:
+            self._start = now
+        self._clock = max(self._clock, now - self._start)
         name = (source_as, shim.nonce >> NONCE_COUNTER_BITS, shim.source_parity, parity)
         window = self._windows.get(name)
         if window is None and len(self._windows) >= self.sources:
@@ -63,19 +66,19 @@ class ReplayFilter:
 
     def restarted(self) -> "ReplayFilter":
         """The filter of a new process with the same FILE."""
-        windows = {n: _Window(w.key, w.highest, None, w.highest, w.highest) for n, w in self._windows.items()}
-        return replace(self, _clock=0, _windows=windows, _written_in_turn={})
+        windows = {n: _Window(w.key, w.highest, 0, w.highest, w.highest) for n, w in self._windows.items()}
+        return replace(self, _start=None, _clock=0, _windows=windows, _written_in_turn={})
 
     def _within(self, window: _Window, number: int) -> bool:
-        if window.since is None:
-            window.since = self._clock
-        if window.floor is not None and _lead(number, window.floor) <= 0:
-            return False
         step = self.interval + (self.interval // 10 if self.delay is None else self.delay)
-        lead = _lead(number, window.base + (self._clock - window.since) // step)
-        if lead > 0:
-            window.base, window.since = number, self._clock
-        return lead >= -self.window
+        current = window.base + (self._clock - window.since) // step
+        if _lead(number, current) > 0:
+            window.base, window.since, current = number, self._clock, number
+        if window.floor is not None and _lead(current, window.floor) > self.window:
+            window.floor = None
+        return _lead(number, current) >= -self.window and (
+            window.floor is None or _lead(number, window.floor) > 0
+        )
 
     def _holds(self, identity: _Identity) -> bool:
         turn = self._written_in_turn.get(identity)
