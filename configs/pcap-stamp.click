@@ -5,9 +5,11 @@
 
 require(passgate);
 
-define($NONCE 0);
+// SEQUENCE=true numbers the packets by their timestamps, for pcap-verify-replay.click.
+define($NONCE 0, $SEQUENCE false);
 
-passport :: PassportState(AS $AS, ROUTES $ROUTES, KEYS $KEYS, NONCE $NONCE, SOURCE_AS $SOURCE_AS);
+passport :: PassportState(AS $AS, ROUTES $ROUTES, KEYS $KEYS, NONCE $NONCE, SOURCE_AS $SOURCE_AS,
+                          SEQUENCE $SEQUENCE, CLOCK packets);
 
 // The MTU is only what lets FromDump, which stops at 65,535 bytes a frame, read the result.
 FromDump($IN, STOP true)

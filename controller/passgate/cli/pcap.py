@@ -28,15 +28,25 @@ EngineName = Annotated[
     str | None,
     typer.Option("--engine", metavar="E", help="builtin, click or fastclick. Default: click if installed."),
 ]
+Numbered = Annotated[
+    bool, typer.Option("--replay", help="Add sequence numbers, from the capture's timestamps.")
+]
+Suppress = Annotated[bool, typer.Option("--replay", help="Drop replays of packets stamped with --replay.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 
 
 @app.command(epilog="Example: passgate pcap stamp in.pcap stamped.pcap --path 64500,64501,64502 --seed 1")
 def stamp(
-    source: In, output: Out, path: AsPath, seed: Seed, engine: EngineName = None, as_json: AsJson = False
+    source: In,
+    output: Out,
+    path: AsPath,
+    seed: Seed,
+    replay: Numbered = False,
+    engine: EngineName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Stamp every routable unicast packet, as if it left the path's first AS for its last."""
-    _run(source, output, path, None, seed, engine, as_json)
+    _run(source, output, path, None, seed, replay, engine, as_json)
 
 
 @app.command(
@@ -48,11 +58,12 @@ def verify(
     path: AsPath,
     at: At,
     seed: Seed,
+    replay: Suppress = False,
     engine: EngineName = None,
     as_json: AsJson = False,
 ) -> None:
     """Verify as one AS on the path would. OUT holds what it forwards; the last upgraded AS also strips."""
-    _run(source, output, path, at, seed, engine, as_json)
+    _run(source, output, path, at, seed, replay, engine, as_json)
 
 
 @app.command(epilog="Example: passgate pcap example in.pcap")
@@ -64,7 +75,14 @@ def example(output: Out) -> None:
 
 
 def _run(
-    source: Path, output: Path, path_text: str, at: str | None, seed: int, name: str | None, as_json: bool
+    source: Path,
+    output: Path,
+    path_text: str,
+    at: str | None,
+    seed: int,
+    replay: bool,
+    name: str | None,
+    as_json: bool,
 ) -> None:
     from passgate.dataplane.engines import find_engine
     from passgate.dataplane.pcap.path import CapturePath
@@ -73,10 +91,8 @@ def _run(
     path = CapturePath.parse(path_text)
     position = 0 if at is None else path.position(at)
     engine = find_engine(name)
-    report = process(engine, source, output, path, position, seed)
-    if report.truncated:
-        shown = "standard input" if str(source) == "-" else source
-        warning = f"{shown} is truncated; used the {report.packets} whole packets before the cut"
+    report = process(engine, source, output, path, position, seed, replay)
+    for warning in report.warnings:
         print(f"passgate: warning: {warning}", file=sys.stderr)
     place = f"into AS {path.ases[position]} from" if position else "out of"
     heading = f"{report.packets} packets {place} AS {path.ases[max(position - 1, 0)]}, engine {engine.name}"

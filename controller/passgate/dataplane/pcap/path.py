@@ -1,4 +1,4 @@
-"""What --path, --at and --seed mean: each AS's routes, keys and nonce."""
+"""What --path, --at and --seed mean: each AS's routes, keys, nonce and replay filter."""
 
 import hashlib
 import re
@@ -84,6 +84,10 @@ class CapturePath:
 
 def first_nonce(seed: int) -> int:
     return int.from_bytes(_digest(f"nonce {seed}")[:4]) % (1 << NONCE_COUNTER_BITS)
+
+
+def filter_seed(seed: int, asn: int) -> int:
+    return int.from_bytes(_digest(f"filter {seed} {asn}")[:8])
 
 
 def _private_value(seed: int, asn: int) -> PrivateValue:

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from passgate.bundle import CONFIGS
 from passgate.dataplane.engines import Engine, quote
-from passgate.dataplane.pcap.path import CapturePath, first_nonce
+from passgate.dataplane.pcap.path import CapturePath, filter_seed, first_nonce
 from passgate.dataplane.pcap.reader import Reader
 from passgate.dataplane.pcap.spool import Spool
 from passgate.dataplane.pcap.writer import replacing
@@ -20,6 +20,15 @@ from passgate.dataplane.tables import key_lines, route_lines
 from passgate.errors import UserError
 
 VERDICTS = ("stamped", "verified", "demoted", "dropped", "legacy", "skipped")
+# The reasons of the packets that a replay filter checks, if they have a sequence number.
+_AUTHENTIC = (
+    "transit_ok",
+    "destination_ok",
+    "demoted_delivered",
+    "replay_stale",
+    "replay_duplicate",
+    "replay_table_full",
+)
 
 
 @dataclass(frozen=True)
@@ -27,11 +36,17 @@ class Report:
     packets: int
     verdicts: dict[str, int]
     reasons: dict[str, int]
-    truncated: bool  # the input ends inside a packet, which is left out
+    warnings: tuple[str, ...]
 
 
 def process(
-    engine: Engine, source: Path, output: Path, path: CapturePath, position: int, seed: int
+    engine: Engine,
+    source: Path,
+    output: Path,
+    path: CapturePath,
+    position: int,
+    seed: int,
+    replay: bool = False,
 ) -> Report:
     """Does what the AS at `position` would: the first stamps, and any other verifies."""
     try:
@@ -45,8 +60,15 @@ def process(
                 "capture.mended",
                 *(f"{e}.{h}" for e in ("capture", step) for h in ("verdicts", "reasons")),
             ]
-            counters = engine.run(CONFIGS / f"pcap-{step}.click", variables, handlers)
-            report = _report(reader, counters, step)
+            config = f"pcap-{step}.click"
+            if replay and position:
+                config = "pcap-verify-replay.click"
+                variables["SEED"] = str(filter_seed(seed, path.ases[position]))
+                handlers += ["replay.checked", "replay.overloads"]
+            elif replay:
+                variables["SEQUENCE"] = "true"
+            counters = engine.run(CONFIGS / config, variables, handlers)
+            report = _report(reader, counters, step, wrapped=replay and spool.clock.wrapped)
             spool.drain(stream)
             return report
     except OSError as error:
@@ -83,7 +105,7 @@ def _variables(directory: Path, spool: Spool, path: CapturePath, position: int, 
     return {name: quote(v) if isinstance(v, Path) else str(v) for name, v in variables.items()}
 
 
-def _report(reader: Reader, counters: Mapping[str, str], step: str) -> Report:
+def _report(reader: Reader, counters: Mapping[str, str], step: str, wrapped: bool) -> Report:
     verdicts = _counts(counters[f"{step}.verdicts"])
     # The stamper passes a packet that has a shim already. Like the skipped ones, it is left as it is.
     verdicts["skipped"] += verdicts.pop("passed", 0) + _counts(counters["capture.verdicts"])["skipped"]
@@ -95,7 +117,24 @@ def _report(reader: Reader, counters: Mapping[str, str], step: str) -> Report:
     del reasons["sound"]
     reasons += Counter(checksum_mended=int(counters["capture.mended"]))
     all_verdicts = {name: verdicts[name] for name in VERDICTS}
-    return Report(reader.count, all_verdicts, dict(sorted(reasons.items())), reader.truncated)
+    warnings = tuple(_warnings(reader, counters, reasons, wrapped))
+    return Report(reader.count, all_verdicts, dict(sorted(reasons.items())), warnings)
+
+
+def _warnings(
+    reader: Reader, counters: Mapping[str, str], reasons: Counter[str], wrapped: bool
+) -> Iterator[str]:
+    if reader.truncated:
+        yield f"{reader.name} is truncated; used the {reader.count} whole packets before the cut"
+    if wrapped:
+        yield f"{reader.name} runs for more than 248 days, so sequence numbers wrap and old copies can pass"
+    if "replay.checked" not in counters:
+        return
+    if unnumbered := sum(reasons[reason] for reason in _AUTHENTIC) - int(counters["replay.checked"]):
+        packets = "packet has" if unnumbered == 1 else "packets have"
+        yield f"{unnumbered} authentic {packets} no sequence number, so copies pass; stamp with --replay"
+    if int(counters["replay.overloads"]):
+        yield f"the timestamps of {reader.name} are too dense for the replay filter, which may drop originals"
 
 
 def _counts(text: str) -> Counter[str]:

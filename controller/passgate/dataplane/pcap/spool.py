@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from passgate.dataplane.pcap.clock import Clock
 from passgate.dataplane.pcap.links import ETHERNET, as_ethernet, is_known, link_name, split_link
 from passgate.dataplane.pcap.reader import Reader, Record
 from passgate.dataplane.pcap.writer import write_pcap
@@ -33,6 +34,7 @@ class Spool:
     def __init__(self, directory: Path, reader: Reader) -> None:
         self.engine_input = directory / "in.pcap"
         self.engine_output = directory / "out.pcap"
+        self.clock = Clock()
         self._aside = directory / "aside"
         self._reader = reader
         self._link_types: set[int] = set()
@@ -58,7 +60,9 @@ class Spool:
             header, ether_type, body = split_link(link_type, data)
             excess = body[_LARGEST_BODY:]
             aside.write(_ASIDE.pack(time, link_type, missing, len(header), len(excess)) + header + excess)
-            yield Record(time, ETHERNET, number.to_bytes(12) + ether_type + body[:_LARGEST_BODY])
+            yield Record(
+                self.clock.read(time), ETHERNET, number.to_bytes(12) + ether_type + body[:_LARGEST_BODY]
+            )
 
     def _admit(self, link_type: int) -> None:
         if not is_known(link_type):
