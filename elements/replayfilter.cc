@@ -35,6 +35,8 @@ int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
   passport::State& state = owner->state();
   if (state.replay) return errh->error("%s has a ReplayFilter already", owner->name().c_str());
 
+  clock_ = owner->clock();
+
   using Settings = replay::Settings;
   Settings settings;
   settings.interval = state.settings.interval;
@@ -87,6 +89,14 @@ void ReplayFilter::run_timer(Timer* timer) {
   }
   overloads_reported_ = overloads;
   timer->schedule_after(Timestamp::make_nsec(overloaded ? kQuietSeconds : kLookSeconds, 0));
+}
+
+const replay::Suppressor& ReplayFilter::suppressor(Element* element) {
+  auto& self = *static_cast<ReplayFilter*>(element);
+  Frame now{};  // its time stays zero, which changes nothing, where the packets are the clock
+  self.clock_.set_steady_time(&now, 1);
+  self.suppressor_->pass_time(now.time);
+  return *self.suppressor_;
 }
 
 void ReplayFilter::add_handlers() {

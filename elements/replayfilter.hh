@@ -6,6 +6,7 @@
 
 #include <memory>
 
+#include "clock.hh"
 #include "core/replay/suppressor.hh"
 #include "windowfile.hh"
 
@@ -57,10 +58,10 @@ class ReplayFilter : public Element {
   void run_timer(Timer* timer) override;
 
  private:
-  static const passgate::replay::Suppressor& suppressor(Element* element) {
-    return *static_cast<ReplayFilter*>(element)->suppressor_;
-  }
+  // For the handlers: the suppressor as it is now, even if no packet has come for a while.
+  static const passgate::replay::Suppressor& suppressor(Element* element);
 
+  FrameClock clock_;
   std::unique_ptr<WindowFile> memory_;
   std::unique_ptr<passgate::replay::Suppressor> suppressor_;
   Timer warning_timer_{this};

@@ -32,6 +32,11 @@ class Suppressor {
   // Takes at most kMaxBatch packets, in their order of arrival.
   void check(const Packet* packets, size_t count, Outcome* outcomes);
 
+  // Rotates the filters as a packet at this time would, so that their gauges fall when the traffic stops.
+  void pass_time(uint64_t time) {
+    if (start_) filters_.advance(elapsed(time));
+  }
+
   const Filters& filters() const { return filters_; }
   const Windows& windows() const { return windows_; }
   uint64_t checked() const { return checked_; }

@@ -55,6 +55,12 @@ def test_the_gauges_at_the_planned_rate(engine):
         assert int(control.read("replay.sources")) == 1
 
 
+def test_the_gauges_fall_when_the_traffic_stops(engine):
+    with live_verifier(engine, stamp(engine, 100), SMALL, clock="system") as control:
+        assert int(control.read("replay.sources")) == 1
+        wait_until(lambda: float(control.read("replay.load")) == float(control.read("replay.fill")) == 0, 5)
+
+
 def test_only_a_filter_above_its_planned_rate_warns_and_only_once(engine, capfd):
     # The calm filter's timer is due no later than the other's.
     calm = "); other :: PassportState(3); calm :: ReplayFilter(other, BLOCKS 1, SOURCES 1"
