@@ -3,9 +3,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := controller/passgate/_bundle
-CXX_FILES = $(shell find core elements runtime -name '*.cc' -o -name '*.hh')
+CXX_FILES = $(shell find bench core elements runtime -name '*.cc' -o -name '*.hh')
 
-.PHONY: all packages native demo test test-core test-upstream lint format clean
+.PHONY: all packages native demo bench test test-core test-upstream lint format clean
 
 all: .venv/installed native
 
@@ -26,6 +26,9 @@ native: packages
 
 demo: all
 	@tools/demo
+
+bench: all
+	$(BIN)/python bench/replay.py
 
 test-core: all
 	@cmake -S . -B build/sanitize -G Ninja -DPASSGATE_TESTS=ON -DPASSGATE_SANITIZE=ON \
