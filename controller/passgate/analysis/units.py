@@ -8,7 +8,9 @@ from passgate.errors import UserError
 MICROSECOND = timedelta(microseconds=1)
 MILLISECOND = timedelta(milliseconds=1)
 
-_QUANTITY = re.compile(r"\s*((?:\d{1,3}(?:,\d{3}){1,6}|\d{1,20}(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?)\s*(\S*)\s*")
+_QUANTITY = re.compile(
+    r"\s*((?:\d{1,3}(?:,\d{3}){1,6}|\d{1,20}(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?)\s*(\S*)\s*"
+)
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
 _PACKET_RATES = {prefix + unit: size for prefix, size in _PREFIXES.items() for unit in ("", "pps", "p/s")}
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1, "\N{GREEK SMALL LETTER MU}s": 1}
