@@ -47,38 +47,46 @@ bit<8> doubled(in bit<8> x) {
 control AesTables() {
     register<bit<1>, bit<1>>(1) filled;
     register<bit<8>, bit<8>>(256) powers;  // of 3, which generates the field's 255 units
+    register<bit<8>, bit<8>>(256) sbox;
 
-    action store(in bit<8> x, in bit<8> inverse) {
-        // The S-box's affine map adds four rotations of the inverse to it.
-        bit<16> twice = inverse ++ inverse;
-        bit<8> s = inverse ^ twice[14:7] ^ twice[13:6] ^ twice[12:5] ^ twice[11:4] ^ 0x63;
-        bit<8> s2 = doubled(s);
-        bit<8> s3 = s2 ^ s;
-        aes_row0.write(x, s2 ++ s ++ s ++ s3 ++ ((bit<32>)s << 24));
-        aes_row1.write(x, s3 ++ s2 ++ s ++ s ++ ((bit<32>)s << 16));
-        aes_row2.write(x, s ++ s3 ++ s2 ++ s ++ ((bit<32>)s << 8));
-        aes_row3.write(x, s ++ s ++ s3 ++ s2 ++ (bit<32>)s);
-    }
-
-    action fill() {
+    action compute_sbox() {
         bit<8> x = 1;
         for (bit<9> exponent = 0; exponent <= 255; exponent = exponent + 1) {
             powers.write((bit<8>)exponent, x);
             x = x ^ doubled(x);
         }
+        sbox.write(0, 0x63);
         for (bit<8> n = 0; n < 255; n = n + 1) {
             bit<8> inverse;
             powers.read(x, n);
             powers.read(inverse, 255 - n);
-            store(x, inverse);
+            // The affine map adds four rotations of the inverse to it.
+            bit<16> twice = (bit<16>)inverse * 0x101;
+            sbox.write(x, inverse ^ twice[14:7] ^ twice[13:6] ^ twice[12:5] ^ twice[11:4] ^ 0x63);
         }
-        store(0, 0);
+    }
+
+    action fill_rows() {
+        for (bit<9> x = 0; x <= 255; x = x + 1) {
+            bit<8> s;
+            sbox.read(s, (bit<8>)x);
+            // Each product copies a byte to where its multiplier has a 1. MixColumns' 3 is 1 plus 2.
+            bit<64> once = (bit<64>)s;
+            bit<64> twice = (bit<64>)doubled(s);
+            aes_row0.write((bit<8>)x, once * 0x00010101_01000000 ^ twice * 0x01000001_00000000);
+            aes_row1.write((bit<8>)x, once * 0x01000101_00010000 ^ twice * 0x01010000_00000000);
+            aes_row2.write((bit<8>)x, once * 0x01010001_00000100 ^ twice * 0x00010100_00000000);
+            aes_row3.write((bit<8>)x, once * 0x01010100_00000001 ^ twice * 0x00000101_00000000);
+        }
         filled.write(0, 1);
     }
 
     apply {
         bit<1> ready;
         filled.read(ready, 0);
-        if (ready == 0) { fill(); }
+        if (ready == 0) {
+            compute_sbox();
+            fill_rows();
+        }
     }
 }

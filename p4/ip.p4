@@ -12,7 +12,8 @@ bit<16> checksum_with(in ipv4_h ip, in bit<32> options_sum, in bit<16> stored) {
     bit<32> sum = options_sum + (bit<32>)stored + (bit<32>)(ip.version ++ ip.header_words ++ ip.dscp ++ ip.ecn)
         + (bit<32>)ip.length + (bit<32>)ip.id + (bit<32>)ip.fragment + (bit<32>)(ip.ttl ++ ip.protocol)
         + add_halves(ip.source) + add_halves(ip.destination);
-    return ~(bit<16>)add_halves(add_halves(sum));
+    // This product adds the sum's halves and then their carry, and p4c does not expand `sum` four times for it.
+    return ~((bit<64>)sum * 0x100010001)[47:32];
 }
 
 bool routable(in bool v6, in address_t address) {

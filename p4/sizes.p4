@@ -1,4 +1,5 @@
 // Every limit of the pipeline. The Python package reads the numbers from this file.
+// bmv2 takes a table's memory when it loads the pipeline, about 90 bytes for each entry that it may hold.
 
 // Ports
 const int PORTS = 256;
@@ -13,8 +14,8 @@ const int OPTION_WORDS = 15;      // all IPv4 options, or the first 64 bytes of 
 const int EXTENSION_HEADERS = 4;  // routing and destination-options headers before a Fragment header
 
 // Passport
-const int ROUTES = 2097152;
-const int PEERS = 131072;
+const int ROUTES = 262144;
+const int PEERS = 32768;
 const int CUSTOMERS = 16384;
 const int CONFIRMATION_CELLS = 65536;
 const int CONFIRMATION_PROBES = 16;

@@ -71,7 +71,7 @@ def _cache() -> Path:
 
 def _fingerprint(main: Path) -> str:
     digest = hashlib.sha256(main.name.encode())
-    for source in sorted(main.parent.glob("*.p4")):
+    for source in sorted(filter(Path.is_file, main.parent.glob("*.p4"))):
         digest.update(hashlib.sha256(source.name.encode() + b"\0" + source.read_bytes()).digest())
     return digest.hexdigest()[:16]
 
