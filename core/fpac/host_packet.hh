@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/fpac/option.hh"
+#include "core/net/icmp.hh"
+#include "core/net/tcp.hh"
 #include "core/passport/shim.hh"
 
 namespace passgate::fpac {
@@ -31,8 +33,13 @@ class HostPacket {
     return ip_.header_length - (code ? overhead_of(code, ip_) : 0) + (ip_.end() - payload_);
   }
 
-  // The bytes that no router changes: both addresses, the protocol and the payload.
-  uint32_t fixed_length() const { return addresses_size() + 1 + (ip_.end() - payload_); }
+  // The bytes that no router changes: both addresses, the protocol, and any payload that is safe from repair.
+  uint32_t fixed_length() const {
+    size_t size = ip_.end() - payload_;
+    bool repairable = protocol_ == protocol::kTcp ? tcp::is_syn(payload_, size)
+                                                  : IcmpError::matches(protocol_, payload_, size, ip_.v6);
+    return addresses_size() + 1 + (repairable ? 0 : size);
+  }
   uint8_t fixed_byte(size_t at) const {
     if (at < addresses_size()) return ip_.header[(ip_.v6 ? ipv6::kSource : ipv4::kSource) + at];
     return at == addresses_size() ? protocol_ : payload_[at - addresses_size() - 1];

@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import product
 
 from vectors import world as w
+from vectors.corpus.repairing import syn, unreachable
 from vectors.corpus.soundness import flawed
-from vectors.packets import edit, fragment, same_as, stamped, udp, verified
+from vectors.packets import edit, filler, fragment, frame, ip, same_as, stamped, udp, verified
 from vectors.reservations import (
     PROFILES,
     Table,
@@ -108,6 +109,11 @@ def attached(v, terms):
     for count in range(8, 24):
         tiny = coded(udp(v, sender(terms), size={4: 28, 6: 48}[v]), terms, count)
         yield gives(OK, "samples fall on the addresses and the protocol", stamped(tiny))
+    for count in range(24, 40):
+        opening = coded(syn(v, 1460, sender(terms), DESTINATION), terms, count)
+        yield gives(OK, "a SYN whose MSS was clamped", opening[:-2] + (1000).to_bytes(2))
+        complaint = coded(frame(ip(v, sender(terms)) / unreachable(v) / filler(100)), terms, count + 16)
+        yield gives(OK, "an error whose quote was changed", complaint[:-100] + bytes(100))
 
 
 def tunnelled(v, terms):

@@ -17,6 +17,19 @@ _SYN = 0x02
 _END_OF_OPTIONS, _NOP, _MSS = range(3)
 
 
+def may_be_repaired(packet: Packet) -> bool:
+    """Whether the payload of a packet without a shim is of a kind that repair changes."""
+    if packet.protocol == TCP:
+        return _is_syn(packet.payload)
+    return len(packet.payload) >= icmp.HEADER and icmp.is_error(
+        packet.version, packet.protocol, packet.payload
+    )
+
+
+def _is_syn(segment: bytes) -> bool:
+    return len(segment) >= _TCP_HEADER and bool(segment[13] & _SYN)
+
+
 def repair(data: bytes, state: State, mtu: int | None = None) -> Outcome:
     untouched = Outcome.one("untouched", 0, data)
     frame = sound_frame(data)
@@ -107,7 +120,7 @@ def _with_value(segment: bytes, at: int, value: int) -> bytes:
 
 def _mss_values(segment: bytes) -> Iterator[int]:
     """Where the values of a SYN's MSS options are."""
-    if len(segment) < _TCP_HEADER or not segment[13] & _SYN:
+    if not _is_syn(segment):
         return
     at, end = _TCP_HEADER, (segment[12] >> 4) * 4
     while at < end <= len(segment) and segment[at] != _END_OF_OPTIONS:

@@ -9,7 +9,7 @@ from passgate.wire.model.fpac.state import Entry, FpacState
 from passgate.wire.model.frame import sound_frame
 from passgate.wire.model.ip import DF, Address, Packet
 from passgate.wire.model.outcome import VERDICTS, Outcome
-from passgate.wire.model.repair import quoted_packet
+from passgate.wire.model.repair import may_be_repaired, quoted_packet
 from passgate.wire.model.stamp import ONWARD, refuse_too_big
 from passgate.wire.model.stamped import Stamped, without_shim
 
@@ -95,7 +95,8 @@ def _hosts_packet(packet: Packet, protocol: int) -> Packet:
 def _content(entry: Entry, host: Packet) -> bytes | None:
     if not entry.terms.attached:
         return None
-    return host.source.packed + host.destination.packed + bytes([host.protocol]) + host.payload
+    payload = b"" if may_be_repaired(host) else host.payload
+    return host.source.packed + host.destination.packed + bytes([host.protocol]) + payload
 
 
 def _with_lower_mtu(packet: Packet) -> Packet | None:
