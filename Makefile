@@ -5,7 +5,7 @@ BIN := .venv/bin
 BUNDLE := controller/passgate/_bundle
 CXX_FILES = $(shell find bench core elements runtime -name '*.cc' -o -name '*.hh')
 
-.PHONY: all packages native demo bench test test-core test-upstream lint format clean
+.PHONY: all packages native p4 demo bench test test-core test-upstream lint format clean
 
 all: .venv/installed native
 
@@ -23,6 +23,11 @@ native: packages
 	@cmake -S . -B build/release -G Ninja -DPASSGATE_TESTS=ON --log-level=WARNING >/dev/null
 	cmake --build build/release
 	@CMAKE_INSTALL_MODE=ABS_SYMLINK cmake --install build/release --prefix $(BUNDLE) >/dev/null
+
+# This needs none of the C++, so it makes its own links in the bundle.
+p4: .venv/installed
+	@mkdir -p $(BUNDLE)/p4 && ln -sf "$(CURDIR)"/p4/* $(BUNDLE)/p4/
+	@$(BIN)/python -m passgate.dataplane.p4
 
 demo: all
 	@tools/demo

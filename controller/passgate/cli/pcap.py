@@ -26,7 +26,11 @@ At = Annotated[str, typer.Option(metavar="AS", help="The AS that verifies; AS:2 
 Seed = Annotated[int, typer.Option(metavar="N", help="Fixes every AS's key, and the nonces.")]
 EngineName = Annotated[
     str | None,
-    typer.Option("--engine", metavar="E", help="builtin, click or fastclick. Default: click if installed."),
+    typer.Option(
+        "--engine",
+        metavar="E",
+        help="builtin, click, fastclick or, to verify, bmv2. Default: click if installed.",
+    ),
 ]
 Numbered = Annotated[
     bool, typer.Option("--replay", help="Add sequence numbers, from the capture's timestamps.")
@@ -84,13 +88,12 @@ def _run(
     name: str | None,
     as_json: bool,
 ) -> None:
-    from passgate.dataplane.engines import find_engine
     from passgate.dataplane.pcap.path import CapturePath
-    from passgate.dataplane.pcap.run import process
+    from passgate.dataplane.pcap.run import choose_engine, process
 
     path = CapturePath.parse(path_text)
     position = 0 if at is None else path.position(at)
-    engine = find_engine(name)
+    engine = choose_engine(name, stamps=at is None)
     report = process(engine, source, output, path, position, seed, replay)
     for warning in report.warnings:
         print(f"passgate: warning: {warning}", file=sys.stderr)

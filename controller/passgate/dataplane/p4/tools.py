@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,6 +43,7 @@ def compiled(main: Path = MAIN, *, afresh: bool = False) -> Pipeline:
     pipeline = Pipeline(directory / f"{main.stem}.json", directory / f"{main.stem}.p4info.txtpb")
     if afresh or not (pipeline.json.exists() and pipeline.p4info.exists()):
         p4c = find_p4c()
+        print(f"Compiling {main.name}, which can take a minute", file=sys.stderr)
         try:
             directory.mkdir(parents=True, exist_ok=True)
             # Each file appears whole, so runs that start together can share the cache.

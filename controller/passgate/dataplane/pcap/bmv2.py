@@ -17,7 +17,6 @@ from passgate.dataplane.pcap.path import CapturePath, filter_seed
 from passgate.dataplane.pcap.reader import Reader, Record
 from passgate.dataplane.pcap.spool import Spool
 from passgate.dataplane.pcap.writer import write_pcap
-from passgate.errors import UserError
 from passgate.wire.keys import Key
 from passgate.wire.model.frame import parse_frame
 from passgate.wire.shim import SEQUENCE
@@ -30,11 +29,7 @@ _WRITTEN = ("transit_ok", "destination_ok", "demoted_delivered")  # to the repla
 class Bmv2:
     name = "bmv2"
 
-    def __init__(self, *, stamps: bool) -> None:
-        if stamps:
-            raise UserError(
-                "the P4 pipeline verifies but does not stamp: use --engine builtin, click or fastclick"
-            )
+    def __init__(self) -> None:
         find_bmv2()
         self._pipeline = compiled()
 

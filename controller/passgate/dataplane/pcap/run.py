@@ -9,15 +9,19 @@ from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from passgate.bundle import CONFIGS
-from passgate.dataplane.engines import Engine, quote
+from passgate.dataplane.engines import ENGINE_NAMES, Engine, find_engine, quote
 from passgate.dataplane.pcap.path import CapturePath, filter_seed, first_nonce
 from passgate.dataplane.pcap.reader import Reader
 from passgate.dataplane.pcap.spool import Spool
 from passgate.dataplane.pcap.writer import replacing
 from passgate.dataplane.tables import key_lines, route_lines
 from passgate.errors import UserError
+
+if TYPE_CHECKING:
+    from passgate.dataplane.pcap.bmv2 import Bmv2
 
 VERDICTS = ("stamped", "verified", "demoted", "dropped", "legacy", "skipped")
 # The reasons of the packets that a replay filter checks, if they have a sequence number.
@@ -39,8 +43,20 @@ class Report:
     warnings: tuple[str, ...]
 
 
+def choose_engine(name: str | None, *, stamps: bool) -> "Engine | Bmv2":
+    if name is None or name in ENGINE_NAMES:
+        return find_engine(name)
+    if name != "bmv2":
+        raise UserError(f"unknown engine '{name}': choose from {', '.join(ENGINE_NAMES)}, bmv2")
+    if stamps:
+        raise UserError("the P4 pipeline verifies but does not stamp: use builtin, click or fastclick")
+    from passgate.dataplane.pcap.bmv2 import Bmv2  # gRPC is slow to import
+
+    return Bmv2()
+
+
 def process(
-    engine: Engine,
+    engine: "Engine | Bmv2",
     source: Path,
     output: Path,
     path: CapturePath,
@@ -54,20 +70,11 @@ def process(
         with _reading(source, output) as reader, replacing(output) as stream, TemporaryDirectory() as scratch:
             spool = Spool(Path(scratch), reader)
             spool.fill()
-            variables = _variables(Path(scratch), spool, path, position, seed)
             step = "verify" if position else "stamp"
-            handlers = [
-                "capture.mended",
-                *(f"{e}.{h}" for e in ("capture", step) for h in ("verdicts", "reasons")),
-            ]
-            config = f"pcap-{step}.click"
-            if replay and position:
-                config = "pcap-verify-replay.click"
-                variables["SEED"] = str(filter_seed(seed, path.ases[position]))
-                handlers += ["replay.checked", "replay.overloads"]
-            elif replay:
-                variables["SEQUENCE"] = "true"
-            counters = engine.run(CONFIGS / config, variables, handlers)
+            if isinstance(engine, Engine):
+                counters = _run_elements(engine, Path(scratch), spool, path, position, seed, replay)
+            else:
+                counters = engine.verify(spool, path, position, seed, replay)
             report = _report(reader, counters, step, wrapped=replay and spool.clock.wrapped)
             spool.drain(stream)
             return report
@@ -87,6 +94,22 @@ def _reading(source: Path, output: Path) -> Iterator[Reader]:
         if output.is_file() and os.path.samestat(os.fstat(stream.fileno()), output.stat()):
             raise UserError(f"{output} is both IN and OUT; give OUT another name")
         yield Reader(stream, "standard input" if piped else str(source))
+
+
+def _run_elements(
+    engine: Engine, directory: Path, spool: Spool, path: CapturePath, position: int, seed: int, replay: bool
+) -> dict[str, str]:
+    variables = _variables(directory, spool, path, position, seed)
+    step = "verify" if position else "stamp"
+    handlers = ["capture.mended", *(f"{e}.{h}" for e in ("capture", step) for h in ("verdicts", "reasons"))]
+    config = f"pcap-{step}.click"
+    if replay and position:
+        config = "pcap-verify-replay.click"
+        variables["SEED"] = str(filter_seed(seed, path.ases[position]))
+        handlers += ["replay.checked", "replay.overloads"]
+    elif replay:
+        variables["SEQUENCE"] = "true"
+    return engine.run(CONFIGS / config, variables, handlers)
 
 
 def _variables(directory: Path, spool: Spool, path: CapturePath, position: int, seed: int) -> dict[str, str]:
