@@ -7,6 +7,7 @@
 
 require(passgate);
 require(library priority-queues.click);  // or weighted-queues.click
+require(library no-fpac.click);          // or fpac.click; see fpac-router.click
 require(library ports.click);
 
 define($SOCKET /run/passgate/click.sock);

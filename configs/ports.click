@@ -3,7 +3,8 @@
 //
 //     WIRE <==> this graph <==> LINUX <-> Linux, which routes, and answers ARP, ND and ICMP
 //
-// Require priority-queues.click or weighted-queues.click first. border-router.click shows how.
+// Require two libraries first, as border-router.click does: priority-queues.click or weighted-queues.click
+// for OutputQueues, and no-fpac.click or fpac.click for AddCodes, Reservations and RemoveCodes.
 //
 // Click gives an elementclass's parameters no defaults, so each port names them all. RATE is the link's, with
 // Ethernet headers. One setting holds for all ports; change it with define() or on the command line:
@@ -26,16 +27,20 @@ elementclass ControlLimit {
 }
 
 // The way out to the wire. Packets wait in the scheduled queues, because they leave those at the link's rate.
-// Inputs: 0 control, 1 verified, 2 unverified.
+// Inputs: 0 control, 1 verified, 2 unverified. Control goes first, then reserved packets, then the rest.
 elementclass Transmit {
-    $device, $rate |
+    $rate |
 
+    reservations :: Reservations;
     queues :: OutputQueues;
+    scheduler :: PrioSched -> shaper :: BandwidthRatedUnqueue($rate) -> output;
 
-    input[0] -> limit :: ControlLimit -> [0]queues;
-    input[1] -> [1]queues;
-    input[2] -> [2]queues;
-    queues -> shaper :: BandwidthRatedUnqueue($rate) -> send :: Send($device);
+    input[1] -> [0]reservations[0] -> [0]queues;
+    input[2] -> [1]reservations[1] -> [1]queues;
+
+    input[0] -> limit :: ControlLimit -> control :: Queue(${CAPACITY-100}) -> [0]scheduler;
+    reservations[2] -> [1]scheduler;
+    queues -> [2]scheduler;
 }
 
 // Towards another AS. ADDRESSES are Linux's addresses on this link, with their prefix lengths.
@@ -44,7 +49,7 @@ elementclass ExternalPort {
     $state, WIRE $wire, LINUX $linux, RATE $rate, ADDRESSES $addresses, MTU $mtu, GTSM $gtsm, __REST__ $rest |
 
     to_linux :: Send($linux);
-    to_wire :: Transmit($wire, $rate);
+    to_wire :: Transmit($rate) -> send :: Send($wire);
 
     Receive($wire)
         -> arriving :: LinkControl(in, ADDRESSES $addresses, GTSM $gtsm)
@@ -56,10 +61,12 @@ elementclass ExternalPort {
 
     Receive($linux)
         -> leaving :: LinkControl(out, ADDRESSES $addresses, GTSM $gtsm)
+        -> codes :: AddCodes($mtu)
         -> stamp :: PassportStamp($state, MTU $mtu)
         -> strip :: PassportStrip($state)
         -> [1]to_wire;
     leaving[1] -> [0]to_wire;
+    codes[1] -> to_linux;
     stamp[1] -> to_linux;
     strip[1] -> [2]to_wire;
 }
@@ -68,7 +75,7 @@ elementclass ExternalPort {
 elementclass InternalPort {
     $state, WIRE $wire, LINUX $linux, RATE $rate, ADDRESSES $addresses |
 
-    to_wire :: Transmit($wire, $rate);
+    to_wire :: Transmit($rate) -> send :: Send($wire);
 
     Receive($wire)
         -> local :: PassportStrip($state, LOCAL_ONLY true)
@@ -86,7 +93,7 @@ elementclass InternalPort {
 elementclass HostPort {
     $state, WIRE $wire, LINUX $linux, RATE $rate |
 
-    to_wire :: Transmit($wire, $rate);
+    to_wire :: Transmit($rate) -> codes :: RemoveCodes -> send :: Send($wire);
 
     Receive($wire)
         -> check :: PassportSourceCheck($state)

@@ -1,16 +1,14 @@
-// A port's output queues, by weight: control first, and then four verified packets for every unverified one.
+// A port's best-effort queues, by weight: four verified packets for every unverified one.
 // Legacy traffic keeps a share of a full link, and either class may use what the other leaves.
 // Define VERIFIED_WEIGHT and UNVERIFIED_WEIGHT for another ratio. They count packets, not bytes.
 // Require this file in place of priority-queues.click.
 //
-// Inputs: 0 control, 1 verified, 2 unverified. The output is pulled. Each queue holds CAPACITY packets.
+// Inputs: 0 verified, 1 unverified. The output is pulled. Each queue holds CAPACITY packets.
 
 elementclass OutputQueues {
-    scheduler :: PrioSched;
     weights :: StrideSched(${VERIFIED_WEIGHT-4}, ${UNVERIFIED_WEIGHT-1});
 
-    input[0] -> control :: Queue(${CAPACITY-100}) -> [0]scheduler;
-    input[1] -> verified :: Queue(${CAPACITY-100}) -> [0]weights;
-    input[2] -> unverified :: Queue(${CAPACITY-100}) -> [1]weights;
-    weights -> [1]scheduler -> output;
+    input[0] -> verified :: Queue(${CAPACITY-100}) -> [0]weights;
+    input[1] -> unverified :: Queue(${CAPACITY-100}) -> [1]weights;
+    weights -> output;
 }

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from enum import StrEnum
+from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -32,7 +33,7 @@ class LinkState(StrEnum):
 @lab.command()
 def up(
     topology: Annotated[
-        str, typer.Argument(metavar="TOPOLOGY", help="A TOML file, or figure1, partial or deterlab.")
+        str, typer.Argument(metavar="TOPOLOGY", help="A TOML file, or a shipped topology such as figure1.")
     ],
     name: Annotated[str | None, typer.Option(help="The lab's name; by default the topology's.")] = None,
     engine: Annotated[str | None, typer.Option(help="Use this engine, whatever the topology says.")] = None,
@@ -55,7 +56,7 @@ def up(
 
 @lab.command()
 def status(name: LabName = None, as_json: AsJson = False) -> None:
-    """Show a lab's nodes, addresses, keys and counters.
+    """Show a lab's nodes, addresses, keys, counters and reservations.
 
     Example: passgate lab status --json
     """
@@ -158,14 +159,40 @@ def _show(shown: "Lab", as_json: bool) -> None:
     for name, node in state["nodes"].items():
         table.add_row(name, *_cells(node))
     Console().print(table)
+    if rows := _reservation_rows(state["nodes"]):
+        header = ("Router", "Reservation", "kbit/s", "State", "Admitted", "Forged", "Replayed", "Excess")
+        table = Table(*header, box=box.SIMPLE_HEAD, collapse_padding=True)
+        for row in rows:
+            table.add_row(*row)
+        Console().print(table)
     print(f"Configs and logs: {state['directory']}")
 
 
 def _cells(node: dict[str, Any]) -> list[str]:
+    packets = [f"{count} {verdict}" for verdict, count in node.get("verdicts", {}).items()]
+    replays = [f"replays dropped: {sum(node['replay_drops'].values())}"] if "replay_drops" in node else []
     return [
         str(node["as"]),
         "\n".join(node["addresses"]),
         node.get("engine", "legacy" if node["role"] == "router" else "host"),
         str(node.get("keys", "")),
-        ", ".join(f"{count} {verdict}" for verdict, count in node.get("verdicts", {}).items()),
+        "\n".join([", ".join(packets), *replays]),
+    ]
+
+
+def _reservation_rows(nodes: dict[str, Any]) -> list[list[str]]:
+    hosts = {ip_network(address): name for name, node in nodes.items() for address in node["addresses"]}
+
+    def describe(held: dict[str, Any]) -> str:
+        ends = [ip_network(held[end]) for end in ("source", "destination")]
+        names = " to ".join(hosts.get(end, str(end)) for end in ends)
+        return f"{names}, IPv{ends[0].version}" + (", open" if held["open"] else "")
+
+    return [
+        [
+            *(router, describe(held), f"{held['rate'] / 1000:.9g}", held["state"]),
+            *(str(held["counters"][name]) for name in ("admitted", "forged", "replayed", "over_rate")),
+        ]
+        for router, node in nodes.items()
+        for held in node.get("reservations", [])
     ]

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def run(
-    experiment: Annotated[str, typer.Argument(metavar="EXPERIMENT", help="deterlab")],
+    experiment: Annotated[
+        str, typer.Argument(metavar="EXPERIMENT", help="deterlab, router-reflection or fpac.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For results.csv, results.json and figure.png.")],
     quick: Annotated[bool, typer.Option("--quick", help="Fewer points and samples.")] = False,
     engine: Annotated[str | None, typer.Option(help="builtin, click or fastclick.")] = None,

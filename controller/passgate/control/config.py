@@ -1,7 +1,6 @@
 """The controller's CONFIG.toml. configs/controller.toml is a commented example."""
 
 import os
-import re
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,27 +8,19 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationInfo, model_validator
 
 from passgate import tomlfile
+from passgate.rates import bits_per_second
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
 from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_RATE, MAX_SIBLINGS, Profile, longest_burst
 
 _LONGEST_SOCKET_PATH = 107
-_RATE_UNITS = {"kbps": 10**3, "Mbps": 10**6, "Gbps": 10**9}
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context["directory"], path) if info.context else path
 
 
-def _bits_per_second(rate: object) -> object:
-    if not isinstance(rate, str):
-        return rate
-    if match := re.fullmatch(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) ?({'|'.join(_RATE_UNITS)})", rate):
-        return round(float(match[1]) * _RATE_UNITS[match[2]])
-    raise ValueError(f'{rate!r} is not a rate: write it like "500kbps", "10Mbps" or "1Gbps"')
-
-
-Rate = Annotated[int, Field(strict=True, ge=0, le=MAX_RATE), BeforeValidator(_bits_per_second)]
+Rate = Annotated[int, Field(strict=True, ge=0, le=MAX_RATE), BeforeValidator(bits_per_second)]
 ElementName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_@/]+$")]
 Asn = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
 Port = Annotated[int, Field(strict=True, ge=1, lt=2**16)]

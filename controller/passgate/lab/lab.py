@@ -93,10 +93,10 @@ class Lab:
                 cause = last_line(log)
             raise UserError(f"{service.node}'s {service.name} stopped: {cause}")
 
-    def read_handler(self, router: str, handler: str) -> str:
+    def read_handler(self, router: str, handler: str, parameter: str = "") -> str:
         try:
             with ControlSocket(self.directory.file(router, ENGINE_SOCKET)) as engine:
-                return engine.read(handler)
+                return engine.read(handler, parameter)
         except ConnectionError as error:
             raise UserError(f"{router}'s engine does not answer: {error}") from None
 

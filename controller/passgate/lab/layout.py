@@ -127,6 +127,11 @@ class Node:
         return self.loopbacks or [address.ip for address in self.ports[0].addresses]
 
     @property
+    def endpoints(self) -> list[Address]:
+        """An AS's routers share theirs, unless reservations must reach each of them."""
+        return self.loopbacks if self.domain.spec.fpac else self.domain.endpoints
+
+    @property
     def wire_namespace(self) -> str:
         """The namespace that holds this node's end of each wire. An engine has one to itself."""
         return f"{self.name}.engine" if self.upgraded else self.name
@@ -195,6 +200,11 @@ class Layout:
             if near.domain is not far.domain:
                 kinds = (Peer.CUSTOMER, Peer.PROVIDER) if link.provider else (Peer.PEER, Peer.PEER)
                 self._join((near, far), kinds, near.domain.take_link_subnets(), link.rate)
+        for index, it in enumerate(topology.reservations):
+            if self.nodes[it.destination].domain not in self.nodes[it.source].domain.reachable():
+                raise UserError(
+                    f"reservation[{index}]: no valley-free path leads from {it.source} to {it.destination}"
+                )
 
     @property
     def routers(self) -> list[Node]:

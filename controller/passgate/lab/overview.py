@@ -11,6 +11,7 @@ from passgate.lab.readiness import missing
 from passgate.lab.render.click import judging_elements
 
 VERSION = 1
+REPLAY_DROPS = ("replay_duplicate", "replay_stale")
 
 
 def overview(lab: Lab) -> dict[str, Any]:
@@ -39,11 +40,17 @@ def overview(lab: Lab) -> dict[str, Any]:
 
 
 def _data_plane(lab: Lab, router: Node) -> dict[str, Any]:
-    """Leaves out what a stopped engine cannot tell."""
+    """Leaves out what a stopped engine or controller cannot tell."""
     found: dict[str, Any] = {"engine": lab.plan.engines[router.name]}
     with suppress(UserError):
         found["keys"] = int(lab.read_handler(router.name, "passport.peer_count"))
         for by in ("verdicts", "reasons"):
             counts = (Counter(lab.counters(router.name, element, by)) for element in judging_elements(router))
             found[by] = dict(sum(counts, Counter()))
+        if router.domain.spec.replay:
+            found["replay_drops"] = {reason: found["reasons"].get(reason, 0) for reason in REPLAY_DROPS}
+    if router.domain.spec.fpac:
+        with suppress(UserError):
+            reservations = lab.controller_status(router.name).reservations
+            found["reservations"] = [reservation.model_dump(mode="json") for reservation in reservations]
     return found

@@ -30,7 +30,8 @@ PASSGATE = [sys.executable, "-c", "from passgate.cli.main import main; main()"]
 def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
     services: list[Service] = []
     engines: dict[str, str] = {}
-    for domain in Layout(topology).domains:
+    layout = Layout(topology)
+    for domain in layout.domains:
         for router in domain.routers:
             (directory.path / router.name).mkdir()
             services.append(_bird(router, directory))
@@ -39,7 +40,8 @@ def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
             identity = Identity.generate(domain.number)
             for router in domain.routers:
                 engines[router.name] = engine.name
-                services += [_engine(router, engine, directory), _controller(router, identity, directory)]
+                services.append(_engine(router, engine, directory))
+                services.append(_controller(router, layout, identity, directory))
     return Plan(version=1, topology=topology, engines=engines, services=services)
 
 
@@ -67,9 +69,9 @@ def _engine(router: Node, engine: Engine, directory: RunDirectory) -> Service:
     )
 
 
-def _controller(router: Node, identity: Identity, directory: RunDirectory) -> Service:
+def _controller(router: Node, layout: Layout, identity: Identity, directory: RunDirectory) -> Service:
     save_identity(directory.file(router.name, STATE_DIRECTORY), identity)
     config = directory.file(router.name, CONTROLLER_CONFIG)
-    config.write_text(controller_config(router))
+    config.write_text(controller_config(router, layout))
     command = [*PASSGATE, "controller", str(config)]
     return Service(node=router.name, name="controller", namespace=router.name, command=command)

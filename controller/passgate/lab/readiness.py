@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from passgate.errors import UserError
 from passgate.lab.lab import Lab
 from passgate.lab.layout import Domain, Node, Peer
+from passgate.lab.reservations import missing_reservations
 
 POLL_SECONDS = 0.2
 SHOWN = 4
@@ -33,6 +34,10 @@ def missing(lab: Lab) -> Iterator[str]:
                 yield from _missing_in_data_planes(lab, domain)
         except UserError as silence:
             yield str(silence)
+    try:
+        yield from missing_reservations(lab)
+    except UserError as silence:
+        yield str(silence)
 
 
 def _missing_routes(lab: Lab, router: Node) -> Iterator[str]:

@@ -18,11 +18,12 @@ VERSION = 1
 EXIT_CLAIM_FAILED = 1
 EXIT_INVALID = 3
 
-Comparison = Literal["=", ">=", "<="]
+Comparison = Literal["=", ">=", "<=", "<"]
 COMPARISONS: dict[Comparison, Callable[[float, float], bool]] = {
     "=": operator.eq,
     ">=": operator.ge,
     "<=": operator.le,
+    "<": operator.lt,
 }
 
 

@@ -30,6 +30,7 @@ MARKER = ".passgate-lab"
 # In each router's directory.
 BIRD_CONFIG, BIRD_SOCKET = "bird.conf", "bird.sock"
 ENGINE_CONFIG, ENGINE_SOCKET = "router.click", "engine.sock"
+REPLAY_WINDOWS = "replay.windows"
 CONTROLLER_CONFIG, STATE_DIRECTORY = "controller.toml", "state"
 
 

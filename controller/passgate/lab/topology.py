@@ -9,14 +9,17 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from passgate import bundle, tomlfile
 from passgate.dataplane.engines import ENGINE_NAMES
 from passgate.errors import UserError
+from passgate.rates import bits_per_second
 from passgate.tomlfile import Mistake
+from passgate.wire.reservation import MAX_SIBLINGS, Profile, longest_burst
 
 # The address plan sets the first two, and the 6-bit stamper id the third.
 MAX_ASES = 250
 MAX_HOSTS = 127
 MAX_ROUTERS = 64
+# A controller declares up to 256, and each takes one for each family.
+MAX_RESERVATIONS = 128
 
-RATE_UNITS = {"kbps": 10**3, "Mbps": 10**6, "Gbps": 10**9}
 MIN_RATE, MAX_RATE = 100 * 10**3, 10 * 10**9
 
 
@@ -35,12 +38,7 @@ def _check_engine(name: str) -> str:
 
 
 def _parse_rate(rate: object) -> int:
-    if isinstance(rate, int):
-        bits = rate
-    elif match := re.fullmatch(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) ?({'|'.join(RATE_UNITS)})", str(rate)):
-        bits = round(float(match[1]) * RATE_UNITS[match[2]])
-    else:
-        raise ValueError(f'{rate!r} is not a rate: write it like "500kbps", "10Mbps" or "1Gbps"')
+    bits = bits_per_second(rate)
     if not MIN_RATE <= bits <= MAX_RATE:
         raise ValueError(f"{rate!r} is not between 100kbps and 10Gbps")
     return bits
@@ -49,7 +47,7 @@ def _parse_rate(rate: object) -> int:
 Name = Annotated[str, AfterValidator(_check_name)]
 EngineName = Annotated[str, AfterValidator(_check_engine)]
 Rate = Annotated[int, BeforeValidator(_parse_rate)]
-"""Bits per second, counting Ethernet headers."""
+"""Bits per second. A link's rate counts Ethernet headers, and a reservation's does not."""
 
 
 class Table(tomlfile.Table):
@@ -73,12 +71,21 @@ class AutonomousSystem(Table):
     advertise: bool = True
     engine: EngineName | None = None
     weights: Weights | None = None
+    replay: bool = False
+    fpac: bool = False
 
     @model_validator(mode="after")
     def _legacy_ases_have_no_data_plane(self) -> Self:
-        settings = self.model_dump(include={"advertise", "engine", "weights"}, exclude_defaults=True)
+        keys = {"advertise", "engine", "weights", "replay", "fpac"}
+        settings = self.model_dump(include=keys, exclude_defaults=True)
         if settings and not self.upgraded:
             raise Mistake("needs upgraded = true", next(iter(settings)))
+        return self
+
+    @model_validator(mode="after")
+    def _reservations_reach_every_router(self) -> Self:
+        if self.fpac and len(self.routers) > MAX_SIBLINGS + 1:
+            raise Mistake(f"works with at most {MAX_SIBLINGS + 1} routers in an AS", "fpac")
         return self
 
 
@@ -88,12 +95,31 @@ class Link(Table):
     rate: Rate | None = None
 
 
+class Reservation(Table):
+    """Bandwidth from one host to another, in each of the lab's families."""
+
+    source: Name
+    destination: Name
+    rate: Rate
+    burst: int | None = Field(default=None, ge=1)
+    profile: Profile = "aes"
+    attached: bool = False
+    open: bool = False
+
+    @model_validator(mode="after")
+    def _burst_fits(self) -> Self:
+        if self.burst and self.burst > longest_burst(self.rate):
+            raise Mistake(f"must be at most {longest_burst(self.rate)} bytes at this rate", "burst")
+        return self
+
+
 class Topology(Table):
     version: Literal[1]
     engine: EngineName | None = None
     ipv6: bool = False
     ases: list[AutonomousSystem] = Field(alias="as", min_length=1, max_length=MAX_ASES)
     links: list[Link] = Field(alias="link", default=[])
+    reservations: list[Reservation] = Field(alias="reservation", default=[], max_length=MAX_RESERVATIONS)
 
     @model_validator(mode="after")
     def _check_ases(self) -> Self:
@@ -136,14 +162,42 @@ class Topology(Table):
                 raise Mistake("an earlier link gives these two ASes another relationship", "link", index)
         return self
 
+    @model_validator(mode="after")
+    def _check_reservations(self) -> Self:
+        home = {host: system for system in self.ases for host in system.hosts}
+        pairs: set[tuple[str, str]] = set()
+        for index, reservation in enumerate(self.reservations):
+            place = ("reservation", index)
+            source, destination = pair = reservation.source, reservation.destination
+            for key, host in (("source", source), ("destination", destination)):
+                if host not in home:
+                    raise Mistake(f"there is no host {host}", *place, key)
+            if not home[source].fpac or not home[source].advertise:
+                raise Mistake(
+                    f"{source}'s AS needs fpac = true, and must advertise its key", *place, "source"
+                )
+            if home[source] is home[destination]:
+                raise Mistake(f"{source} and {destination} are in the same AS", *place, "destination")
+            if pair in pairs:
+                raise Mistake(f"there is already a reservation from {source} to {destination}", *place)
+            pairs.add(pair)
+        return self
+
     def with_engine(self, engine: str) -> Self:
         """The same network with every upgraded AS on one engine."""
         ases = [system.model_copy(update={"engine": None}) for system in self.ases]
         return self.model_copy(update={"engine": engine, "ases": ases})
 
     def without_keys(self) -> Self:
-        """The same network, engines and queues, in which no AS advertises a key: Passport switched off."""
+        """The same network, engines and queues, in which no AS advertises a key: Passport switched off.
+
+        Reservations go too, because their secrets travel under those keys.
+        """
         ases = [system.model_copy(update={"advertise": not system.upgraded}) for system in self.ases]
+        return self.model_copy(update={"ases": ases, "reservations": []})
+
+    def without_replay_suppression(self) -> Self:
+        ases = [system.model_copy(update={"replay": False}) for system in self.ases]
         return self.model_copy(update={"ases": ases})
 
     def with_rate(self, ends: tuple[str, str], rate: int) -> Self:

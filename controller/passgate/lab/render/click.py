@@ -1,13 +1,18 @@
 """An upgraded router's Click config. It has the shape of configs/border-router.click."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from passgate.dataplane.engines import quote
 from passgate.lab.layout import Node, Peer, Port
+from passgate.lab.rundir import REPLAY_WINDOWS
 from passgate.lab.topology import MAX_RATE
 
 MTU = 1500
+
+# Slow links and shared processors delay a lab's packets far more than the defaults allow for. Its rates are
+# low, so 2 MiB of filters are enough.
+REPLAY_SETTINGS = "RATE 100000, JITTER 1s, WINDOW 101, ROTATION 1200ms, BLOCKS 16384, SOURCES 4096"
 
 TEMPLATE = """\
 // {name}, a border router of AS {number}. Copies of the libraries lie beside this file.
@@ -16,7 +21,7 @@ require(passgate);
 {requirements}{definitions}
 passport :: PassportState(
     {state});
-
+{defences}
 ControlSocket(UNIX, {socket});
 
 {ports}"""
@@ -29,12 +34,15 @@ def click_config(router: Node, socket: Path) -> str:
         definitions = (
             f"\ndefine($VERIFIED_WEIGHT {weights.verified}, $UNVERIFIED_WEIGHT {weights.unverified});\n"
         )
+    if router.domain.spec.fpac:
+        definitions += f"\ndefine($LOOPBACKS {_words(router.loopbacks)});\n"
     return TEMPLATE.format(
         name=router.name,
         number=router.domain.number,
         requirements="".join(f"require(library {name});\n" for name in libraries(router)),
         definitions=definitions,
         state=",\n    ".join(f"{key} {value}" for key, value in _state(router).items()),
+        defences="".join(_defences(router, socket.with_name(REPLAY_WINDOWS))),
         socket=quote(socket),
         ports="".join(_port(port) for port in router.ports),
     )
@@ -42,7 +50,12 @@ def click_config(router: Node, socket: Path) -> str:
 
 def libraries(router: Node) -> list[str]:
     """The files of configs/ that the router's config needs, in order."""
-    return ["weighted-queues.click" if router.domain.spec.weights else "priority-queues.click", "ports.click"]
+    spec = router.domain.spec
+    return [
+        "weighted-queues.click" if spec.weights else "priority-queues.click",
+        "fpac.click" if spec.fpac else "no-fpac.click",
+        "ports.click",
+    ]
 
 
 def judging_elements(router: Node) -> list[str]:
@@ -64,7 +77,15 @@ def _state(router: Node) -> dict[str, str]:
         "LINKS": _words(address.network for port in others_links for address in port.addresses),
         "CUSTOMERS": _words(sorted(customer.number for customer in domain.neighbours(Peer.CUSTOMER))),
         "STAMPER": str(domain.routers.index(router)),
+        **({"SEQUENCE": "true"} if domain.spec.replay else {}),
     }
+
+
+def _defences(router: Node, windows: Path) -> Iterator[str]:
+    if router.domain.spec.replay:
+        yield f"replay :: ReplayFilter(passport, FILE {quote(windows)},\n    {REPLAY_SETTINGS});\n"
+    if router.domain.spec.fpac:
+        yield "fpac :: FpacState;\n"
 
 
 def _port(port: Port) -> str:

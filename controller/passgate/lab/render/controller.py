@@ -1,9 +1,10 @@
 """An upgraded router's controller.toml."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from passgate.lab.layout import Node
+from passgate.lab.layout import Layout, Node
+from passgate.lab.reservations import declarations
 from passgate.lab.rundir import ENGINE_SOCKET, STATE_DIRECTORY
 
 TEMPLATE = """\
@@ -21,17 +22,45 @@ run_directory = "run"
 socket = "{socket}"
 """
 
+# Labs start, and mend, in seconds. The drain outlasts the wait in a slow link's queue.
+FPAC = """
+[fpac]
+siblings = {siblings}
+capacity = {capacity}
+per_owner = 4096
+accept_open = true
+refresh_seconds = 2
+drain_seconds = 0.5
+"""
 
-def controller_config(router: Node) -> str:
-    return TEMPLATE.format(
+
+def controller_config(router: Node, layout: Layout) -> str:
+    passport = TEMPLATE.format(
         name=router.name,
         number=router.domain.number,
         prefixes=_array(router.domain.prefixes),
-        endpoints=_array(router.domain.endpoints),
+        endpoints=_array(router.endpoints),
         advertise=json.dumps(router.domain.spec.advertise),
         state=STATE_DIRECTORY,
         socket=ENGINE_SOCKET,
     )
+    return passport + "".join(_fpac(router, layout))
+
+
+def _fpac(router: Node, layout: Layout) -> Iterator[str]:
+    if not router.domain.spec.fpac:
+        return
+    siblings = [
+        address for other in router.domain.routers if other is not router for address in other.endpoints
+    ]
+    # Room for all that the topology declares.
+    yield FPAC.format(siblings=_array(siblings), capacity=sum(it.spec.rate for it in declarations(layout)))
+    for it in declarations(layout):
+        if it.owner is router:
+            terms = it.spec.model_dump(exclude_none=True)
+            terms |= {"source": str(it.source), "destination": str(it.destination), "number": it.number}
+            yield f"\n[[reservation]] # from {it.spec.source} to {it.spec.destination}\n"
+            yield from (f"{key} = {json.dumps(value)}\n" for key, value in terms.items())
 
 
 def _array(values: Iterable[object]) -> str:

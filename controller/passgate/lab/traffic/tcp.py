@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from passgate.lab.traffic.control import Control, open_socket, sleep_until
+from passgate.lab.traffic.control import POLL_SECONDS, Control, open_socket, sleep_until
 
 # Every kernel has Reno, and machines differ in their default.
 CONGESTION_CONTROL = "reno"
@@ -82,6 +82,7 @@ def send_bulk(control: Control, *, target: str, port: int) -> None:
     with _client(target) as client:
         client.settimeout(5)
         client.connect((target, port))
+        client.settimeout(POLL_SECONDS)
         control.ready()
         while control.running:
             with suppress(TimeoutError):
