@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := controller/passgate/_bundle
-CXX_FILES = $(shell find bench core elements runtime -name '*.cc' -o -name '*.hh')
+CXX_FILES = $(shell find bench cmake core elements runtime -name '*.cc' -o -name '*.hh' -o -name '*.h')
 
 .PHONY: all packages native p4 demo bench test test-core test-upstream lint format clean
 
@@ -38,7 +38,8 @@ bench: all
 test-core: all
 	@cmake -S . -B build/sanitize -G Ninja -DPASSGATE_TESTS=ON -DPASSGATE_SANITIZE=ON \
 		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-O1 >/dev/null
-	cmake --build build/sanitize
+	cmake --build build/release --target core_tests
+	cmake --build build/sanitize --target core_tests
 	ctest --test-dir build/release --output-on-failure --no-tests=error
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error
 

@@ -12,7 +12,7 @@ target_link_libraries(passgate_core PRIVATE OpenSSL::Crypto)
 set_target_properties(passgate_core PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 if(PASSGATE_TESTS)
-  add_executable(core_tests ${tests})
+  add_executable(core_tests EXCLUDE_FROM_ALL ${tests})
   target_link_libraries(core_tests PRIVATE passgate_core GTest::gtest_main)
   target_compile_definitions(core_tests PRIVATE PASSGATE_SANITIZED=$<BOOL:${PASSGATE_SANITIZE}>)
   include(GoogleTest)
