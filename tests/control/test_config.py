@@ -67,7 +67,12 @@ def test_a_mistake_gets_one_line(path, old, new, message):
 
 
 RESERVING = re.sub(
-    r"^#   ", "", EXAMPLE.read_text().replace("advertise = false", "advertise = true"), flags=re.M
+    r"^#   ",
+    "",
+    EXAMPLE.read_text()
+    .replace("advertise = false", "advertise = true")
+    .replace('# kind = "click"', 'kind = "bmv2"'),
+    flags=re.M,
 )
 SECOND = '\n[[reservation]]\nrate = 1\nsource = "198.51.100.128/25"\n'
 

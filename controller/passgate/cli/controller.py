@@ -54,6 +54,24 @@ def show(
     print(status.model_dump_json(indent=2) if as_json else "\n".join(_report(status)))
 
 
+@keys.command()
+def rotate(
+    config: ConfigFile,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole status as JSON.")] = False,
+) -> None:
+    """Begin a re-key: advertise a new value, and stamp with it after the hold-down.
+
+    Example: passgate keys rotate configs/controller.toml
+    """
+    from passgate.control.config import load_config
+    from passgate.control.status import rotate_key
+
+    status = rotate_key(load_config(config).status_socket)
+    ours = status.identity
+    summary = f"AS {ours.asn} has the new value {ours.fingerprint}, and stamps with it after the hold-down"
+    print(status.model_dump_json(indent=2) if as_json else summary)
+
+
 @reservations.command("show")
 def show_reservations(
     config: ConfigFile,
@@ -106,6 +124,7 @@ def _report(status: "Status") -> list[str]:
     return [
         f"BGP: {session}, {status.route_count} routes",
         f"Data plane: {tables}" + (f" ({dataplane.error})" if dataplane.error else ""),
+        *(["Re-key: still stamping with the old value"] * (status.stamp_parity != status.identity.parity)),
         "",
         columns("AS", "Fingerprint", "Parity", "Serial", "State", "Endpoints"),
         *(

@@ -1,7 +1,17 @@
 """The controller's CONFIG.toml. configs/controller.toml is a commented example."""
 
 import os
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from ipaddress import (
+    IPv4Address,
+    IPv4Interface,
+    IPv4Network,
+    IPv6Address,
+    IPv6Interface,
+    IPv6Network,
+    ip_address,
+    ip_interface,
+    ip_network,
+)
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,11 +22,15 @@ from passgate.rates import bits_per_second
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
 from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_RATE, MAX_SIBLINGS, Profile, longest_burst
+from passgate.wire.shim import DEFAULT_PROTOCOL
 
 _LONGEST_SOCKET_PATH = 107
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    if not path.name:
+        raise ValueError("must name a file or directory of its own")
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for an unknown user)
     return Path(info.context["directory"], path) if info.context else path
 
 
@@ -28,6 +42,11 @@ Location = Annotated[Path, AfterValidator(_beside_the_file)]
 # The standard library's messages name the fault, such as "has host bits set"; pydantic's do not.
 Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(lambda value: ip_network(str(value)))]
 Address = Annotated[IPv4Address | IPv6Address, BeforeValidator(lambda value: ip_address(str(value)))]
+Interface = Annotated[IPv4Interface | IPv6Interface, BeforeValidator(lambda value: ip_interface(str(value)))]
+Ethernet = Annotated[str, Field(pattern=r"^[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}$")]
+Count = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
+Index = Annotated[int, Field(strict=True, ge=0, le=255)]
+Seconds = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 
 
 class BgpConfig(Table):
@@ -48,15 +67,79 @@ class BgpConfig(Table):
         return self
 
 
+class SwitchPortConfig(Table):
+    """An external port, with the arguments of LinkControl and PassportVerify."""
+
+    number: Index
+    output: Index
+    addresses: tuple[Interface, ...]
+    gtsm: StrictBool = False
+    neighbor: Asn
+    exchange: dict[Ethernet, Asn] = Field(default={})
+    relation: Literal["customer", "peer", "provider"] = "peer"
+    customer: tuple[Network, ...] = ()
+
+
+class SwitchReplayConfig(Table):
+    """The arguments of ReplayFilter. Those left out have the pipeline's defaults."""
+
+    interval_ms: Count | None = None
+    jitter_ms: Count | None = None
+    delay_ms: Count | None = None
+    rotation_ms: Count | None = None
+    window: Count | None = None
+    filters: Count | None = None
+    blocks: Count | None = None
+    hashes: Count | None = None
+    sources: Count | None = None
+
+
+class SwitchConfig(Table):
+    """The bmv2 switch that verifies, with the arguments of PassportState."""
+
+    socket: Location
+    pipeline: Location | None = None
+    links: tuple[Network, ...] = ()
+    customers: tuple[Asn, ...] = ()
+    protocol: Index = DEFAULT_PROTOCOL
+    dscp: Annotated[int, Field(strict=True, ge=0, le=63)] = 1
+    fragments: Literal["tunnel", "demote"] = "tunnel"
+    replay: SwitchReplayConfig | None = None
+    ports: tuple[SwitchPortConfig, ...] = Field(alias="port", min_length=1)
+
+    @model_validator(mode="after")
+    def _ports_are_distinct(self) -> Self:
+        # Click takes a packet's port from the interface that it comes in by.
+        used: set[int] = set()
+        for index, port in enumerate(self.ports):
+            for key, number in (("number", port.number), ("output", port.output)):
+                if number in used:
+                    raise Mistake(f"port {number} is used twice", "port", index, key)
+                used.add(number)
+        return self
+
+
 class DataPlaneConfig(Table):
-    kind: Literal["click"] = "click"
+    kind: Literal["click", "bmv2"] = "click"
     socket: Location
     element: ElementName = "passport"
     fpac_element: ElementName = "fpac"
+    switch: SwitchConfig | None = None
+
+    @model_validator(mode="after")
+    def _switch_goes_with_bmv2(self) -> Self:
+        if self.kind == "bmv2" and not self.switch:
+            raise Mistake("needs a [dataplane.switch] table", "kind")
+        if self.kind != "bmv2" and self.switch:
+            raise Mistake('needs kind = "bmv2"', "switch")
+        return self
 
 
 class KeysConfig(Table):
     hold_seconds: Annotated[float, Field(strict=True, ge=0)] = 3600
+    hold_down_seconds: Seconds = 3600
+    min_rotation_seconds: Seconds = 7200
+    shared_identity: StrictBool = False
 
 
 class ProbesConfig(Table):
@@ -169,6 +252,8 @@ class ControllerConfig(Table):
                 it.source.overlaps(own) and it.source.prefixlen >= own.prefixlen for own in self.prefixes
             ):
                 raise Mistake(f"{it.source} is in none of `prefixes`", *place, "source")
+            if any(it.source.overlaps(shared) for shared in self.shared_prefixes):
+                raise Mistake("overlaps `shared_prefixes`, from which outsiders may send", *place, "source")
             for other in self.reservations[:index]:
                 if (other.source, other.number) == (it.source, it.number):
                     raise Mistake(f"{it.source} has a reservation {it.number} already", *place, "number")
@@ -178,10 +263,12 @@ class ControllerConfig(Table):
 
     @model_validator(mode="after")
     def _sockets_fit(self) -> Self:
+        switch = self.dataplane.switch
         for path, place in [
             (self.status_socket, ["run_directory"]),
             (self.exabgp_socket, ["run_directory"]),
             (self.dataplane.socket, ["dataplane", "socket"]),
+            *([(switch.socket, ["dataplane", "switch", "socket"])] if switch else []),
         ]:
             if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
                 raise Mistake(f"{path} is longer than a socket's {_LONGEST_SOCKET_PATH} bytes", *place)

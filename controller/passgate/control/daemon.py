@@ -24,9 +24,10 @@ from passgate.control.programmer import Programmer
 from passgate.control.reservations.service import Reservations
 from passgate.control.reservations.sockets import EndpointSockets
 from passgate.control.rib import Rib
+from passgate.control.rotation import Rotation
 from passgate.control.routes import RouteTable
 from passgate.control.speaker import SessionDown, Speaker
-from passgate.control.status import COUNTERS, BgpStatus, KeyStatus, PeerStatus, Request, Status
+from passgate.control.status import COUNTERS, BgpStatus, KeyStatus, PeerStatus, Refusal, Request, Status
 from passgate.dataplane.click import ClickDataPlane
 from passgate.dataplane.interface import DataPlane
 from passgate.dataplane.tables import Address, Prefix
@@ -44,9 +45,19 @@ REQUEST_SECONDS = 5.0
 def run(config: ControllerConfig) -> None:
     """Returns after SIGINT or SIGTERM, and leaves the data plane's tables in place."""
     with _exclusive(config.state_directory, config.run_directory):
-        settings = config.dataplane
-        dataplane = ClickDataPlane(settings.socket, settings.element, settings.fpac_element)
-        asyncio.run(Controller(config, dataplane).run())
+        asyncio.run(Controller(config, _dataplane(config)).run())
+
+
+def _dataplane(config: ControllerConfig) -> DataPlane:
+    settings = config.dataplane
+    click = ClickDataPlane(settings.socket, settings.element, settings.fpac_element)
+    if not settings.switch:
+        return click
+    # gRPC is slow to import, and most routers have no switch.
+    from passgate.control.switch import switch_dataplane
+    from passgate.dataplane.bmv2 import SeriesDataPlane
+
+    return SeriesDataPlane(switch_dataplane(config.asn, settings.switch), click)
 
 
 class Controller:
@@ -65,6 +76,7 @@ class Controller:
         self._reservations = Reservations(config, keys, routes, self._sockets.send, counters)
         self._programmer = Programmer(dataplane, self._rib, self._reservations, self._prober.start, counters)
         self._speaker = Speaker(config)
+        self._rotation = Rotation(config, keys)
         self._originated = False
         self._next_save = 0.0
 
@@ -105,7 +117,7 @@ class Controller:
             await self._programmer.step()
             self._reservations.tick(time.monotonic())
             # Others stamp with our value as soon as they see it, so the data plane must have it first.
-            if self._programmer.programmed and self._rib.synchronized and not self._originated:
+            if self._programmer.has_identity and self._rib.synchronized and not self._originated:
                 self._speaker.originate(self._own_attribute() if self._config.advertise else None)
                 self._originated = True
             await asyncio.sleep(TICK_SECONDS)
@@ -116,9 +128,17 @@ class Controller:
             self._rib.tick(now)
             if self._programmer.programmed:
                 self._prober.tick(now)
+            self._tick_rotation(now)
             if now >= self._next_save:
                 self._save()
             await asyncio.sleep(TICK_SECONDS)
+
+    def _tick_rotation(self, now: float) -> None:
+        try:
+            self._rotation.tick(self._originated and self._rib.synchronized, now, time.time())
+        except UserError as error:  # the old value stays good meanwhile
+            log.warning("%s", error)
+            self._counters["state_write_errors"] += 1
 
     def _receive(self, datagram: bytes, source: Address, destination: Address) -> None:
         self._reservations.receive(datagram, source, destination, time.monotonic())
@@ -151,6 +171,7 @@ class Controller:
         originated = self._originated and self._rib.established
         return Status(
             identity=KeyStatus(**_describe(self._own_attribute())),
+            stamp_parity=self._keys.identity.stamp_parity,
             bgp=BgpStatus(
                 established=self._rib.established,
                 synchronized=self._rib.synchronized,
@@ -175,10 +196,14 @@ class Controller:
         with suppress(OSError, ValueError):  # a client that is silent, has left, or sends an endless line
             request = await asyncio.wait_for(reader.readline(), REQUEST_SECONDS)
             try:
-                Request.model_validate_json(request)
+                if Request.model_validate_json(request).command == "rotate":
+                    self._rotation.begin(time.time())
+                    self._originated = False
                 reply = self.status().model_dump_json()
             except ValidationError:
                 reply = '{"error": "unknown request"}'
+            except UserError as error:
+                reply = Refusal(error=str(error)).model_dump_json()
             writer.write(reply.encode() + b"\n")
             await writer.drain()
         writer.close()

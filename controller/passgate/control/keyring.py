@@ -39,6 +39,7 @@ class KeyRing:
     def __init__(self, identity: Identity, hold_seconds: float, counters: Counter[str]) -> None:
         self.identity = identity
         self.unsaved = False
+        self.sibling_seen = False  # BGP has shown our value on another router's route
         self._hold_seconds = hold_seconds
         self._counters = counters
         self._holders: dict[int, _Holder] = {}
@@ -50,6 +51,16 @@ class KeyRing:
 
     def __len__(self) -> int:
         return len(self._holders)
+
+    def change_identity(self, identity: Identity) -> None:
+        """A new value of ours gives every AS new keys."""
+        former, self.identity = self.identity, identity
+        if identity.values == former.values:
+            return
+        for asn, holder in self._holders.items():
+            for offer in {holder.current, *holder.offers.values()}:
+                offer.keys = self._derive(offer.attribute)
+            self._changed.add(asn)
 
     # What BGP delivers
 
@@ -163,12 +174,14 @@ class KeyRing:
                 return holder.current
             if offer := holder.offers.get(attribute):
                 return offer
-        keys = {
+        return Offer(attribute, self._derive(attribute))
+
+    def _derive(self, attribute: KeyAttribute) -> dict[tuple[int, int], KeyPair]:
+        return {
             (its_parity, our_parity): derive(self.identity.asn, ours, attribute.asn, theirs)
             for its_parity, theirs in attribute.values.items()
             for our_parity, ours in self.identity.values.items()
         }
-        return Offer(attribute, keys)
 
     def _retain(self, offer: Offer) -> None:
         offer.routes += 1
@@ -228,7 +241,9 @@ class KeyRing:
         )
 
     def _compare_with_ours(self, attribute: KeyAttribute) -> None:
-        if attribute.new not in [value.public for value in self.identity.values.values()]:
+        if attribute.new in [value.public for value in self.identity.values.values()]:
+            self.sibling_seen = True
+        else:
             if not self._counters["attribute_other_identity"]:
                 log.warning("another router of this AS advertises another key; they must share identity.json")
             self._counters["attribute_other_identity"] += 1

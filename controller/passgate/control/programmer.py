@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from passgate.control.reservations.service import Reservations, Table
 from passgate.control.rib import Rib
+from passgate.control.state import Identity
 from passgate.control.status import DataPlaneStatus
 from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError
 
@@ -40,6 +41,7 @@ class Programmer:
         self._connected = False
         self._programmed = False
         self._applying = False
+        self._identity: Identity | None = None  # as of the last commit
         self._error: str | None = None
         self._retry_seconds = POLL_SECONDS
         self._next_try = self._next_check = self._next_listing = self._next_usage = 0.0
@@ -47,6 +49,11 @@ class Programmer:
     @property
     def programmed(self) -> bool:
         return self._programmed
+
+    @property
+    def has_identity(self) -> bool:
+        """The data plane has the keys of our present values, and stamps with the right one."""
+        return self._programmed and self._identity == self._rib.keys.identity
 
     @property
     def up_to_date(self) -> bool:
@@ -94,12 +101,16 @@ class Programmer:
     def _has_changes(self) -> bool:
         rib, reservations = self._rib, self._reservations
         return (
-            rib.routes.has_changes or rib.keys.has_changes or reservations.table() != reservations.installed
+            rib.routes.has_changes
+            or rib.keys.has_changes
+            or self._identity != rib.keys.identity
+            or reservations.table() != reservations.installed
         )
 
     async def _commit(self) -> None:
         routes, keys = self._rib.routes, self._rib.keys
-        parity = keys.identity.stamp_parity
+        identity = keys.identity
+        parity = identity.stamp_parity
         if self._programmed:
             announced, withdrawn = routes.take_changes()
             peers, forgotten = keys.take_changes()
@@ -117,6 +128,7 @@ class Programmer:
         if changes.replace or changes.reservations or changes.released:
             await self._read_usage(table)
         self._applying, self._programmed, self._error = False, True, None
+        self._identity = identity
         self._retry_seconds = POLL_SECONDS
         self._counters["commits"] += 1
         if changes.replace:

@@ -4,6 +4,7 @@ A client sends one line of JSON, such as `{"command": "status"}`, and reads one 
 """
 
 import socket
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
 from typing import Literal
@@ -52,7 +53,11 @@ COUNTERS = (
 
 
 class Request(BaseModel):
-    command: Literal["status"]
+    command: Literal["status", "rotate"]
+
+
+class Refusal(BaseModel):
+    error: str
 
 
 class BgpStatus(BaseModel):
@@ -115,6 +120,7 @@ class ReservationStatus(BaseModel):
 class Status(BaseModel):
     version: Literal[1] = 1
     identity: KeyStatus
+    stamp_parity: int  # differs from the identity's during a re-key's hold-down
     bgp: BgpStatus
     dataplane: DataPlaneStatus
     route_count: int  # our own prefixes included
@@ -133,15 +139,26 @@ class NoControllerError(UserError):
 
 
 def read_status(path: Path, timeout: float = 30) -> Status:
+    return _ask(path, Request(command="status"), timeout)
+
+
+def rotate_key(path: Path, timeout: float = 300) -> Status:
+    """Begins a re-key, and returns once the new value is on the disk."""
+    return _ask(path, Request(command="rotate"), timeout)
+
+
+def _ask(path: Path, request: Request, timeout: float) -> Status:
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             connection.connect(str(path))
-            connection.sendall(Request(command="status").model_dump_json().encode() + b"\n")
+            connection.sendall(request.model_dump_json().encode() + b"\n")
             with connection.makefile("rb") as stream:
                 reply = stream.read()
     except OSError as error:
         raise NoControllerError(f"no controller answers at {path}: {error.strerror or error}") from None
+    with suppress(ValidationError):
+        raise UserError(Refusal.model_validate_json(reply).error)
     try:
         return Status.model_validate_json(reply)
     except ValidationError:

@@ -1,0 +1,180 @@
+"""The bmv2 data plane, on a stand-in for the switch that holds entries to the committed P4Info."""
+
+import re
+from pathlib import Path
+
+import pytest
+from finsy import P4Schema, P4TableEntry
+
+from control.test_programmer import Recorder
+from passgate.control.config import load_config
+from passgate.control.switch import switch_dataplane
+from passgate.dataplane import bmv2
+from passgate.dataplane.interface import Changes, DataPlaneError
+from passgate.dataplane.p4.program import P4INFO
+from passgate.dataplane.tables import Peer, Prefix, Route
+from passgate.errors import UserError
+from passgate.wire.keys import Key
+
+SCHEMA = P4Schema(P4INFO)
+EXAMPLE = (Path(__file__).parents[2] / "configs/controller.toml").read_text()
+KEY = Key(bytes(range(16)))
+ROUTE = Route(Prefix.parse("10.8.0.0/16"), (8,))
+PEER = Peer(8, verify={(0, 0): KEY})
+
+
+class Switch:
+    def __init__(self):
+        self.rows, self.installs, self.good_macs = {}, 0, set()
+
+    def check(self):
+        pass
+
+    close = check
+
+    def is_installed(self):
+        return self.installs > 0
+
+    def install(self):
+        self.rows, self.installs = {}, self.installs + 1
+
+    def put(self, entries):
+        self.rows |= self.keyed(entries)
+
+    def remove(self, entries):
+        for key in self.keyed(entries):
+            self.rows.pop(key, None)
+
+    def replace(self, entries):
+        self.rows = self.keyed(entries)
+
+    def entries(self, table):
+        return [P4TableEntry.decode(row, SCHEMA) for key, row in self.rows.items() if key[0] == table]
+
+    def confirmed_peers(self):
+        return self.good_macs
+
+    def data(self, table):
+        (row,) = self.entries(table)
+        return row.action.args
+
+    @staticmethod
+    def keyed(entries):
+        return {(row.table_id, str(row.match)): row.encode(SCHEMA) for row in entries}
+
+
+@pytest.fixture
+def switch(monkeypatch):
+    stand_in = Switch()
+    monkeypatch.setattr(bmv2, "Client", lambda *_: stand_in)
+    return stand_in
+
+
+@pytest.fixture
+def start(tmp_path, switch):
+    """Starts a controller's data plane on the switch tables of configs/controller.toml, edited."""
+
+    def start(old="", new=""):
+        before, after = EXAMPLE.split("[bgp]")
+        text = re.sub(r"^#   ", "", before, flags=re.M).replace('# kind = "click"', 'kind = "bmv2"') + "[bgp]"
+        (tmp_path / "c.toml").write_text((text + after).replace(old, new))
+        (tmp_path / "passgate.json").touch()
+        (tmp_path / P4INFO.name).touch()
+        plane = switch_dataplane(64500, load_config(tmp_path / "c.toml").dataplane.switch)
+        plane.connect()
+        return plane
+
+    return start
+
+
+def whole(*peers):
+    return Changes(0, replace=True, routes=iter([ROUTE]), peers=peers)
+
+
+def test_an_empty_switch_gets_its_port_roles_last(start, switch):
+    plane = start()
+    assert switch.installs == 0
+    plane.apply(whole(PEER))
+    assert list(switch.rows)[-1][0] == "ports"
+    outer, inner = (row.action.args for row in switch.entries("ports"))
+    assert {
+        "role": 1,
+        "neighbor": 64501,
+        "asn": 64500,
+        "output": 1,
+        "exempts_control": 1,
+    }.items() <= outer.items()
+    assert (inner["role"], inner["output"]) == (0, 0)
+    assert switch.data("source_routes") == {"origin": 8}
+    assert switch.data("keys")["round_keys"] % 2**128 == int.from_bytes(KEY.raw)
+
+
+def test_a_new_controller_changes_nothing(start, switch):
+    plane = start()
+    plane.apply(whole(PEER))
+    switch.good_macs = {8, 9}
+    assert plane.confirmed_peers() == {8}
+    before, switch.good_macs = dict(switch.rows), set()
+    plane = start()
+    plane.apply(whole(PEER))
+    assert (switch.rows, switch.installs, plane.confirmed_peers()) == (before, 1, {8})
+
+
+def test_other_filter_settings_get_a_new_secret(start, switch):
+    start().apply(whole())
+    before = switch.data("replay_settings")
+    start("hashes = 11", "hashes = 12").apply(whole())
+    after = switch.data("replay_settings")
+    assert after["round_keys"] != before["round_keys"]
+    assert after["fence_ends"] > 0
+
+
+def test_an_as_stays_confirmed_until_it_is_forgotten(start, switch):
+    plane = start()
+    plane.apply(whole(Peer(8, verify=PEER.verify, confirmed=True)))
+    first = switch.data("source_peers")
+    plane.apply(Changes(0, peers=[Peer(8, verify={(1, 0): KEY})]))
+    assert (switch.data("source_peers"), first["confirmed"]) == (first, 1)
+    assert [row.match["source_parity"] for row in switch.entries("keys")] == [1]
+
+    plane.apply(Changes(0, forgotten=[8], withdrawn=[ROUTE.prefix]))
+    assert {table for table, _ in switch.rows} == {
+        *("ports", "link_addresses", "link_subnets", "own_sources", "replay_settings")
+    }
+    plane.apply(Changes(0, peers=[PEER]))
+    assert plane.confirmed_peers() == set()
+    assert switch.data("source_peers")["generation"] != first["generation"]
+
+
+def test_emptied_tables_are_noticed(start, switch):
+    plane = start()
+    plane.apply(whole())
+    plane.check()
+    switch.install()
+    with pytest.raises(DataPlaneError, match="changed the tables"):
+        plane.check()
+
+
+def test_in_series_both_get_the_routes_and_the_verifier_goes_first():
+    verifier, stamper = Recorder(), Recorder()
+    series = bmv2.SeriesDataPlane(verifier, stamper)
+    series.apply(whole(PEER))
+    verifier.failing, verifier.confirmed = "apply", {8}
+    with pytest.raises(DataPlaneError):
+        series.apply(whole())
+    assert verifier.commits == stamper.commits == [(True, ["10.8.0.0/16"], [(8, False)])]
+    assert series.confirmed_peers() == {8}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('kind = "bmv2"', 'kind = "click"', 'dataplane.switch: needs kind = "bmv2"'),
+        ("output = 1", "output = 0", r"port\[0\].output: port 0 is used twice"),
+        ("window = 11", "window = 2", "needs WINDOW"),
+        ("passgate.json", "other.json", "there is no .*other.json"),
+    ],
+)
+def test_mistakes(start, old, new, message):
+    with pytest.raises(UserError, match=message):
+        start(old, new)
