@@ -24,7 +24,12 @@ def doctor(
     """
     from passgate.lab import machine
 
-    findings = [*_engines(), *machine.lab_findings(), *map(machine.offload_finding, interfaces or [])]
+    findings = [
+        *_engines(),
+        *_p4_tools(),
+        *machine.lab_findings(),
+        *map(machine.offload_finding, interfaces or []),
+    ]
     healthy = all(finding.ok for finding in findings if finding.required)
     if as_json:
         print(
@@ -56,3 +61,18 @@ def _engines() -> Iterator["Finding"]:
             yield Finding(
                 f"{name} engine", False, problem, fix or None, not isinstance(error, MissingEngineError)
             )
+
+
+def _p4_tools() -> Iterator["Finding"]:
+    from passgate.dataplane.engines import MissingEngineError
+    from passgate.dataplane.p4 import tools
+    from passgate.errors import UserError
+    from passgate.lab.machine import Finding
+
+    for name, find in (("bmv2 engine", tools.find_bmv2), ("p4c", tools.find_p4c)):
+        try:
+            tool = find()
+            yield Finding(name, True, f"{tools.version(tool)} at {tool}", required=False)
+        except UserError as error:
+            problem, _, fix = str(error).partition("; ")
+            yield Finding(name, False, problem, fix or None, not isinstance(error, MissingEngineError))

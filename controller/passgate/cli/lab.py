@@ -44,13 +44,13 @@ def up(
 
     Example: passgate lab up figure1 --engine builtin
     """
-    from passgate.dataplane.engines import find_engine
     from passgate.lab.launch import lasting_lab
+    from passgate.lab.switch import choose_engine
     from passgate.lab.topology import load_topology
 
     loaded = load_topology(topology)
     if engine:
-        loaded = loaded.with_engine(find_engine(engine).name)
+        loaded = loaded.with_engine(choose_engine(engine))
     _show(lasting_lab(loaded, name, Path(topology).stem, timeout), as_json)
 
 

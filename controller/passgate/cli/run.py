@@ -18,7 +18,7 @@ def run(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For results.csv, results.json and figure.png.")],
     quick: Annotated[bool, typer.Option("--quick", help="Fewer points and samples.")] = False,
-    engine: Annotated[str | None, typer.Option(help="builtin, click or fastclick.")] = None,
+    engine: Annotated[str | None, typer.Option(help="builtin, click, fastclick or bmv2.")] = None,
     seed: Annotated[int, typer.Option(help="Seeds the traffic's timing.")] = 1,
     scenario: Annotated[Path | None, typer.Option(metavar="FILE", help="Other parameters, in TOML.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print results.json in place of tables.")] = False,
@@ -32,14 +32,14 @@ def run(
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    from passgate.dataplane.engines import find_engine
     from passgate.lab import results
     from passgate.lab.experiment import Run
     from passgate.lab.experiments import find_experiment
+    from passgate.lab.switch import choose_engine
 
     chosen = find_experiment(experiment)
-    parameters = chosen.load_scenario(scenario)
-    engine = find_engine(engine).name
+    parameters = chosen.load_scenario(scenario, engine)
+    engine = choose_engine(engine)
     results.prepare(out)
 
     notes = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)

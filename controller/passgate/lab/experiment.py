@@ -12,12 +12,13 @@ from typing import Any, Generic, Literal, TypeVar
 from rich.progress import Progress
 
 from passgate import tomlfile
-from passgate.dataplane.engines import find_engine
+from passgate.errors import UserError
 from passgate.lab import machine
 from passgate.lab.lab import Lab
 from passgate.lab.launch import running_lab
 from passgate.lab.results import Outcome
-from passgate.lab.topology import Table, Topology
+from passgate.lab.switch import engine_versions
+from passgate.lab.topology import BMV2, Table, Topology
 
 
 class Scenario(Table):
@@ -38,6 +39,7 @@ class Run:
     quick: bool
     seed: int
     progress: Progress = field(default_factory=lambda: Progress(disable=True))
+    bmv2_router: str | None = None
 
     def __post_init__(self) -> None:
         self._task = self.progress.add_task("Starting", total=None)
@@ -61,7 +63,10 @@ class Run:
     def lab(self, topology: Topology) -> Iterator[Lab]:
         """A lab on the run's engine. Measurements from one in which a daemon has died are refused."""
         self.say("Waiting for routes and keys")
-        with running_lab(topology.with_engine(self.engine), self.name) as lab:
+        chosen = (
+            topology.with_bmv2_at(self.bmv2_router) if self.bmv2_router else topology.with_engine(self.engine)
+        )
+        with running_lab(chosen, self.name) as lab:
             if not self.progress.disable:
                 self.progress.console.print(f"Configs and logs: {lab.directory.path}", highlight=False)
             yield lab
@@ -73,13 +78,21 @@ class Experiment(Generic[Parameters]):
     scenario: type[Parameters]
     default_scenario: Path
     measure: Callable[[Parameters, Run], Outcome]
+    # The one router that bmv2 stands in for. It is slow, so scenario-bmv2.toml has lower rates.
+    bmv2_router: str | None = None
 
-    def load_scenario(self, path: Path | None = None) -> Parameters:
-        return tomlfile.load(path or self.default_scenario, self.scenario)
+    def load_scenario(self, path: Path | None = None, engine: str | None = None) -> Parameters:
+        default = self.default_scenario
+        if engine == BMV2:
+            if not self.bmv2_router:
+                raise UserError("this experiment cannot use bmv2: it measures a step that Click does in labs")
+            default = default.with_name("scenario-bmv2.toml")
+        return tomlfile.load(path or default, self.scenario)
 
     def perform(self, scenario: Parameters, run: Run) -> tuple[Outcome, dict[str, Any]]:
         """Returns the outcome and the manifest."""
         machine.require_lab_support()
+        run.bmv2_router = self.bmv2_router if run.engine == BMV2 else None
         manifest = {
             "experiment": run.name,
             "quick": run.quick,
@@ -88,7 +101,7 @@ class Experiment(Generic[Parameters]):
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {
                 **machine.versions(),
-                run.engine: find_engine(run.engine).version(),
+                **engine_versions(run.engine),
                 "python": platform.python_version(),
                 "linux": platform.release(),
             },

@@ -14,7 +14,7 @@ from passgate.control.status import Status, read_status
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.dataplane.engines import error_line
 from passgate.errors import UserError
-from passgate.lab import rundir
+from passgate.lab import rundir, switch
 from passgate.lab.job import Job, Result
 from passgate.lab.layout import Layout
 from passgate.lab.protocol import Report, Request, ServiceState, SupervisorClient
@@ -102,6 +102,9 @@ class Lab:
 
     def counters(self, router: str, element: str, by: str = "reasons") -> dict[str, int]:
         """An element's packets by `reasons` or `verdicts`, such as those of `to_R2/verify`."""
+        for port in self.layout.node(router).ports:
+            if port.switched and element == f"{port.identifier}/verify":
+                return switch.counters(port, self.directory, by)
         lines = self.read_handler(router, f"{element}.{by}").splitlines()
         return {name: int(count) for name, count in map(str.split, lines)}
 
@@ -135,7 +138,7 @@ class Lab:
                 self.run(end.node.name, *command)
 
     def stop_service(self, node: str, service: str) -> None:
-        """Kills a router's `bird`, `engine` or `controller`."""
+        """Kills a router's `bird`, `engine`, `switch` or `controller`."""
         self._request({"stop": (node, service)})
 
     def start_service(self, node: str, service: str) -> None:

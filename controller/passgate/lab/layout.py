@@ -27,7 +27,7 @@ from ipaddress import (
 )
 
 from passgate.errors import UserError
-from passgate.lab.topology import AutonomousSystem, Topology
+from passgate.lab.topology import BMV2, AutonomousSystem, Topology
 
 Address = IPv4Address | IPv6Address
 Interface = IPv4Interface | IPv6Interface
@@ -52,6 +52,7 @@ class Domain:
     spec: AutonomousSystem
     index: int
     families: tuple[int, ...]
+    engine: str | None
     routers: list[Node] = field(default_factory=list, repr=False)
     link_count: int = 0
 
@@ -122,6 +123,11 @@ class Node:
         return self.is_router and self.domain.spec.upgraded
 
     @property
+    def switched(self) -> bool:
+        """Whether bmv2 verifies what arrives at this router. See switch.py."""
+        return self.upgraded and self.domain.engine == BMV2 and bool(self.external_ports)
+
+    @property
     def addresses(self) -> list[Address]:
         """Where the node is reached: a router's loopback, a host's only interface."""
         return self.loopbacks or [address.ip for address in self.ports[0].addresses]
@@ -172,6 +178,20 @@ class Port:
         return f"os-{self.far.node.name}"
 
     @property
+    def switched(self) -> bool:
+        return self.node.switched and self in self.node.external_ports
+
+    @property
+    def switch_device(self) -> str:
+        """The switch's interface that faces Click."""
+        return f"sw-{self.far.node.name}"
+
+    @property
+    def checked_device(self) -> str:
+        """Click's interface that faces the switch."""
+        return f"in-{self.far.node.name}"
+
+    @property
     def identifier(self) -> str:
         """The port's name in Click and BIRD."""
         return f"to_{self.far.node.name}"
@@ -187,7 +207,10 @@ class Layout:
     def __init__(self, topology: Topology) -> None:
         self.topology = topology
         self.families = (4, 6) if topology.ipv6 else (4,)
-        self.domains = [Domain(spec, index, self.families) for index, spec in enumerate(topology.ases, 1)]
+        self.domains = [
+            Domain(spec, index, self.families, spec.engine or topology.engine)
+            for index, spec in enumerate(topology.ases, 1)
+        ]
         self.nodes: dict[str, Node] = {}
         self.links: list[tuple[Port, Port]] = []
 

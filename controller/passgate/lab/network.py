@@ -86,6 +86,8 @@ class Network:
 
     def _add_port(self, port: Port) -> None:
         node = port.node
+        if port.switched:
+            self._add_veth(node.wire_namespace, port.switch_device, node.wire_namespace, port.checked_device)
         if node.upgraded:
             self._add_veth(node.wire_namespace, port.linux_device, node.name, port.device)
         elif port.rate:

@@ -6,6 +6,7 @@ import sys
 from passgate.bundle import CONFIGS
 from passgate.control.state import Identity, save_identity
 from passgate.dataplane.engines import Engine, find_engine
+from passgate.lab import switch
 from passgate.lab.layout import Layout, Node
 from passgate.lab.render.bird import bird_config
 from passgate.lab.render.click import click_config, libraries
@@ -21,7 +22,7 @@ from passgate.lab.rundir import (
     RunDirectory,
     Service,
 )
-from passgate.lab.topology import Topology
+from passgate.lab.topology import BMV2, Topology
 
 # This very installation, wherever its `passgate` script went.
 PASSGATE = [sys.executable, "-c", "from passgate.cli.main import main; main()"]
@@ -36,10 +37,12 @@ def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
             (directory.path / router.name).mkdir()
             services.append(_bird(router, directory))
         if domain.spec.upgraded:
-            engine = find_engine(domain.spec.engine or topology.engine)
+            engine = find_engine(None if domain.engine == BMV2 else domain.engine)
             identity = Identity.generate(domain.number)
             for router in domain.routers:
-                engines[router.name] = engine.name
+                engines[router.name] = BMV2 if router.switched else engine.name
+                if router.switched:
+                    services.append(switch.service(router, directory))
                 services.append(_engine(router, engine, directory))
                 services.append(_controller(router, layout, identity, directory))
     return Plan(version=1, topology=topology, engines=engines, services=services)

@@ -20,6 +20,10 @@ MAX_ROUTERS = 64
 # A controller declares up to 256, and each takes one for each family.
 MAX_RESERVATIONS = 128
 
+# bmv2 only verifies, so the default Click engine runs behind it.
+BMV2 = "bmv2"
+LAB_ENGINES = (*ENGINE_NAMES, BMV2)
+
 MIN_RATE, MAX_RATE = 100 * 10**3, 10 * 10**9
 
 
@@ -32,8 +36,8 @@ def _check_name(name: str) -> str:
 
 
 def _check_engine(name: str) -> str:
-    if name not in ENGINE_NAMES:
-        raise ValueError(f"{name!r} is not an engine: choose from {', '.join(ENGINE_NAMES)}")
+    if name not in LAB_ENGINES:
+        raise ValueError(f"{name!r} is not an engine: choose from {', '.join(LAB_ENGINES)}")
     return name
 
 
@@ -187,6 +191,11 @@ class Topology(Table):
         """The same network with every upgraded AS on one engine."""
         ases = [system.model_copy(update={"engine": None}) for system in self.ases]
         return self.model_copy(update={"engine": engine, "ases": ases})
+
+    def with_bmv2_at(self, router: str) -> Self:
+        """The same network with that router's AS on bmv2, and the others on the default engine."""
+        ases = [it.model_copy(update={"engine": BMV2 if router in it.routers else None}) for it in self.ases]
+        return self.model_copy(update={"engine": None, "ases": ases})
 
     def without_keys(self) -> Self:
         """The same network, engines and queues, in which no AS advertises a key: Passport switched off.

@@ -55,6 +55,7 @@ def libraries(router: Node) -> list[str]:
         "weighted-queues.click" if spec.weights else "priority-queues.click",
         "fpac.click" if spec.fpac else "no-fpac.click",
         "ports.click",
+        *(["switched-port.click"] if router.switched else []),
     ]
 
 
@@ -69,7 +70,9 @@ def judging_elements(router: Node) -> list[str]:
 def _state(router: Node) -> dict[str, str]:
     domain = router.domain
     interfaces = [address.ip for port in router.ports for address in port.addresses]
-    others_links = [port for other in domain.routers if other is not router for port in other.external_ports]
+    # Each PassportVerify adds its own link, and a router with a switch has none.
+    others = [other for other in domain.routers if other is not router or router.switched]
+    others_links = [port for other in others for port in other.external_ports]
     return {
         "AS": str(domain.number),
         "PREFIXES": _words(domain.prefixes),
@@ -82,19 +85,22 @@ def _state(router: Node) -> dict[str, str]:
 
 
 def _defences(router: Node, windows: Path) -> Iterator[str]:
-    if router.domain.spec.replay:
+    if router.domain.spec.replay and not router.switched:
         yield f"replay :: ReplayFilter(passport, FILE {quote(windows)},\n    {REPLAY_SETTINGS});\n"
     if router.domain.spec.fpac:
         yield "fpac :: FpacState;\n"
 
 
 def _port(port: Port) -> str:
-    common = f"passport, WIRE {port.device}, LINUX {port.linux_device}, RATE {_rate(port.rate or MAX_RATE)}"
+    wire = port.checked_device if port.switched else port.device
+    common = f"passport, WIRE {wire}, LINUX {port.linux_device}, RATE {_rate(port.rate or MAX_RATE)}"
     addresses = f"ADDRESSES {_words(port.addresses)}"
     if port.peer is Peer.HOST:
         return f"{port.identifier} :: HostPort({common});\n"
     if port.peer is Peer.INTERNAL:
         return f"{port.identifier} :: InternalPort({common}, {addresses});\n"
+    if port.switched:
+        return f"{port.identifier} :: SwitchedPort({common},\n    {addresses}, MTU {MTU}, GTSM true);\n"
     neighbour = f"NEIGHBOR {port.far.node.domain.number}, RELATION {port.peer}"
     return (
         f"{port.identifier} :: ExternalPort({common},\n    {addresses}, MTU {MTU}, GTSM true, {neighbour});\n"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from passgate.lab import switch
 from passgate.lab.layout import Layout, Node
 from passgate.lab.reservations import declarations
 from passgate.lab.rundir import ENGINE_SOCKET, STATE_DIRECTORY
@@ -17,6 +18,11 @@ endpoints = {endpoints}
 advertise = {advertise}
 state_directory = "{state}"
 run_directory = "run"
+
+[keys]
+hold_down_seconds = 5
+min_rotation_seconds = 5
+shared_identity = {shared}
 
 [dataplane]
 socket = "{socket}"
@@ -43,7 +49,10 @@ def controller_config(router: Node, layout: Layout) -> str:
         advertise=json.dumps(router.domain.spec.advertise),
         state=STATE_DIRECTORY,
         socket=ENGINE_SOCKET,
+        shared=json.dumps(len(router.domain.routers) > 1),
     )
+    if router.switched:
+        passport += "".join(switch.controller_tables(router))
     return passport + "".join(_fpac(router, layout))
 
 

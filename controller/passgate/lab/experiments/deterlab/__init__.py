@@ -21,4 +21,4 @@ def _run(scenario: DeterlabScenario, run: Run) -> Outcome:
     )
 
 
-EXPERIMENT = Experiment(DeterlabScenario, Path(__file__).with_name("scenario.toml"), _run)
+EXPERIMENT = Experiment(DeterlabScenario, Path(__file__).with_name("scenario.toml"), _run, bmv2_router="D0")
