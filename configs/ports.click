@@ -7,13 +7,14 @@
 // for OutputQueues, and no-fpac.click or fpac.click for AddCodes, Reservations and RemoveCodes.
 //
 // Click gives an elementclass's parameters no defaults, so each port names them all. RATE is the link's, with
-// Ethernet headers. One setting holds for all ports; change it with define() or on the command line:
+// Ethernet headers. Two settings hold for all ports; change them with define() or on the command line:
 //
 //     CONTROL_RATE   the most control traffic that a port passes each way; 10Mbps by default
+//     SNAPLEN        the longest frame that a port takes in whole; 9234 by default, for an MTU up to 9216
 
 elementclass Receive {
     $device |
-    FromDevice($device, METHOD LINUX, PROMISC true, SNIFFER true, BURST 32, HEADROOM 256, SNAPLEN 8190) -> output;
+    FromDevice($device, METHOD LINUX, PROMISC true, SNIFFER true, BURST 32, HEADROOM 256, SNAPLEN ${SNAPLEN-9234}) -> output;
 }
 
 elementclass Send {

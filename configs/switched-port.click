@@ -2,7 +2,9 @@
 //
 //     the link <==> switch <==> WIRE <==> this graph <==> LINUX
 //
-// WIRE is trusted, so it must lead to the switch and to nothing else.
+// WIRE is trusted, so it must lead to the switch and to nothing else. ADDRESSES and GTSM must be those of the
+// switch's port: a packet that the switch exempts as control traffic, and this graph takes for data, has been
+// verified by neither.
 //
 // List the link's subnets in the LINKS of PassportState: there is no PassportVerify here to add them, and an
 // outsider's packets from those addresses would otherwise be stamped and queued as our own.

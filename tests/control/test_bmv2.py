@@ -120,13 +120,14 @@ def test_a_new_controller_changes_nothing(start, switch):
     assert (switch.rows, switch.installs, plane.confirmed_peers()) == (before, 1, {8})
 
 
-def test_other_filter_settings_get_a_new_secret(start, switch):
+def test_other_filter_settings_get_empty_registers_and_a_new_secret(start, switch):
     start().apply(whole())
     before = switch.data("replay_settings")
     start("hashes = 11", "hashes = 12").apply(whole())
     after = switch.data("replay_settings")
     assert after["round_keys"] != before["round_keys"]
     assert after["fence_ends"] > 0
+    assert switch.installs == 2
 
 
 def test_an_as_stays_confirmed_until_it_is_forgotten(start, switch):

@@ -54,6 +54,9 @@ def test_paths_start_at_the_file_and_advertising_is_opt_in(path):
         ('"10.1.0.1"', '"10.2.0.1"', ":6: endpoints[0]: 10.2.0.1 is in none of `prefixes`"),
         ('"10.1.0.1"', '"10.1.0.1", "10.1.0.2"', ":6: endpoints[1]: there is already an IPv4 endpoint"),
         ('"run"', f'"{"r" * 100}"', ":8: run_directory: "),
+        ('"run"', '""', ":8: run_directory: must name a file or directory"),
+        ('["10.1.0.1"]', '"10.1.0.1"', ":6: endpoints: must be a list"),
+        ("[dataplane]", "[keys]\nhold_seconds = inf\n[dataplane]", ":11: keys.hold_seconds: input should be"),
         ('socket = "engine.sock"', "", ":10: dataplane.socket: is required"),
         ("[dataplane]", "[bgp]\nattribute_type = 2\n[dataplane]", ":11: bgp.attribute_type: input should be"),
     ],
@@ -116,6 +119,34 @@ def test_a_mistake_in_a_reservation(path, old, new, message):
     path.write_text(RESERVING.replace(old, new))
     with pytest.raises(UserError, match=re.escape(message)):
         load_config(path)
+
+
+def test_a_reservation_cannot_cover_a_shared_prefix(path):
+    path.write_text(
+        re.sub(r"^(# )?shared_prefixes = .*", 'shared_prefixes = ["198.51.100.0/24"]', RESERVING, flags=re.M)
+    )
+    with pytest.raises(UserError, match="overlaps `shared_prefixes`"):
+        load_config(path)
+
+
+def test_a_tilde_is_the_home_directory(path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/operator")
+    path.write_text(EXAMPLE.read_text().replace('"/run/passgate/controller"', '"~/run"'))
+    assert str(load_config(path).run_directory) == "/home/operator/run"
+
+
+@pytest.mark.parametrize("router", ["border-router", "replay-router", "fpac-router"])
+def test_the_example_files_describe_one_router(router):
+    click = EXAMPLE.with_name(f"{router}.click").read_text()
+    bird = EXAMPLE.with_name("bird.conf").read_text()
+    config = load_config(EXAMPLE)
+    assert f"$SOCKET {config.dataplane.socket}" in click
+    assert f"AS {config.asn}," in click
+    assert f"PREFIXES {' '.join(map(str, config.prefixes))}," in click
+    on_link = re.search(r"ADDRESSES (\S+)/\d+ (\S+)/\d+", click).groups()
+    assert list(on_link) == re.findall(r"local (\S+) as", bird)
+    assert "GTSM true" in click
+    assert bird.count("ttl security on;") == len(on_link)
 
 
 def test_a_missing_file(path):

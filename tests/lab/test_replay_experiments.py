@@ -46,7 +46,7 @@ def failures(results):
 def test_suppression_stops_the_reflection_that_passport_lets_through(tmp_path, engine):
     status, results, rows = run(tmp_path, "router-reflection", engine)
     assert failures(results) == []
-    assert (status, len(results["claims"])) == (0, 7)
+    assert (status, len(results["claims"])) == (0, 8)
 
     def arrived(defence):
         return sum(int(row["replays_arrived"]) for row in rows if row["defence"] == defence)

@@ -73,7 +73,7 @@ class SwitchPortConfig(Table):
     number: Index
     output: Index
     addresses: tuple[Interface, ...]
-    gtsm: StrictBool = False
+    gtsm: StrictBool
     neighbor: Asn
     exchange: dict[Ethernet, Asn] = Field(default={})
     relation: Literal["customer", "peer", "provider"] = "peer"

@@ -134,8 +134,10 @@ class Controller:
             await asyncio.sleep(TICK_SECONDS)
 
     def _tick_rotation(self, now: float) -> None:
+        # BGP's sessions with our neighbours run through the data plane.
+        advertised = self._originated and self._rib.synchronized and self._programmer.programmed
         try:
-            self._rotation.tick(self._originated and self._rib.synchronized, now, time.time())
+            self._rotation.tick(advertised, now, time.time())
         except UserError as error:  # the old value stays good meanwhile
             log.warning("%s", error)
             self._counters["state_write_errors"] += 1

@@ -84,8 +84,11 @@ class Bmv2DataPlane:
         return self._client
 
     def _replace(self, changes: Changes) -> None:
-        if not self._switch.is_installed():
+        replay = self._running_replay() if self._switch.is_installed() else None
+        if replay is None:
+            # Only loading the pipeline empties the registers, which other replay settings would misread.
             self._switch.install()
+            replay = self._fresh_replay()
         # The registers outlive a controller, and mean something only with the entries that filled them.
         staying = {peer.asn for peer in changes.peers}
         self._standings = {
@@ -93,7 +96,7 @@ class Bmv2DataPlane:
             for row in self._switch.entries("source_peers")
             if row.match and row.match["asn"] in staying
         }
-        self._switch.replace(self._all_entries(changes, self._replay_entries()))
+        self._switch.replace(self._all_entries(changes, replay))
         self._programmed = True
 
     def _all_entries(self, changes: Changes, replay: list[P4TableEntry]) -> Iterator[P4TableEntry]:
@@ -124,8 +127,8 @@ class Bmv2DataPlane:
         self._standings[peer.asn] = standing = _Standing(generation, confirmed or peer.confirmed)
         return entries.peer_entries(replace(peer, confirmed=standing.confirmed), generation)
 
-    def _replay_entries(self) -> list[P4TableEntry]:
-        """Filters that are running with these settings keep their secret. Others start behind a fence."""
+    def _running_replay(self) -> list[P4TableEntry] | None:
+        """The entry with which the switch's filters carry on, or None if they have other settings."""
         if not self._replay:
             return []
         for row in self._switch.entries("replay_settings"):
@@ -134,6 +137,12 @@ class Bmv2DataPlane:
             running = replace(self._replay, secret=secret, restarted_at=held["fence"] * self._replay.interval)
             if _data(same := entries.replay_entry(running)) == held:
                 return [same]
+        return None
+
+    def _fresh_replay(self) -> list[P4TableEntry]:
+        """Empty filters start behind a fence."""
+        if not self._replay:
+            return []
         secret = Key(secrets.token_bytes(KEY_BYTES))
         return [entries.replay_entry(replace(self._replay, secret=secret, restarted_at=time.time_ns()))]
 

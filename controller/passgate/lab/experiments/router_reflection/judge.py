@@ -64,6 +64,12 @@ def claims(trials: list[Trial]) -> list[Claim]:
             MOST,
         ),
         claim(
+            about(suppression, "drops that R4 counts beyond the replays sent"),
+            max(0, suppression.suppressed - suppression.attacker["sent"]),
+            "=",
+            0,
+        ),
+        claim(
             about(suppression, "fraction of honest requests that arrive"),
             suppression.requests_arrived / suppression.requests_sent,
             ">=",
