@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -12,7 +13,7 @@ from p4.mirror import PORT, entries_of
 from passgate.dataplane.interface import DataPlaneError
 from passgate.dataplane.p4.client import Client
 from passgate.dataplane.p4.program import MAIN, P4INFO
-from passgate.dataplane.p4.switch import private_switch, switch_command
+from passgate.dataplane.p4.switch import private_switch, switch_command, wait_for_socket
 from passgate.dataplane.p4.tools import Pipeline, compiled, find_bmv2
 from passgate.errors import UserError
 from support.workbench import read_capture, wait_until, write_capture
@@ -102,3 +103,36 @@ def test_real_ports(pipeline, tmp_path):
             assert client.reasons(PORT) == {"transit_ok": 1, "unstamped": 1, "legacy_source": 1}
     assert read_capture(tmp_path / "0_out.pcap") == [setups.IN_TRANSIT.model()(good).emitted[0][1]]
     assert read_capture(tmp_path / "1_out.pcap") == [legacy]
+
+
+@pytest.mark.upstream
+def test_a_client_notices_that_its_switch_is_another(pipeline):
+    with TemporaryDirectory() as scratch:
+        control = Path(scratch, "p4runtime")
+        for _ in range(2):
+            with subprocess.Popen(switch_command(control), stdout=subprocess.DEVNULL) as process:
+                try:
+                    wait_for_socket(control, process)
+                    with Client(control, pipeline) as client:
+                        assert not client.is_installed()
+                        client.install()
+                        client.check()
+                        process.kill()
+                        with pytest.raises(DataPlaneError, match="not running"):
+                            wait_until(client.check)
+                finally:
+                    process.kill()
+
+
+@pytest.mark.upstream
+@pytest.mark.lab
+def test_a_build_with_thrift_gets_a_network_of_its_own(pipeline, monkeypatch, tmp_path):
+    wrapper = f"""[ "$1" = --help ] && echo --thrift-port && exit
+        readlink /proc/self/ns/net > {tmp_path}/network
+        exec {find_bmv2()} "$@" """
+    monkeypatch.setenv("PASSGATE_BMV2", script(tmp_path / "bmv2", wrapper))
+    with private_switch(pipeline) as client:
+        assert client.is_installed()
+    network = (tmp_path / "network").read_text().strip()
+    assert network.startswith("net:")
+    assert network != str(Path("/proc/self/ns/net").readlink())
