@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from lab.helpers import PATIENCE, PORT, counting, delivered, eventually, passgate, ping, transfer
+from passgate.control.config import load_config
 from passgate.dataplane.p4.client import Client
 from passgate.dataplane.p4.tools import Pipeline
 from passgate.errors import UserError
@@ -114,6 +115,20 @@ def test_a_rekey_under_traffic_loses_no_packet(request, engine, router):
         assert set(reasons) <= {"destination_ok", *ROUTERS_OWN}
     (peer,) = lab.controller_status({"R1": "R2", "R2": "R1"}[router]).peers
     assert peer.fingerprint == begun["identity"]["fingerprint"] != before.fingerprint
+
+
+def test_the_hold_down_waits_while_the_data_plane_is_down():
+    with lab_with("builtin") as lab:
+        before = lab.controller_status("R1").stamp_parity
+        hold_down = load_config(lab.directory.file("R1", "controller.toml")).keys.hold_down_seconds
+        assert rotate(lab, "R1").returncode == 0
+        lab.stop_service("R1", "engine")
+        time.sleep(hold_down + 2)
+        assert lab.controller_status("R1").stamp_parity == before
+
+        lab.start_service("R1", "engine")
+        eventually(lambda: lab.controller_status("R1").stamp_parity != before)
+        eventually(lambda: ping(lab, "A", lab.address("B"), 1))
 
 
 def test_a_refused_rekey_is_one_line(builtin):
