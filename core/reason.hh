@@ -22,6 +22,7 @@ inline constexpr std::array<std::string_view, 7> kVerdictNames = {"stamped", "ve
   X(truncated, dropped)           \
   X(bad_header, dropped)          \
   X(bad_checksum, dropped)        \
+  X(too_many_tags, dropped)       \
   /* captures */                  \
   X(cut_short, skipped)           \
   X(unverifiable, skipped)        \

@@ -53,6 +53,7 @@ enum bit<8> Reason {
     truncated = 0xC0,
     bad_header = 0xC1,
     bad_checksum = 0xC2,
+    too_many_tags = 0xDD,
     own_source = 0xC3,
     host_shim = 0xC4,
     unstamped = 0xC5,
@@ -68,7 +69,6 @@ enum bit<8> Reason {
 
     // The pipeline's own: what it cannot judge, it drops.
     no_role = 0xDC,
-    too_many_tags = 0xDD,
     long_chain = 0xDE,
     full_payload = 0xDF
 }

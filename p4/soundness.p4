@@ -15,7 +15,7 @@ control Soundness(inout headers_t hdr, inout metadata_t meta) {
         meta.entry_reason = meta.outer.soundness;
         if (meta.outer.soundness == Reason.truncated) {
             meta.entry_reason = Reason.cut_short;
-        } else if (meta.outer.soundness == Reason.bad_header) {
+        } else if (meta.outer.soundness == Reason.bad_header || meta.outer.soundness == Reason.too_many_tags) {
             meta.entry_reason = Reason.unverifiable;
         } else if (meta.outer.soundness == Reason.bad_checksum) {
             meta.entry_reason = Reason.unroutable;
@@ -46,12 +46,7 @@ control Soundness(inout headers_t hdr, inout metadata_t meta) {
         if (meta.outer.soundness == Reason.sound) {
             check(meta.outer.soundness, hdr.ipv4, meta.outer.options_sum, meta.outer.source, meta.outer.destination);
         }
-        if (meta.outer.soundness == Reason.too_many_tags) {
-            meta.reason = Reason.too_many_tags;
-            meta.exit_by = Exit.dropped;
-        } else if (meta.port.capture) {
-            check_capture();
-        }
+        if (meta.port.capture) { check_capture(); }
 
         meta.claims_shim = meta.outer.soundness == Reason.sound && meta.outer.protocol == meta.router.shim_protocol;
         if (meta.claims_shim && hdr.destination_mac.isValid()) {

@@ -18,7 +18,7 @@ inline bool check_captured(Frame& frame) {
     reason = Reason::unroutable;
   } else if (reason == Reason::truncated) {
     reason = Reason::cut_short;
-  } else if (reason == Reason::bad_header) {
+  } else if (reason == Reason::bad_header || reason == Reason::too_many_tags) {
     reason = Reason::unverifiable;
   }
   frame.conclude(reason, reason == Reason::sound ? Exit::onward : Exit::dropped);

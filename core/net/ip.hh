@@ -10,6 +10,7 @@
 namespace passgate {
 
 inline constexpr size_t kEthernetAddressSize = 6;
+inline constexpr size_t kMaxVlanTags = 8;
 inline constexpr uint32_t kMaxIpLength = 65535;
 
 namespace ether_type {
@@ -132,9 +133,11 @@ inline Reason parse_ip(uint8_t* at, size_t size, bool v6, IpPacket& ip) {
   return ip.routable() ? Reason::sound : Reason::unroutable;
 }
 
-// The same for an Ethernet frame. Linux accepts any depth of priority tags, so no depth may hide a packet.
+// The same for an Ethernet frame. Linux accepts any depth of priority tags, so a packet under more tags than
+// any engine reads must be dropped, and not skipped.
 inline Reason parse_frame(const Frame& frame, IpPacket& ip) {
-  for (size_t at = 2 * kEthernetAddressSize; at + 2 <= frame.length; at += 4) {
+  for (size_t tags = 0, at = 2 * kEthernetAddressSize; at + 2 <= frame.length; tags++, at += 4) {
+    if (tags > kMaxVlanTags) return Reason::too_many_tags;
     uint16_t type = load16(frame.data + at);
     if (type == ether_type::kIpv4) return parse_ip(frame.data + at + 2, frame.length - at - 2, false, ip);
     if (type == ether_type::kIpv6) return parse_ip(frame.data + at + 2, frame.length - at - 2, true, ip);

@@ -153,13 +153,7 @@ def _has_long_chain(frame, setup):
     return True
 
 
-def _has_too_many_tags(frame, _):
-    places = range(12, 12 + 4 * (SIZES["VLAN_TAGS"] + 1), 4)
-    return all(frame[at : at + 2] in (b"\x81\x00", b"\x88\xa8") for at in places)
-
-
 LEFT_OUT = {
     "full_payload": _has_full_payload_mac_for_us,
     "long_chain": _has_long_chain,
-    "too_many_tags": _has_too_many_tags,
 }

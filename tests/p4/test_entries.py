@@ -78,7 +78,7 @@ def test_reasons_have_the_elements_names_and_verdicts():
         re.findall(r"X\((\w+), (\w+)\)", (Path(__file__).parents[2] / "core/reason.hh").read_text())
     )
     own = {name: verdict for name, verdict in VERDICTS.items() if elements.get(name) != verdict}
-    dropped = dict.fromkeys(("no_role", "too_many_tags", "long_chain", "full_payload"), "dropped")
+    dropped = dict.fromkeys(("no_role", "long_chain", "full_payload"), "dropped")
     assert own == {"checksum_mended": "passed", **dropped}
 
 

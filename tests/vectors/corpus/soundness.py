@@ -16,7 +16,7 @@ JUST_ROUTABLE = {
     4: ("1.0.0.0", "126.255.255.255", "128.0.0.0", "169.253.255.255", "169.255.0.0", "223.255.255.255"),
     6: ("::2", "fe7f::1", "fec0::1", "feff::1"),
 }
-IN_CAPTURES = {"truncated": "cut_short", "bad_header": "unverifiable"}
+IN_CAPTURES = {"truncated": "cut_short", "bad_header": "unverifiable", "too_many_tags": "unverifiable"}
 
 
 def flawed(v):
@@ -25,6 +25,10 @@ def flawed(v):
     yield "a frame that ends inside the Ethernet header", good[:13], "not_ip"
     yield "a frame that ends inside its VLAN tags", udp(v, link=QINQ)[:19], "not_ip"
     yield "an unknown kind of tag", good[:12] + b"\x91\x00\x00\x07" + good[12:], "not_ip"
+    nine_tags = good[:12] + b"\x81\x00\x00\x00" * 9 + good[12:]
+    yield "nine VLAN tags", nine_tags, "too_many_tags"
+    yield "nine VLAN tags and an EtherType", nine_tags[:50], "too_many_tags"
+    yield "a frame that ends after nine VLAN tags", nine_tags[:49], "not_ip"
     yield "no IP header", good[:14], "truncated"
     yield "a cut fixed header", good[: 14 + FIXED[v] - 1], "truncated"
     yield "one byte missing", good[:-1], "truncated"

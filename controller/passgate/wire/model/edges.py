@@ -8,7 +8,12 @@ from passgate.wire.model.outcome import VERDICTS, Outcome
 from passgate.wire.model.state import State, within
 
 _LINK_SCOPE = [ip_network(p) for p in ("224.0.0.0/24", "255.255.255.255/32", "ff02::/16", "fe80::/10")]
-_CAPTURE_REASONS = {"not_ip": "not_ip", "truncated": "cut_short", "bad_header": "unverifiable"}
+_CAPTURE_REASONS = {
+    "not_ip": "not_ip",
+    "truncated": "cut_short",
+    "bad_header": "unverifiable",
+    "too_many_tags": "unverifiable",
+}
 
 
 def check_source(data: bytes, state: State) -> Outcome:

@@ -6,6 +6,7 @@ from ipaddress import ip_network
 from passgate.wire.model.ip import FIXED_HEADER, NO_NEXT_HEADER, Address, Packet, header_size, ones_sum
 
 _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8")
+_MAX_TAGS = 8
 _IP_VERSIONS = {b"\x08\x00": 4, b"\x86\xdd": 6}
 _UNROUTABLE = {
     4: [ip_network(prefix) for prefix in ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")],
@@ -59,6 +60,8 @@ def parse_frame(data: bytes) -> Frame | str:
     at = 12
     while data[at : at + 2] in _VLAN_TYPES:
         at += 4
+        if at > 12 + 4 * _MAX_TAGS and at + 2 <= len(data):
+            return "too_many_tags"
     version = _IP_VERSIONS.get(data[at : at + 2])
     if version is None:
         return "not_ip"

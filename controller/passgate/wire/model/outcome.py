@@ -9,7 +9,7 @@ _REASONS = {
         no_slot bad_transit_mac demoted_delivered replay_table_full""",
     "dropped": """truncated bad_header bad_checksum foreign_source host_shim too_big own_source unstamped
         forged_mark bad_shim bad_destination_mac tunnel_policy replay_stale replay_duplicate fpac_forged
-        fpac_replayed fpac_over_rate""",
+        fpac_replayed fpac_over_rate too_many_tags""",
     "legacy": """not_ours fragment_unstamped no_verifier link_source customer_source shared_origin no_origin
         legacy_source no_key unreserved fpac_exhausted fpac_no_room fpac_jump fpac_open""",
     "skipped": "not_ip unroutable cut_short unverifiable",
