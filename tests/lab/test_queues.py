@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from lab.helpers import PATIENCE, PORT
+from lab.helpers import PATIENCE, PORT, counting
 from passgate.lab.launch import running_lab
 from passgate.lab.topology import Topology
 from passgate.lab.traffic import udp
@@ -76,3 +76,24 @@ def test_priority_queues_give_legacy_traffic_only_what_is_left(lab):
 def test_a_legacy_router_keeps_to_its_links_rate(lab):
     (legacy,) = arrivals(lab, "LegacySink", ["Legacy"])
     assert 0 < legacy < 1.1 * CAPACITY
+
+
+@pytest.mark.parametrize(("ttl", "exempt"), [(255, True), (64, False)])
+def test_only_single_hop_traffic_is_exempt_and_only_up_to_the_control_rate(lab, ttl, exempt):
+    port = lab.layout.node("Priority").port("Old")
+    ours, neighbours = str(port.addresses[0].ip), str(port.far.addresses[0].ip)
+    allowance = 10_000_000 / 8 / (SIZE + 42)  # packets a second
+    flood = {"source": neighbours, "targets": [ours], "size": SIZE, "per_second": 3 * allowance}
+    target = {"port": PORT, "seconds": PATIENCE}
+    lab.run("Old", "sysctl", f"net.ipv4.ip_default_ttl={ttl}")
+    with (
+        counting(lab, "Priority", "to_Old/verify") as judged,
+        lab.job("Priority", udp.sink, address=ours, **target) as sink,
+    ):
+        started = time.monotonic()
+        sent = lab.job("Old", udp.send, count=int(6 * allowance), **flood, **target).wait()["sent"]
+        arrived = sink.stop()[neighbours]
+        limit = allowance * (time.monotonic() - started)
+
+    assert (judged["link_source"] > sent / 2) != exempt
+    assert (arrived < 1.1 * limit) == exempt
