@@ -155,8 +155,9 @@ def test_nothing_is_left_when_the_command_is_interrupted(bystander, tmp_path, la
     ]
     interfaces = set(Path("/sys/class/net").iterdir())
     directory = rundir.RunDirectory(Path(lab_root, "deterlab"))
+    ignoring_sigint = ["sh", "-c", 'trap "" INT; exec "$@"', "-"]  # as a script's background job does
     with subprocess.Popen(
-        [PASSGATE, *words, "--engine", "builtin"], stderr=subprocess.PIPE, text=True
+        [*ignoring_sigint, PASSGATE, *words, "--engine", "builtin"], stderr=subprocess.PIPE, text=True
     ) as process:
         try:
             if command == "run":

@@ -1,5 +1,6 @@
 """Assembles the commands, and turns a user's error into one line and exit status 2."""
 
+import signal
 import sys
 from typing import NoReturn
 
@@ -28,6 +29,8 @@ app.add_typer(replay.app, name="replay")
 
 
 def main() -> None:
+    # A script's background jobs inherit an ignored SIGINT, and a lab must still end on one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         sys.exit(app(standalone_mode=False))
     except typer.Abort:

@@ -92,13 +92,17 @@ def _end(directory: RunDirectory) -> None:
     # As process 1, -1 reaches this lab and nothing else. Its daemons must stop writing before their files go.
     with contextlib.suppress(ProcessLookupError):
         os.kill(-1, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
     directory.remove()
     os._exit(0)
 
 
-def _watch_lifeline(directory: RunDirectory) -> None:
+def _watch_lifeline(main_thread: int) -> None:
+    # The main thread must do the ending, or it could go on starting daemons and making their files.
     if os.read(sys.stdin.fileno(), len(STAY)) != STAY:
-        _end(directory)
+        signal.pthread_kill(main_thread, signal.SIGTERM)
 
 
 def main() -> None:
@@ -106,7 +110,7 @@ def main() -> None:
         sys.exit("the supervisor runs only as process 1 of a new PID namespace; use `passgate lab up`")
     directory = RunDirectory(Path(sys.argv[1]))
     signal.signal(signal.SIGTERM, lambda *_: _end(directory))
-    threading.Thread(target=_watch_lifeline, args=[directory], daemon=True).start()
+    threading.Thread(target=_watch_lifeline, args=[threading.get_ident()], daemon=True).start()
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(directory.socket))
         listener.listen(64)
