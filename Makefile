@@ -45,10 +45,12 @@ test-core: all
 
 test: test-core
 	@tools/install-packages lab
+	@tools/install-packages test
 	$(BIN)/pytest
 
 test-upstream: all
 	@tools/install-packages lab
+	@tools/install-packages test
 	$(BIN)/pytest -m upstream --require-upstream
 
 lint: all
