@@ -1,6 +1,8 @@
-"""The topology file: ASes, their routers and hosts, and the links between them."""
+"""The topology file: ASes, their routers and hosts, and the links and exchanges between them."""
 
 import re
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -19,12 +21,29 @@ MAX_HOSTS = 127
 MAX_ROUTERS = 64
 # A controller declares up to 256, and each takes one for each family.
 MAX_RESERVATIONS = 128
+# The address plan again: an exchange has a /24.
+MAX_EXCHANGES = 250
+MAX_MEMBERS = 250
+MAX_PREPEND = 10
+MAX_PREFIXES = 64
+
+# What the address plan gives out, and what no router forwards.
+PLANNED_SPACE = tuple(map(ip_network, ["10.0.0.0/8", "2001:db8::/38"]))
+UNROUTABLE_SPACE = tuple(
+    map(
+        ip_network,
+        ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/3", "e000::/4", "fe00::/7"],
+    )
+)
 
 # bmv2 only verifies, so the default Click engine runs behind it.
 BMV2 = "bmv2"
 LAB_ENGINES = (*ENGINE_NAMES, BMV2)
 
 MIN_RATE, MAX_RATE = 100 * 10**3, 10 * 10**9
+
+Network = IPv4Network | IPv6Network
+Mode = Literal["enforce", "demote", "monitor"]
 
 
 def _check_name(name: str) -> str:
@@ -48,7 +67,26 @@ def _parse_rate(rate: object) -> int:
     return bits
 
 
+def _check_prefix(text: str) -> str:
+    prefix = ip_network(text)
+    if taken := _overlapping(prefix, PLANNED_SPACE):
+        raise ValueError(f"{prefix} overlaps {taken}, from which a lab takes its own addresses")
+    if taken := _overlapping(prefix, UNROUTABLE_SPACE):
+        raise ValueError(f"{prefix} overlaps {taken}, which is not routable")
+    if prefix.num_addresses < 4:
+        raise ValueError(f"{prefix} is too small: it needs at least four addresses")
+    return str(prefix)
+
+
+def _overlapping(prefix: Network, others: Iterable[Network]) -> Network | None:
+    return next((it for it in others if it.version == prefix.version and it.overlaps(prefix)), None)
+
+
 Name = Annotated[str, AfterValidator(_check_name)]
+Prefix = Annotated[str, AfterValidator(_check_prefix)]
+Number = Annotated[int, Field(ge=1, le=2**32 - 2)]
+Prepending = dict[Name, Annotated[int, Field(ge=0, le=MAX_PREPEND)]]
+"""How many more times a router writes its AS number on the routes that it announces."""
 EngineName = Annotated[str, AfterValidator(_check_engine)]
 Rate = Annotated[int, BeforeValidator(_parse_rate)]
 """Bits per second. A link's rate counts Ethernet headers, and a reservation's does not."""
@@ -68,11 +106,14 @@ class Weights(Table):
 
 
 class AutonomousSystem(Table):
-    number: int = Field(ge=1, le=2**32 - 2)
+    number: Number
     routers: list[Name] = Field(min_length=1, max_length=MAX_ROUTERS)
     hosts: dict[Name, Name] = Field(default={}, max_length=MAX_HOSTS)
+    bgp: Literal["bird", "frr"] = "bird"
+    prefixes: list[Prefix] = Field(default=[], max_length=MAX_PREFIXES)
     upgraded: bool = False
     advertise: bool = True
+    mode: Mode = "enforce"
     engine: EngineName | None = None
     weights: Weights | None = None
     replay: bool = False
@@ -80,7 +121,7 @@ class AutonomousSystem(Table):
 
     @model_validator(mode="after")
     def _legacy_ases_have_no_data_plane(self) -> Self:
-        keys = {"advertise", "engine", "weights", "replay", "fpac"}
+        keys = {"advertise", "mode", "engine", "weights", "replay", "fpac"}
         settings = self.model_dump(include=keys, exclude_defaults=True)
         if settings and not self.upgraded:
             raise Mistake("needs upgraded = true", next(iter(settings)))
@@ -97,6 +138,17 @@ class Link(Table):
     ends: list[Name] = Field(min_length=2, max_length=2)
     provider: Name | None = None
     rate: Rate | None = None
+    prepend: Prepending = {}
+
+
+class Exchange(Table):
+    """A LAN on which all members peer with one another, through a route server with this AS number."""
+
+    name: Name
+    number: Number
+    members: list[Name] = Field(min_length=2, max_length=MAX_MEMBERS)
+    rate: Rate | None = None
+    prepend: Prepending = {}
 
 
 class Reservation(Table):
@@ -123,6 +175,7 @@ class Topology(Table):
     ipv6: bool = False
     ases: list[AutonomousSystem] = Field(alias="as", min_length=1, max_length=MAX_ASES)
     links: list[Link] = Field(alias="link", default=[])
+    exchanges: list[Exchange] = Field(alias="exchange", default=[], max_length=MAX_EXCHANGES)
     reservations: list[Reservation] = Field(alias="reservation", default=[], max_length=MAX_RESERVATIONS)
 
     @model_validator(mode="after")
@@ -161,9 +214,48 @@ class Topology(Table):
                 raise Mistake(f"{link.provider} is not an end of this link", "link", index, "provider")
             if link.provider and len(ases) == 1:
                 raise Mistake("a link inside an AS has no provider", "link", index, "provider")
+            if link.prepend and len(ases) == 1:
+                raise Mistake("a link inside an AS adds nothing to a path", "link", index, "prepend")
+            if strangers := [name for name in link.prepend if name not in ends]:
+                raise Mistake(f"{strangers[0]} is not an end of this link", "link", index, "prepend")
             provider = owner.get(link.provider or "")
             if providers.setdefault(ases, provider) != provider:
                 raise Mistake("an earlier link gives these two ASes another relationship", "link", index)
+        return self
+
+    @model_validator(mode="after")
+    def _check_prefixes(self) -> Self:
+        given: list[Network] = []
+        for index, system in enumerate(self.ases):
+            for position, prefix in enumerate(map(ip_network, system.prefixes)):
+                place = ("as", index, "prefixes", position)
+                if prefix.version == 6 and not self.ipv6:
+                    raise Mistake(f"{prefix} needs ipv6 = true", *place)
+                if taken := _overlapping(prefix, given):
+                    raise Mistake(f"{prefix} overlaps {taken}, which is given out already", *place)
+                given.append(prefix)
+        return self
+
+    @model_validator(mode="after")
+    def _check_exchanges(self) -> Self:
+        routers = {router for system in self.ases for router in system.routers}
+        names = routers | {host for system in self.ases for host in system.hosts}
+        numbers = {system.number for system in self.ases}
+        for index, exchange in enumerate(self.exchanges):
+            place = ("exchange", index)
+            if exchange.name in names:
+                raise Mistake(f"the name {exchange.name} is used twice", *place, "name")
+            names.add(exchange.name)
+            if exchange.number in numbers:
+                raise Mistake(f"AS {exchange.number} is declared twice", *place, "number")
+            numbers.add(exchange.number)
+            for member in exchange.members:
+                if member not in routers:
+                    raise Mistake(f"there is no router {member}", *place, "members")
+                if exchange.members.count(member) > 1:
+                    raise Mistake(f"{member} is a member twice", *place, "members")
+            if strangers := [name for name in exchange.prepend if name not in exchange.members]:
+                raise Mistake(f"{strangers[0]} is not a member of this exchange", *place, "prepend")
         return self
 
     @model_validator(mode="after")
