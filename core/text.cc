@@ -44,14 +44,15 @@ uint64_t parse_number(std::string_view word, uint64_t low, uint64_t high, const 
   return value;
 }
 
-uint64_t parse_duration(std::string_view word) {
+uint64_t parse_duration_up_to(std::string_view word, uint32_t longest_seconds) {
   double value = 0;
   const char* end = word.data() + word.size();
   const char* stop = std::from_chars(word.data(), end, value).ptr;
   std::string_view unit(stop, end - stop);
   value *= unit == "s" ? kSecond : unit == "ms" ? kMillisecond : unit == "us" ? kMicrosecond : 0;
-  if (!(value >= kMicrosecond && value <= 3600.0 * kSecond)) {
-    throw InputError(quoted(word) + " is not a time such as 10ms (1us to 3600s)");
+  if (!(value >= kMicrosecond && value <= static_cast<double>(longest_seconds * kSecond))) {
+    throw InputError(quoted(word) + " is not a time such as 10ms (1us to " + std::to_string(longest_seconds) +
+                     "s)");
   }
   return std::llround(value);
 }

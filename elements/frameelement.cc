@@ -128,7 +128,11 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
 
   // An output may lead back here, so the members must be free before anything is sent.
   std::vector<passgate::NewFrame> made = std::exchange(new_frames_, {});
-  for (size_t i = 0; i < count; i++) counts_[static_cast<size_t>(frames[i].reason)]++;
+  for (size_t i = 0; i < count; i++) {
+    counts_[static_cast<size_t>(frames[i].reason)]++;
+    spared_[static_cast<size_t>(frames[i].reason)] +=
+        verdict_of(frames[i].reason) == passgate::Verdict::dropped && frames[i].exit != Exit::dropped;
+  }
   if (!trace_name_.empty()) {
     for (size_t i = 0; i < count; i++) trace_ << name_of(frames[i].reason) << '\n';
     trace_.flush();
@@ -164,6 +168,12 @@ void FrameElement::add_handlers() {
   add_read_handler("count", read_count);
   add_read_handler("verdicts", read_verdicts);
   add_read_handler("reasons", read_reasons);
+  add_read_handler("spared", [](Element* element, void*) {
+    const auto& counts = static_cast<FrameElement*>(element)->spared_;
+    std::string text;
+    for (size_t i = 0; i < counts.size(); i++) append_count(text, kReasons[i].name, counts[i]);
+    return to_click(text);
+  });
   add_write_handler("reset", write_reset);
 }
 
@@ -175,7 +185,11 @@ String FrameElement::read_count(Element* element, void*) {
 String FrameElement::read_verdicts(Element* element, void*) {
   const auto& counts = static_cast<FrameElement*>(element)->counts_;
   std::array<uint64_t, passgate::kVerdictNames.size()> totals{};
-  for (size_t i = 0; i < counts.size(); i++) totals[static_cast<size_t>(kReasons[i].verdict)] += counts[i];
+  for (size_t i = 0; i < counts.size(); i++) {
+    uint64_t spared = static_cast<FrameElement*>(element)->spared_[i];
+    totals[static_cast<size_t>(kReasons[i].verdict)] += counts[i] - spared;
+    totals[static_cast<size_t>(passgate::Verdict::demoted)] += spared;
+  }
   std::string text;
   for (size_t i = 0; i < totals.size(); i++) append_count(text, passgate::kVerdictNames[i], totals[i]);
   return to_click(text);

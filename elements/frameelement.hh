@@ -45,7 +45,7 @@ class FrameElement : public EngineElement {
   virtual int configure_from(Args& args) = 0;
   // Concludes each of at most kMaxBatch frames. They are writable, and have the headroom that was asked for.
   virtual void process(passgate::Frame* frames, size_t count) = 0;
-  virtual void reset_counters() { counts_ = {}; }
+  virtual void reset_counters() { counts_ = spared_ = {}; }
 
   // For `process` to add frames of its own, in the order of their causes.
   std::vector<passgate::NewFrame>& new_frames() { return new_frames_; }
@@ -65,6 +65,7 @@ class FrameElement : public EngineElement {
   int drop_port_;
   unsigned headroom_;
   std::array<uint64_t, passgate::kReasons.size()> counts_{};
+  std::array<uint64_t, passgate::kReasons.size()> spared_{};
   std::vector<passgate::NewFrame> new_frames_;
   String trace_name_;
   std::ofstream trace_;

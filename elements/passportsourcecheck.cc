@@ -14,7 +14,7 @@ int PassportSourceCheck::configure_from(Args& args) {
 }
 
 void PassportSourceCheck::process(Frame* frames, size_t count) {
-  for (size_t i = 0; i < count; i++) frames[i].conclude(check_source(passport_->state(), frames[i]));
+  for (size_t i = 0; i < count; i++) check_source(passport_->state(), frames[i]);
 }
 
 CLICK_ENDDECLS

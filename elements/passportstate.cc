@@ -24,12 +24,23 @@ Prefix parse_own_prefix(std::string_view word) {
   return prefix;
 }
 
+constexpr uint32_t kLongestLeaseSeconds = 366 * 24 * 3600;
+constexpr std::array<std::string_view, 3> kModeNames = {"monitor", "demote", "enforce"};
+constexpr std::array<std::string_view, 3> kLeaseNames = {"none", "held", "lapsed"};
+
+Mode parse_mode(std::string_view word) {
+  auto found = std::find(kModeNames.begin(), kModeNames.end(), word);
+  if (found == kModeNames.end()) throw InputError(quoted(word) + " is not one of: monitor, demote, enforce");
+  return static_cast<Mode>(found - kModeNames.begin());
+}
+
 }  // namespace
 
 int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
   Settings settings;
   settings.first_nonce = std::random_device()();
   std::vector<InterfaceAddress> links;
+  Mode mode = Mode::enforce;
   String routes;
   String keys;
   if (Args(conf, this, errh)
@@ -44,6 +55,7 @@ int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .read("DSCP", number_arg(0, 63, "a DSCP"), settings.demoted_dscp)
           .read("FRAGMENTS", choice_arg<bool>({{"tunnel", false}, {"demote", true}}),
                 settings.demote_fragments)
+          .read("MODE", TextArg{parse_mode}, mode)
           .read("FULL_PAYLOAD", settings.full_payload)
           .read("SEQUENCE", settings.sequence)
           .read("INTERVAL", TextArg{parse_duration}, settings.interval)
@@ -60,6 +72,7 @@ int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
   for (const InterfaceAddress& link : links) settings.links.add(link.subnet);
 
   state_ = std::make_unique<State>(std::move(settings));
+  state_->enforcement.chosen = mode;
   update_ = std::make_unique<TableUpdate>(*state_);
   if (load_table(routes, errh, [&](std::string_view text) { update_->stage_routes(text); }) < 0 ||
       load_table(keys, errh, [&](std::string_view text) { update_->stage_keys(text); }) < 0) {
@@ -67,6 +80,30 @@ int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
   }
   update_->commit();
   return 0;
+}
+
+int PassportState::initialize(ErrorHandler*) {
+  lease_timer_.initialize(this);
+  return 0;
+}
+
+void PassportState::run_timer(Timer*) { state_->enforcement.lease = Lease::lapsed; }
+
+int PassportState::write_mode(const String& text, Element* element, void*, ErrorHandler* errh) {
+  return attempt(errh, [&] {
+    self(element).state_->enforcement.chosen = parse_mode(only_argument("mode", split(to_view(text))));
+  });
+}
+
+int PassportState::write_lease(const String& text, Element* element, void*, ErrorHandler* errh) {
+  return attempt(errh, [&] {
+    std::string_view word = only_argument("lease", split(to_view(text)));
+    uint64_t length = word == "none" ? 0 : parse_duration_up_to(word, kLongestLeaseSeconds);
+    Timer& timer = self(element).lease_timer_;
+    timer.unschedule();
+    self(element).state_->enforcement.lease = length ? Lease::held : Lease::none;
+    if (length) timer.schedule_after(Timestamp::make_nsec(length / kSecond, length % kSecond));
+  });
 }
 
 PassportState* PassportState::read_from(Args& args) {
@@ -109,6 +146,24 @@ void PassportState::add_handlers() {
       text.append(std::to_string(peer.as)).append(peer.confirmed ? " confirmed\n" : " unconfirmed\n");
     }
     return to_click(text);
+  });
+  add_read_handler("peer_counts", [](Element* element, void*) {
+    std::string text;
+    for (const Peer& peer : self(element).state_->keys.peers()) {
+      if (peer.counts == decltype(peer.counts){}) continue;
+      text.append(std::to_string(peer.as));
+      for (uint64_t count : peer.counts) text.append(" ").append(std::to_string(count));
+      text.append("\n");
+    }
+    return to_click(text);
+  });
+  add_write_handler("mode", write_mode);
+  add_read_handler("mode", [](Element* element, void*) {
+    return to_click(kModeNames[static_cast<size_t>(self(element).state_->enforcement.chosen.load())]);
+  });
+  add_write_handler("lease", write_lease);
+  add_read_handler("lease", [](Element* element, void*) {
+    return to_click(kLeaseNames[static_cast<size_t>(self(element).state_->enforcement.lease.load())]);
   });
   add_read_handler("crypto", [](Element* element, void*) {
     return to_click(Cmac::make(self(element).state_->settings.kernel)->name());

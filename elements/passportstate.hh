@@ -3,6 +3,7 @@
 #include <click/config.h>
 #include <click/args.hh>
 #include <click/element.hh>
+#include <click/timer.hh>
 
 #include <memory>
 
@@ -14,7 +15,7 @@ CLICK_DECLS
 /*
 =c
 
-PassportState(AS [, PREFIXES, LINKS, LOCAL, CUSTOMERS, STAMPER, NONCE, PROTOCOL, DSCP, FRAGMENTS,
+PassportState(AS [, PREFIXES, LINKS, LOCAL, CUSTOMERS, STAMPER, NONCE, PROTOCOL, DSCP, MODE, FRAGMENTS,
 FULL_PAYLOAD, SEQUENCE, INTERVAL, CLOCK, CRYPTO, ROUTES, KEYS, SOURCE_AS])
 
 =s passgate
@@ -39,12 +40,21 @@ Applies all that is staged, between two packets.
 =h abort write-only
 Discards all that is staged.
 
+=h mode read/write
+What happens to packets that fail: monitor, demote or enforce.
+
+=h lease read/write
+Takes a duration. If it runs out before the next write, enforce acts as demote.
+
 =h route_count read-only
 
 =h peer_count read-only
 
 =h peers read-only
 Each upgraded AS, and whether it is confirmed.
+
+=h peer_counts read-only
+Each upgraded AS's packets with a right MAC, a wrong one, and none, and its replays.
 
 =h lookup read-only
 Takes an address, and gives the path of its route.
@@ -61,7 +71,9 @@ class PassportState : public Element {
 
   int configure_phase() const override { return CONFIGURE_PHASE_INFO; }
   int configure(Vector<String>& conf, ErrorHandler* errh) override;
+  int initialize(ErrorHandler* errh) override;
   void add_handlers() override;
+  void run_timer(Timer* timer) override;
 
   // Reads another element's STATE argument. Null if that fails, or if the state's own arguments were wrong.
   static PassportState* read_from(Args& args);
@@ -74,12 +86,15 @@ class PassportState : public Element {
 
   template <Stage stage>
   static int write_lines(const String& text, Element* element, void*, ErrorHandler* errh);
+  static int write_mode(const String& text, Element* element, void*, ErrorHandler* errh);
+  static int write_lease(const String& text, Element* element, void*, ErrorHandler* errh);
   static int lookup(int, String& text, Element* element, const Handler*, ErrorHandler* errh);
   static PassportState& self(Element* element) { return *static_cast<PassportState*>(element); }
 
   std::unique_ptr<passgate::passport::State> state_;
   std::unique_ptr<passgate::passport::TableUpdate> update_;
   FrameClock clock_;
+  Timer lease_timer_{this};
 };
 
 CLICK_ENDDECLS

@@ -4,8 +4,6 @@
 
 namespace passgate::passport {
 
-static_assert(sizeof(Peer) == 256);
-
 void KeyTable::set(const Peer& peer) {
   if (Peer* held = find(peer.as)) {
     *held = peer;

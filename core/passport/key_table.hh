@@ -15,6 +15,7 @@ class alignas(64) Peer {
 
   Asn as;
   bool confirmed = false;
+  std::array<uint64_t, 4> counts{};
   uint8_t parity = 0;  // of its value in our stamping keys
 
   // The keys are null where we hold none.

@@ -91,7 +91,7 @@ TEST(Path, NoStepReadsPastAMutatedPacket) {
   mutate(random, packets);
   std::vector<Bytes> from_hosts = packets;
   EXPECT_TRUE(distinct(each(from_hosts, [&](Frame& frame) {
-                frame.conclude(check_source(source.state, frame));
+                check_source(source.state, frame);
               })).count(Reason::host_shim));
   each(packets, [](Frame& frame) { sort_link_control({}, frame); });
   EXPECT_GE(distinct(verify(last, packets)).size(), 12U);

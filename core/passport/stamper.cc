@@ -72,7 +72,7 @@ void Stamper::stamp_one(Frame& frame, const IpPacket& ip, const Route& source, c
   Plan plan;
   if (!plan.make(state_, destination, ip.v6)) return frame.conclude(Reason::no_verifier);
   if (fragment) plan.use_tunnel();
-  if (!state_.vouches_for(source, ip.source())) plan.flags |= Shim::kDemoted;
+  if (!state_.vouches_for(source, ip)) plan.flags |= Shim::kDemoted;
   if (ip.length + overhead_for(plan, ip) > mtu_) return handle_oversize(frame, ip, plan);
 
   apply(plan, frame, ip);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/passport/key_table.hh"
+#include "core/passport/mode.hh"
 #include "core/passport/shim.hh"
 #include "core/replay/suppressor.hh"
 
@@ -38,6 +39,7 @@ class State {
   KeyTable keys;
   unsigned parity = 0;  // of the value that we stamp with
 
+  Enforcement enforcement;
   replay::Suppressor* replay = nullptr;
 
   // A table that holds our own prefixes alone.
@@ -49,9 +51,10 @@ class State {
   void source_routes(const Address* sources, size_t count, const Route** found) const;
 
   bool ours(const Route& route) const { return route.origin == settings.as; }
-  // Whether only our own hosts and customers can have sent from this source: no other port lets it in.
-  bool vouches_for(const Route& route, const Address& source) const {
-    return route.sole_origin() == settings.as && !settings.links.contains(source);
+  // Whether only our own hosts and customers can have sent this: no other port lets it in, or spares it.
+  bool vouches_for(const Route& source, const IpPacket& ip) const {
+    return source.sole_origin() == settings.as && !settings.links.contains(ip.source()) &&
+           (ip.dscp() != settings.demoted_dscp || enforcement.mode() == Mode::enforce);
   }
   bool is_local(const Address& address) const;
   bool is_customer(Asn as) const;

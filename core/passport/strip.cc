@@ -30,7 +30,7 @@ void class_and_strip(const State& state, Strip which, Frame& frame) {
   if (parse_frame(frame, packet.outer) != Reason::sound)
     return frame.conclude(Reason::untouched, Exit::aside);
   if (!state.claims_shim(ip)) {
-    bool vouched = state.vouches_for(state.source_route(ip.source()), ip.source());
+    bool vouched = state.vouches_for(state.source_route(ip.source()), ip);
     return frame.conclude(Reason::untouched, vouched ? Exit::onward : Exit::aside);
   }
   if (!parse_shim(packet)) return frame.conclude(Reason::untouched, Exit::aside);

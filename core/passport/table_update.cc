@@ -86,7 +86,10 @@ void TableUpdate::apply(RouteChange change, RouteTable& table) {
 void TableUpdate::apply(const KeyChange& change, KeyTable& table) {
   if (const Asn* as = std::get_if<Asn>(&change)) return table.forget(*as);
   Peer peer = std::get<Peer>(change);
-  if (const Peer* former = table.find(peer.as)) peer.confirmed |= former->confirmed;
+  if (const Peer* former = table.find(peer.as)) {
+    peer.confirmed |= former->confirmed;
+    peer.counts = former->counts;
+  }
   table.set(peer);
 }
 
@@ -96,7 +99,10 @@ void TableUpdate::commit() {
 
   if (staged_.keys) {
     for (const Peer& former : state_.keys.peers()) {
-      if (Peer* peer = staged_.keys->find(former.as)) peer->confirmed |= former.confirmed;
+      if (Peer* peer = staged_.keys->find(former.as)) {
+        peer->confirmed |= former.confirmed;
+        peer->counts = former.counts;
+      }
     }
     state_.keys = std::move(*staged_.keys);
   }

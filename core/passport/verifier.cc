@@ -12,6 +12,7 @@ Reason demote_shim(Shim shim, Reason reason) {
 
 // Each loop starts the memory reads that the next one needs, for the whole batch at once.
 void Verifier::verify(Frame* frames, size_t count) {
+  mode_ = state_.enforcement.mode();
   RoutedBatch batch;
   batch.fill(state_, frames, count, Exit::aside);
   for (size_t i = 0; i < batch.count; i++) state_.keys.prefetch(batch.source[i]->origin);
@@ -45,18 +46,21 @@ std::optional<Reason> Verifier::examine(Check& check, const Route& source, const
 
 Reason Verifier::judge_own_source(const IpPacket& ip) const {
   bool on_link = port_.link.contains(ip.source());
-  if (!on_link && !port_.customer.contains(ip.source())) return Reason::own_source;
+  bool allowed = on_link || port_.customer.contains(ip.source());
+  if (!allowed && mode_ == Mode::enforce) return Reason::own_source;
   if (state_.claims_shim(ip)) return Reason::host_shim;
+  if (!allowed) return Reason::own_source;
   return on_link ? Reason::link_source : Reason::customer_source;
 }
 
-Reason Verifier::judge_unstamped(const Peer* peer, const Route& source, const Route& destination) {
+Reason Verifier::judge_unstamped(Peer* peer, const Route& source, const Route& destination) {
   if (!source.exists()) return Reason::no_origin;
   if (source.sole_origin() == kNoAs) return Reason::shared_origin;
   if (!peer) return Reason::legacy_source;
   if (!state_.ours(destination) && !state_.keys.find(destination.origin)) return Reason::unstamped_to_legacy;
   // A MAC earlier in the batch may confirm the peer, and verdicts must not depend on how batches are cut.
   if (!peer->confirmed) judge_pending();
+  peer->counts[2] += peer->confirmed;
   return peer->confirmed ? Reason::unstamped : Reason::unconfirmed;
 }
 
@@ -126,12 +130,14 @@ void Verifier::judge_pending() {
 // Why a packet fails, given the tag that its MAC should match; or nothing.
 std::optional<Reason> Verifier::refuse(const Check& check, const Block& tag) const {
   if (!check.field.matches(tag)) return fail_mac(check);
+  check.peer->counts[0]++;
   if (!check.peer->confirmed) check.peer->confirmed = true;  // the test keeps the cache line clean
   if (check.at_destination && !policy_allows(check.packet)) return Reason::tunnel_policy;
   return std::nullopt;
 }
 
 Reason Verifier::fail_mac(const Check& check) {
+  check.peer->counts[1]++;
   if (check.at_destination) return Reason::bad_destination_mac;
   consume_mac(check);
   return demote_shim(check.packet.shim(), Reason::bad_transit_mac);
@@ -150,6 +156,7 @@ replay::Packet Verifier::identify(const Check& check, const CmacKey& key) const 
 
 Reason Verifier::judge_replay(const Check& check, replay::Outcome outcome) {
   if (outcome == replay::Outcome::fresh) return accept(check);
+  check.peer->counts[3] += outcome != replay::Outcome::table_full;
   if (outcome == replay::Outcome::stale) return Reason::replay_stale;
   if (outcome == replay::Outcome::duplicate) return Reason::replay_duplicate;
   consume_mac(check);
@@ -175,11 +182,15 @@ void Verifier::consume_mac(const Check& check) {
 
 void Verifier::conclude(const Check& check, Reason reason) const {
   Verdict verdict = verdict_of(reason);
-  if (verdict == Verdict::demoted) {
-    check.packet.outer.set_dscp(state_.settings.demoted_dscp);
-    check.packet.outer.update_checksum();
+  bool spared = spares(mode_, reason);
+  if (verdict != Verdict::demoted && !spared) {
+    return check.frame->conclude(reason, verdict == Verdict::verified ? Exit::onward : Exit::aside);
   }
-  check.frame->conclude(reason, verdict == Verdict::verified ? Exit::onward : Exit::aside);
+  if (spared && reason != Reason::own_source && reason != Reason::unstamped && reason != Reason::bad_shim) {
+    consume_mac(check);
+    demote_shim(check.packet.shim(), reason);
+  }
+  demote(*check.frame, check.packet.outer, reason, Exit::aside, mode_, state_.settings.demoted_dscp);
 }
 
 Asn Verifier::previous_as(const Frame& frame) const {

@@ -43,7 +43,7 @@ class Verifier {
   CmacJob* queue_mac(const Check& check);
 
   Reason judge_own_source(const IpPacket& ip) const;
-  Reason judge_unstamped(const Peer* peer, const Route& source, const Route& destination);
+  Reason judge_unstamped(Peer* peer, const Route& source, const Route& destination);
   void judge_pending();
   std::optional<Reason> refuse(const Check& check, const Block& tag) const;
   replay::Packet identify(const Check& check, const CmacKey& key) const;
@@ -61,6 +61,7 @@ class Verifier {
   ExternalPort port_;
   std::unique_ptr<Cmac> cmac_;
 
+  Mode mode_ = Mode::enforce;  // of the batch in hand
   size_t pending_count_ = 0;
   const Check* pending_[kMaxBatch];
   CmacJob jobs_[kMaxBatch];
