@@ -3,10 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from passgate.control.sharing.credentials import make_credentials
 from passgate.lab import switch
-from passgate.lab.layout import Layout, Node
+from passgate.lab.layout import Domain, Layout, Node
 from passgate.lab.reservations import declarations
-from passgate.lab.rundir import ENGINE_SOCKET, STATE_DIRECTORY
+from passgate.lab.rundir import ENGINE_SOCKET, STATE_DIRECTORY, RunDirectory
+
+CREDENTIALS = "sharing.pem"
 
 TEMPLATE = """\
 # The controller on {name}.
@@ -38,6 +41,12 @@ accept_open = true
 refresh_seconds = 2
 drain_seconds = 0.5
 """
+
+
+def write_credentials(domain: Domain, directory: RunDirectory) -> None:
+    """Gives the routers of an upgraded AS what they need to share its keys."""
+    if len(domain.routers) > 1:
+        make_credentials(*(directory.file(router.name, CREDENTIALS) for router in domain.routers))
 
 
 def controller_config(router: Node, layout: Layout) -> str:
