@@ -1,23 +1,25 @@
 """Programs a PassportState and any FpacState through the ControlSocket of any Click engine."""
 
+import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
-from passgate.dataplane.controlsocket import ControlSocket, HandlerError
+from passgate.dataplane.click_meter import ClickMeter
+from passgate.dataplane.controlsocket import ControlSocket, HandlerError, NoHandlerError
 from passgate.dataplane.interface import Changes, DataPlaneError
 from passgate.dataplane.reservations import Usage, parse_usage, reservation_lines
 from passgate.dataplane.tables import key_lines, route_lines
 from passgate.wire.reservation import Name
+from passgate.wire.verdicts import Mode
 
 # ControlSocket takes 64 KiB, but handlers run between packets: smaller writes stall forwarding less.
 CHUNK_BYTES = 32 * 1024
 
 
-class ClickDataPlane:
+class ClickDataPlane(ClickMeter):
     def __init__(self, socket: Path, element: str = "passport", fpac_element: str = "fpac") -> None:
-        self._path = socket
-        self._passport = element
+        super().__init__(socket, element)
         self._fpac = fpac_element
         self._has_fpac = False
         self._control: ControlSocket | None = None
@@ -50,6 +52,20 @@ class ClickDataPlane:
         # A restart breaks the connection. Sizes also show a config that was swapped under it.
         if self._read_sizes() != self._sizes:
             raise DataPlaneError(f"{self._path}: something else has changed the tables")
+
+    def set_mode(self, mode: Mode) -> None:
+        with self._translating_errors():
+            try:
+                self._connection().write(f"{self._passport}.mode", mode)
+            except NoHandlerError:
+                # An engine that has run since before an upgrade knows no modes, and enforces.
+                if mode != "enforce":
+                    raise
+
+    def set_lease(self, seconds: float | None) -> None:
+        duration = "none" if seconds is None else f"{math.ceil(seconds * 1000)}ms"
+        with self._translating_errors(), suppress(NoHandlerError):
+            self._connection().write(f"{self._passport}.lease", duration)
 
     def confirmed_peers(self) -> set[int]:
         rows = (line.split() for line in self._read(self._passport, "peers").splitlines())
@@ -85,15 +101,6 @@ class ClickDataPlane:
         if not self._control:
             raise DataPlaneError(f"{self._path}: not connected")
         return self._control
-
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except ConnectionError as error:
-            raise DataPlaneError(str(error)) from error
-        except HandlerError as error:
-            raise DataPlaneError(f"{self._path}: {error}") from error
 
 
 def chunks(lines: Iterable[str]) -> Iterator[str]:

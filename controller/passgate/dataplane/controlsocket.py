@@ -13,6 +13,10 @@ class HandlerError(Exception):
     """The engine refused the request. The connection is still good."""
 
 
+class NoHandlerError(HandlerError):
+    """The engine has no such element or handler."""
+
+
 class ControlSocket:
     """One connection to a running engine.
 
@@ -59,7 +63,7 @@ class ControlSocket:
         except OSError as error:
             raise self._broken(error) from error
         except HandlerError as error:
-            raise HandlerError(_redact(str(error), data)) from None
+            raise type(error)(_redact(str(error), data)) from None
 
     def fileno(self) -> int:
         """Between requests, this becomes readable only when the engine has gone."""
@@ -82,8 +86,9 @@ class ControlSocket:
         if not re.match(r"[25]\d\d ", lines[-1]):
             raise ConnectionError("the reply has no status")
         if lines[-1].startswith("5"):
+            kind = NoHandlerError if lines[-1].startswith(("510", "511")) else HandlerError
             # Where there are several lines, the first only says that the handler failed.
-            raise HandlerError(f"{handler}: " + "; ".join(line[4:].strip() for line in lines[1:] or lines))
+            raise kind(f"{handler}: " + "; ".join(line[4:].strip() for line in lines[1:] or lines))
 
     def _line(self) -> str:
         line = self._replies.readline(2 * MAX_WRITE)

@@ -1,12 +1,17 @@
-"""What the controller needs from a data plane. Calls block, and come one at a time."""
+"""What the controller needs from a data plane. Calls block."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
+from passgate.dataplane.counters import Counters, PeerCounts
 from passgate.dataplane.reservations import Usage
 from passgate.dataplane.tables import Peer, Prefix, Route
 from passgate.wire.reservation import Name, Reservation
+from passgate.wire.verdicts import Mode
+
+Lease = Literal["none", "held", "lapsed"]
+MAX_LEASE_SECONDS = 365 * 24 * 3600
 
 
 class DataPlaneError(Exception):
@@ -28,8 +33,32 @@ class Changes:
     released: Sequence[Name] = ()
 
 
-class DataPlane(Protocol):
-    """Every method but `close` may raise DataPlaneError."""
+class ModeState(NamedTuple):
+    mode: Mode
+    lease: Lease
+
+    @property
+    def effective(self) -> Mode:
+        return "demote" if self == ("enforce", "lapsed") else self.mode
+
+
+class Meter(Protocol):
+    """Only reads, over a connection for each call: any thread may call at any time, and needs no `connect`.
+
+    Every method may raise DataPlaneError.
+    """
+
+    def mode_state(self) -> ModeState: ...
+
+    def counters(self) -> Counters:
+        """Its cost depends on the number of ports alone."""
+
+    def peer_counts(self) -> dict[int, PeerCounts]:
+        """By AS, for those with a count. Forwarding waits while a long list is made, so ask seldom."""
+
+
+class DataPlane(Meter, Protocol):
+    """Calls of these methods come one at a time. Every one but `close` may raise DataPlaneError."""
 
     def connect(self) -> None:
         """Leaves the tables as they are."""
@@ -39,6 +68,12 @@ class DataPlane(Protocol):
 
     def check(self) -> None:
         """Raises if the engine has gone, or has lost what was last applied. Cheap."""
+
+    def set_mode(self, mode: Mode) -> None:
+        """Lasts until the engine stops, whatever is applied meanwhile."""
+
+    def set_lease(self, seconds: float | None) -> None:
+        """After so long without another call, `enforce` acts as `demote`. With None it never does."""
 
     def confirmed_peers(self) -> set[int]:
         """The ASes one of whose MACs has verified."""

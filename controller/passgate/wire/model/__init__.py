@@ -9,13 +9,14 @@ Those that keep time take `now`, the frame's timestamp in nanoseconds, as with `
 from passgate.wire.model.edges import check_capture, check_source, link_control
 from passgate.wire.model.fpac.elements import fpac_classify, fpac_stamp, fpac_strip
 from passgate.wire.model.fpac.state import FpacState, Reservation
-from passgate.wire.model.outcome import VERDICTS, Outcome
+from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.repair import repair
 from passgate.wire.model.replay import ReplayFilter
 from passgate.wire.model.stamp import stamp
 from passgate.wire.model.state import Peer, Route, RouteTable, State
 from passgate.wire.model.strip import classify, strip
 from passgate.wire.model.verify import Port, verify
+from passgate.wire.verdicts import VERDICTS
 
 __all__ = [
     "VERDICTS",
