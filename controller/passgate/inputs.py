@@ -1,0 +1,117 @@
+"""Opens a user's file or standard input, which may be compressed and may be cut off."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from passgate.errors import UserError
+
+_HEAD = 12  # enough to tell every format that is read
+_BUFFER = 1 << 18
+_PACKERS: dict[str, tuple[bytes, Callable[[Any], io.BufferedIOBase] | None]] = {
+    "gzip": (rb"\x1f\x8b", lambda stream: gzip.GzipFile(fileobj=stream)),
+    # "BZh" alone is also how an MRT file of 11 April 2005 starts.
+    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2File),
+    "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
+    "zstd": (rb"\x28\xb5\x2f\xfd", None),
+    "lz4": (rb"\x04\x22\x4d\x18", None),
+    "zip": (rb"PK\x03\x04", None),
+}
+
+
+class DamagedError(UserError):
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"{name} is damaged: {cause}")
+        self.cause = cause
+
+
+class Input:
+    """The bytes of a stream, unpacked if their content says gzip, bzip2 or xz.
+
+    A packed stream that is cut off just ends, and `truncated` is true from then on.
+    """
+
+    def __init__(self, stream: io.BufferedIOBase, name: str) -> None:
+        self.name = name
+        self.truncated = False
+        self._packer = ""
+        head, self.stream = self._with_head(stream)
+        for packer, (magic, unpack) in _PACKERS.items():
+            if re.match(magic, head):
+                if not unpack:
+                    raise UserError(f"{name} is a {packer} file: unpack it, or use gzip, bzip2 or xz")
+                self._packer = packer
+                head, self.stream = self._with_head(unpack(self.stream))
+                break
+        self.head = head  # the first bytes, which `stream` still holds
+
+    @property
+    def is_utf16(self) -> bool:
+        return self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+    def lines(self) -> Iterator[str]:
+        """The text, with any line ends. Half a line before a cut is left out: it may look whole."""
+        text = io.TextIOWrapper(self.stream, "utf-16" if self.is_utf16 else "utf-8-sig", errors="replace")
+        return (line for line in text if not self.truncated or line.endswith("\n"))
+
+    def _with_head(self, source: io.BufferedIOBase) -> tuple[bytes, io.BufferedReader]:
+        """A pipe can neither seek nor promise to peek so far, so the head is read and then put back."""
+        head = b""
+        while len(head) < _HEAD and (more := self._read(source, _HEAD - len(head))):
+            head += more
+        return head, io.BufferedReader(_Chunks(head, lambda size: self._read(source, size)), _BUFFER)
+
+    def _read(self, source: io.BufferedIOBase, size: int) -> bytes:
+        try:
+            return source.read1(size)  # `read` would lose what it had gathered before a cut
+        except EOFError:
+            self.truncated = True
+            return b""
+        except (OSError, zlib.error, lzma.LZMAError) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise UserError(f"cannot read {self.name}: {error.strerror}") from None
+            raise DamagedError(self.name, f"{self._packer}: {error}") from None
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, first: bytes, read: Callable[[int], bytes]) -> None:
+        self._first, self._read = first, read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._first[: len(buffer)] or self._read(len(buffer))
+        self._first = self._first[len(chunk) :]
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[tuple[io.BufferedReader, str]]:
+    """The file as it is stored, and its name for messages. `-` is standard input."""
+    piped = str(path) == "-"
+    if piped and sys.stdin is None:
+        raise UserError("cannot read standard input: it is closed")
+    try:
+        stream = open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped)  # noqa: SIM115
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    with stream:
+        yield stream, "standard input" if piped else str(path)
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[Input]:
+    """Every failure to open, read or unpack is a UserError."""
+    with open_bytes(path) as (stream, name):
+        yield Input(stream, name)
