@@ -1,4 +1,5 @@
-from ipaddress import ip_address
+import socket
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 
 import pytest
@@ -6,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from control.feed import END_OF_RIB, US, Tables, announcement, attribute, private, segment, withdrawal
+from passgate.control.exabgp_child import take_waiting_updates
 from passgate.control.rib import QUIET_SECONDS
-from passgate.control.speaker import SessionDown, SessionUp, parse_event
+from passgate.control.speaker import SessionDown, SessionUp, parse_event, parse_events
 from passgate.control.update import MalformedUpdateError, parse_update
-from passgate.dataplane.tables import route_lines
+from passgate.dataplane.tables import Prefix, route_lines
 from passgate.errors import UserError
 
 # From ExaBGP 5.0.15 behind BIRD 2.0.12, in member AS 65001 of a confederation. Member 65002 has
@@ -18,7 +20,7 @@ RECORDED = (Path(__file__).parent / "data/exabgp-session.jsonl").read_bytes().sp
 
 
 def replay(tables, lines):
-    return tables.feed(*(event for line in lines if (event := parse_event(line)) is not None))
+    return tables.feed(*(event for line in lines for event in parse_events(line)))
 
 
 def test_recorded_session():
@@ -36,6 +38,34 @@ def test_recorded_session():
     assert replay(tables, RECORDED[10:11]).keys.is_held(4200000002)
     assert not replay(tables, RECORDED[11:]).rib.established
     assert tables.table() == {"route 10.2.0.0/16 local"}
+
+
+def message(body, kind=2, marker=b"\xff" * 16):
+    return marker + (19 + len(body)).to_bytes(2) + bytes([kind]) + body
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        b"",
+        message(b"", kind=4) + message(END_OF_RIB),
+        message(END_OF_RIB)[:18],
+        message(END_OF_RIB)[:-1],
+        message(END_OF_RIB, marker=bytes(16)),
+        message(bytes(3)),
+        message(bytes(4078)),
+    ],
+    ids=["nothing", "keepalive", "part of a header", "part of a body", "no marker", "too short", "too long"],
+)
+def test_whole_updates_are_taken_in_bulk_and_all_else_is_left_to_exabgp(rest):
+    bodies = [announcement("10.8.0.0/16", [8]), bytes(4077), END_OF_RIB]
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(b"".join(map(message, bodies)) + rest)
+        assert list(parse_events(b"updates %s\n" % take_waiting_updates(ours).hex().encode())) == bodies
+        assert take_waiting_updates(ours) == b""
+        theirs.close()
+        assert ours.recv(8192) == rest
 
 
 def test_a_session_with_two_byte_numbers_is_refused():
@@ -68,6 +98,13 @@ def test_a_malformed_path_withdraws(path):
 def test_bits_past_the_prefix_length_are_ignored():
     update = announcement("10.9.0.0/17", [7])
     assert Tables().session(update[:-1] + b"\x7f").table() == {"route 10.9.0.0/17 7"}
+
+
+@given(st.binary(min_size=16, max_size=16), st.integers(1, 128))
+def test_ipv6_prefixes_of_every_length(address, length):
+    unreach = b"\x00\x02\x01" + bytes([length]) + address[: (length + 7) // 8]
+    update = parse_update(bytes([0, 0, 0, 3 + len(unreach), 0x80, 15, len(unreach)]) + unreach, 255)
+    assert update.withdrawn == [Prefix.parse(ip_network((address, length), strict=False))]
 
 
 @given(st.data())
@@ -115,6 +152,13 @@ def test_changes_are_coalesced():
     text = "".join(route_lines(*tables.routes.take_changes()))
     assert text == "version 1\nwithdraw 10.8.0.0/16\nroute 10.9.0.0/16 64501 7\n"
     assert not tables.routes.has_changes
+
+
+def test_the_first_changes_are_the_whole_table():
+    tables = Tables().session(announcement("10.7.0.0/16", [7]), withdrawal("10.7.0.0/16"))
+    assert not tables.routes.has_changes
+    assert tables.feed(announcement("10.8.0.0/16", [8])).routes.has_changes
+    assert "".join(route_lines(*tables.routes.take_changes())) == "version 1\nroute 10.8.0.0/16 8\n"
 
 
 def test_routes_outlive_their_session_until_the_next_has_delivered():

@@ -1,6 +1,7 @@
 """The best routes, and which of them the data plane has not been told yet."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 
 from passgate.dataplane.tables import Address, AsPath, Prefix, Route, origin_of
 
@@ -11,7 +12,7 @@ class RouteTable:
         self._shared = frozenset(shared)
         self._shared_sizes = {(len(prefix.address), prefix.length) for prefix in self._shared}
         self._paths: dict[Prefix, AsPath] = dict.fromkeys(self._own, ())
-        self._changed: set[Prefix] = set()
+        self._changed: set[Prefix] | None = None  # until it is first taken, every route is news
         self._stale: set[Prefix] = set()
 
     def __len__(self) -> int:
@@ -19,23 +20,25 @@ class RouteTable:
 
     @property
     def has_changes(self) -> bool:
-        return bool(self._changed)
+        return len(self._paths) > len(self._own) if self._changed is None else bool(self._changed)
 
     def announce(self, prefix: Prefix, path: AsPath) -> bool:
         """Whether the route counts: a default route has no origin, and our prefixes stay ours."""
-        if prefix.length == 0 or prefix in self._own:
+        if not prefix[-1] or prefix in self._own:
             return False
-        self._stale.discard(prefix)
-        if self._paths.get(prefix) != path:
-            self._paths[prefix] = path
+        if self._stale:
+            self._stale.discard(prefix)
+        if self._changed is not None and self._paths.get(prefix) != path:
             self._changed.add(prefix)
+        self._paths[prefix] = path
         return True
 
     def withdraw(self, prefix: Prefix) -> None:
         if prefix in self._paths and prefix not in self._own:
             del self._paths[prefix]
             self._stale.discard(prefix)
-            self._changed.add(prefix)
+            if self._changed is not None:
+                self._changed.add(prefix)
 
     def mark_stale(self) -> None:
         """A new session starts. The old one's routes stay in force until it has delivered its own."""
@@ -64,12 +67,14 @@ class RouteTable:
 
     def take_changes(self) -> tuple[Iterator[Route], list[Prefix]]:
         """Snapshots of the announced and the withdrawn. A route that flapped appears once."""
-        changed, self._changed = self._changed, set()
+        changed = self._paths.keys() - self._own if self._changed is None else self._changed
+        self._changed = set()
         announced = {prefix: self._paths[prefix] for prefix in changed if prefix in self._paths}
         return self._routes(announced), [prefix for prefix in changed if prefix not in announced]
 
     def _routes(self, paths: dict[Prefix, AsPath]) -> Iterator[Route]:
-        return (Route(prefix, path, self._is_shared(prefix)) for prefix, path in paths.items())
+        shared = map(self._is_shared, paths) if self._shared else repeat(False)
+        return map(Route, paths, paths.values(), shared)
 
     def _is_shared(self, prefix: Prefix) -> bool:
         for size, length in self._shared_sizes:

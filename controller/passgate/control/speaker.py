@@ -1,20 +1,23 @@
 """Runs ExaBGP, which holds the iBGP session: events come out, and announcements go in."""
 
 import asyncio
+import binascii
 import json
 import os
 import socket
 import sys
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from passgate.control import exabgp_child
 from passgate.control.config import ControllerConfig
 from passgate.errors import UserError
 from passgate.wire.attribute import OPTIONAL_TRANSITIVE, KeyAttribute
 
-_CHILD = Path(__file__).with_name("exabgp_child.py")
+_CHILD = Path(exabgp_child.__file__)
+_UPDATES = exabgp_child.UPDATES.encode()
 _FAMILIES = {"ipv4 unicast": 4, "ipv6 unicast": 6}
 # Our routes lead nowhere: these are the dummy address of RFC 7600 and the discard prefix of RFC 6666.
 _NEXT_HOP = {4: "192.0.0.8", 6: "100::2"}
@@ -48,6 +51,14 @@ class SessionDown:
 Event = SessionUp | SessionDown | bytes  # bytes are the body of an UPDATE
 
 
+def parse_events(line: bytes) -> Iterable[Event]:
+    """One line from ExaBGP: UPDATEs in bulk, or its JSON."""
+    if line.startswith(_UPDATES):
+        return exabgp_child.whole_updates(binascii.a2b_hex(line[len(_UPDATES) :].rstrip()))
+    event = parse_event(line)
+    return () if event is None else (event,)
+
+
 def parse_event(line: bytes) -> Event | None:
     """One line of ExaBGP's JSON. None if it is of no interest."""
     message = json.loads(line)
@@ -68,7 +79,7 @@ def exabgp_config(config: ControllerConfig) -> str:
     bgp = config.bgp
     return f"""\
 # Written by `passgate controller` each time it starts.
-process controller {{
+process {exabgp_child.PROCESS} {{
     run "{sys.executable}" -I -S "{_CHILD}" relay;
     encoder json;
 }}
@@ -87,13 +98,9 @@ neighbor {bgp.address} {{
         ipv6 unicast;
     }}
     api {{
-        processes [ controller ];
+        processes [ {exabgp_child.PROCESS} ];
         neighbor-changes;
         negotiated;
-        receive {{
-            packets;
-            update;
-        }}
     }}
 }}
 """
@@ -155,8 +162,9 @@ class Speaker:
             stack.callback(self._disconnect)
 
             while (line := await events.readline()).endswith(b"\n"):
-                if (event := parse_event(line)) is not None:
+                for event in parse_events(line):
                     yield event
+                await asyncio.sleep(0)  # `readline` gives other tasks no turn while lines are waiting
 
     def _disconnect(self) -> None:
         if self._commands:
@@ -173,7 +181,7 @@ class Speaker:
         environment["PASSGATE_RELAY_SOCKET"] = str(self._config.exabgp_socket)
         with self.log_file.open("ab") as log_file:
             return await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", _CHILD, "speak", str(os.getpid()), config_file),
+                *(sys.executable, "-P", _CHILD, "speak", str(os.getpid()), config_file),
                 env=environment,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=log_file,

@@ -14,7 +14,19 @@ _EXTENDED_LENGTH = 0x10
 _AS_PATH, _MP_REACH, _MP_UNREACH = 2, 14, 15
 _SET, _SEQUENCE, _CONFED_SEQUENCE, _CONFED_SET = 1, 2, 3, 4
 _IP_VERSION = {b"\x00\x01\x01": 4, b"\x00\x02\x01": 6}  # by AFI and SAFI; unicast only
-_ADDRESS_BYTES = {4: 4, 6: 16}
+
+
+def _shape(size: int, length: int) -> tuple[int, bytes, int]:
+    """A prefix's size in a message, the bytes that make it a Prefix, and its last byte's spare bits."""
+    sent = (length + 7) // 8
+    return 1 + sent, bytes(size - sent) + bytes([length]), (1 << -length % 8) - 1
+
+
+# By IP version and prefix length. Working these out would take longer than all else that a prefix needs.
+_SHAPES = {
+    version: {length: _shape(size, length) for length in range(8 * size + 1)}
+    for version, size in [(4, 4), (6, 16)]
+}
 
 
 class MalformedUpdateError(ValueError):
@@ -35,8 +47,7 @@ def parse_update(body: bytes, attribute_type: int) -> Update:
     withdrawn, at = _counted(body, 0, 2)
     packed_attributes, at = _counted(body, at, 2)
     attributes = _attributes(packed_attributes)
-    update = Update(_prefixes(withdrawn, 4), _prefixes(body[at:], 4))
-    update.key_attribute = attributes.get(attribute_type)
+    update = Update(_prefixes(withdrawn, 4), _prefixes(body[at:], 4), (), attributes.get(attribute_type))
 
     if len(body) == 4:
         update.end_of_rib = 4
@@ -67,29 +78,38 @@ def _counted(data: bytes, at: int, width: int) -> tuple[bytes, int]:
 
 def _attributes(data: bytes) -> dict[int, bytes]:
     attributes: dict[int, bytes] = {}
-    at = 0
-    while at < len(data):
-        value, end = _counted(data, at + 2, 2 if data[at] & _EXTENDED_LENGTH else 1)
-        attributes.setdefault(data[at + 1], value)
-        at = end
+    at, size = 0, len(data)
+    while at < size:
+        extended = data[at] & _EXTENDED_LENGTH
+        start = at + (4 if extended else 3)
+        if start > size:
+            raise MalformedUpdateError("an attribute is cut short")
+        code = data[at + 1]
+        at = start + (data[start - 2] << 8 | data[start - 1] if extended else data[start - 1])
+        if code not in attributes:
+            attributes[code] = data[start:at]
+    if at > size:
+        raise MalformedUpdateError("a length overruns the attributes")
     return attributes
 
 
 def _prefixes(data: bytes, version: int) -> list[Prefix]:
-    size = _ADDRESS_BYTES[version]
+    shapes = _SHAPES[version]
     prefixes = []
-    at = 0
-    while at < len(data):
-        length = data[at]
-        end = at + 1 + (length + 7) // 8
-        if length > 8 * size or end > len(data):
+    at, size = 0, len(data)
+    while at < size:
+        shape = shapes.get(data[at])
+        if not shape or (end := at + shape[0]) > size:
             raise MalformedUpdateError("a prefix is too long")
-        prefixes.append(Prefix.covering(data[at + 1 : end].ljust(size, b"\0"), length))
+        prefix = Prefix(data[at + 1 : end] + shape[1])
+        prefixes.append(
+            Prefix.covering(prefix.address, prefix.length) if data[end - 1] & shape[2] else prefix
+        )
         at = end
     return prefixes
 
 
-@lru_cache(maxsize=2**16)  # so that routes with one path mostly share one tuple
+@lru_cache(maxsize=2**18)  # so that routes with one path mostly share one tuple
 def _path(data: bytes) -> AsPath | None:
     """Prepending is collapsed and confederation segments are removed. None if it is malformed."""
     path: list[int | frozenset[int]] = []

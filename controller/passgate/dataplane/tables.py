@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from passgate.wire.keys import Key
 
 Address = IPv4Address | IPv6Address
+_FAMILIES = {4: socket.AF_INET, 16: socket.AF_INET6}  # by the size of an address
 
 # Nearest AS first; an AS_SET is a frozenset. The empty path is that of our own address space.
 AsPath = tuple[int | frozenset[int], ...]
@@ -44,8 +45,7 @@ class Prefix(bytes):
         return self[-1]
 
     def __str__(self) -> str:
-        family = socket.AF_INET if len(self) == 5 else socket.AF_INET6
-        return f"{socket.inet_ntop(family, self[:-1])}/{self[-1]}"
+        return f"{socket.inet_ntop(_FAMILIES[len(self) - 1], self[:-1])}/{self[-1]}"
 
     def __repr__(self) -> str:
         return f"Prefix({self})"
@@ -76,9 +76,12 @@ def route_lines(
     yield from preamble(replace)
     for prefix in withdrawn:
         yield f"withdraw {prefix}\n"
+    texts: dict[AsPath, str] = {}  # a full table has several routes for each path
     for prefix, path, shared in routes:
-        hops = " ".join(map(_hop, path)) or "local"
-        yield f"route {prefix} {hops}{' shared' if shared else ''}\n"
+        if not (hops := texts.get(path)):
+            hops = texts[path] = " ".join(map(_hop, path)) or "local"
+        address = socket.inet_ntop(_FAMILIES[len(prefix) - 1], prefix[:-1])  # as `str` does, but sooner
+        yield f"route {address}/{prefix[-1]} {hops}{' shared' if shared else ''}\n"
 
 
 def key_lines(
@@ -90,13 +93,15 @@ def key_lines(
     for asn in forgotten:
         yield f"forget {asn}\n"
     for peer in peers:
-        words = [f"peer {peer.asn} parity={peer.parity}"]
-        words += [f"endpoint={endpoint}" for endpoint in peer.endpoints]
-        words += [f"stamp{ours}={key.raw.hex()}" for ours, key in sorted(peer.stamp.items())]
-        words += [f"verify{its}{ours}={key.raw.hex()}" for (its, ours), key in sorted(peer.verify.items())]
-        if peer.confirmed:
-            words.append("confirmed")
-        yield " ".join(words) + "\n"
+        line = f"peer {peer.asn} parity={peer.parity}"
+        for endpoint in peer.endpoints:
+            packed = endpoint.packed  # `ipaddress` takes several times as long to print it
+            line += f" endpoint={socket.inet_ntop(_FAMILIES[len(packed)], packed)}"
+        for ours, key in peer.stamp.items():
+            line += f" stamp{ours}={key.raw.hex()}"
+        for (its, ours), key in peer.verify.items():
+            line += f" verify{its}{ours}={key.raw.hex()}"
+        yield line + (" confirmed\n" if peer.confirmed else "\n")
 
 
 def preamble(replace: bool) -> Iterator[str]:
