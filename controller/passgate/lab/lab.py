@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections.abc import Callable
 from functools import cached_property
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,12 +15,12 @@ from passgate.control.status import Status, read_status
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.dataplane.engines import error_line
 from passgate.errors import UserError
-from passgate.lab import rundir, switch
+from passgate.lab import bird, rundir, switch
 from passgate.lab.job import Job, Result
-from passgate.lab.layout import Layout
+from passgate.lab.layout import Layout, Network, Peer
 from passgate.lab.protocol import Report, Request, ServiceState, SupervisorClient
+from passgate.lab.routing import routing_daemon
 from passgate.lab.rundir import (
-    BIRD_SOCKET,
     CONTROLLER_CONFIG,
     ENGINE_CONFIG,
     ENGINE_SOCKET,
@@ -113,9 +114,12 @@ class Lab:
 
     def bgp_sessions(self, router: str) -> dict[str, bool]:
         """Whether each of the router's sessions is established."""
-        socket = self.directory.file(router, BIRD_SOCKET)
-        rows = map(str.split, self.run(router, "birdc", "-s", str(socket), "show protocols").splitlines())
-        return {row[0]: "Established" in row for row in rows if row[1:2] == ["BGP"]}
+        node = self.layout.node(router)
+        return routing_daemon(node).sessions(node, self.directory)
+
+    def withdrawn_prefixes(self) -> set[Network]:
+        record = self.directory.withdrawn
+        return set(map(ip_network, record.read_text().split() if record.exists() else []))
 
     def kernel_routes(self, node: str) -> set[str]:
         """Destinations as `ip route` writes them: a host route has no length."""
@@ -136,9 +140,25 @@ class Lab:
             self.run(end.node.name, "ip", "link", "set", end.device, "up" if up else "down")
             for command in end.default_route_commands if up else []:
                 self.run(end.node.name, *command)
+            if end.peer is Peer.MEMBER:  # a route server cannot see that one port of its LAN is down
+                bird.set_sessions(end, self.directory, up)
+
+    def set_prefix(self, prefix: str, announced: bool) -> None:
+        """Withdraws one of an AS's further prefixes from its neighbours, or announces it again."""
+        owners = {it: domain for domain in self.layout.domains for it in domain.further_prefixes}
+        try:
+            network = ip_network(prefix)
+            domain = owners[network]
+        except (ValueError, KeyError):
+            known = ", ".join(map(str, owners)) or "none"
+            raise UserError(f"{prefix!r} is in no AS's `prefixes`; the topology has {known}") from None
+        withdrawn = self.withdrawn_prefixes() - {network} | (set() if announced else {network})
+        self.directory.withdrawn.write_text("".join(f"{each}\n" for each in withdrawn))
+        for router in domain.routers:
+            routing_daemon(router).announce(router, self.directory, withdrawn)
 
     def stop_service(self, node: str, service: str) -> None:
-        """Kills a router's `bird`, `engine`, `switch` or `controller`."""
+        """Kills a router's `bird`, `zebra`, `bgpd`, `engine`, `switch` or `controller`."""
         self._request({"stop": (node, service)})
 
     def start_service(self, node: str, service: str) -> None:

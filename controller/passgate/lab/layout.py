@@ -6,6 +6,9 @@ The n-th AS of the file owns 10.n.0.0/16 and 2001:db8:n::/48. Inside them:
     tunnel endpoint       10.n.0.254       2001:db8:n::254
     host h's subnet       10.n.h.0/24      2001:db8:n:h::/64      the router is 1, the host 2
     link subnets          from 10.n.128.0  from 2001:db8:n:8000::
+
+The x-th exchange has 10.0.x.0/24 and 2001:db8:0:x::/64, which no AS owns or announces. Its m-th member is
+m there, and its route server 254.
 """
 
 from __future__ import annotations
@@ -27,11 +30,13 @@ from ipaddress import (
 )
 
 from passgate.errors import UserError
-from passgate.lab.topology import BMV2, AutonomousSystem, Topology
+from passgate.lab.topology import BMV2, AutonomousSystem, Exchange, Topology
 
 Address = IPv4Address | IPv6Address
 Interface = IPv4Interface | IPv6Interface
 Network = IPv4Network | IPv6Network
+
+ROUTE_SERVER = 254
 
 
 class Peer(StrEnum):
@@ -43,11 +48,13 @@ class Peer(StrEnum):
     CUSTOMER = "customer"
     PEER = "peer"
     PROVIDER = "provider"
+    EXCHANGE = "exchange"
+    MEMBER = "member"
 
 
 @dataclass(eq=False)
 class Domain:
-    """An AS. Here and below, a list of addresses has one for each family, IPv4 first."""
+    """An AS, or an exchange's route server. Here and below, a list of addresses has one for each family, IPv4 first."""
 
     spec: AutonomousSystem
     index: int
@@ -61,8 +68,22 @@ class Domain:
         return self.spec.number
 
     @property
-    def prefixes(self) -> list[Network]:
+    def aggregates(self) -> list[Network]:
         return [ip_network(text) for text in self._within("0.0/16", ":/48")]
+
+    @property
+    def further_prefixes(self) -> list[Network]:
+        return [ip_network(text) for text in self.spec.prefixes]
+
+    @property
+    def prefixes(self) -> list[Network]:
+        """All that the AS originates."""
+        return self.aggregates + self.further_prefixes
+
+    @property
+    def further_addresses(self) -> list[Address]:
+        """The first of each further prefix. All the AS's routers answer there."""
+        return [prefix[1] for prefix in self.further_prefixes]
 
     @property
     def endpoints(self) -> list[Address]:
@@ -83,7 +104,11 @@ class Domain:
         return [ip_network(text) for text in texts]
 
     def neighbours(self, *kinds: Peer) -> set[Domain]:
-        return {port.far.node.domain for router in self.routers for port in router.ports_to(*kinds)}
+        ports = [port for router in self.routers for port in router.ports]
+        found = {port.far.node.domain for port in ports if port.peer in kinds}
+        if Peer.PEER in kinds:
+            found |= {member.node.domain for port in ports for member in port.other_members} - {self}
+        return found
 
     def reachable(self) -> set[Domain]:
         """The other ASes that a valley-free path leads to: up through providers, across once, then down."""
@@ -107,7 +132,7 @@ def _closure(start: Iterable[Domain], kind: Peer) -> set[Domain]:
 
 @dataclass(eq=False)
 class Node:
-    """A host or a router."""
+    """A host, a router or an exchange."""
 
     name: str
     domain: Domain
@@ -117,6 +142,10 @@ class Node:
     @property
     def is_router(self) -> bool:
         return bool(self.loopbacks)
+
+    @property
+    def role(self) -> str:
+        return "router" if self.is_router else "exchange" if self.ports_to(Peer.MEMBER) else "host"
 
     @property
     def upgraded(self) -> bool:
@@ -129,7 +158,7 @@ class Node:
 
     @property
     def addresses(self) -> list[Address]:
-        """Where the node is reached: a router's loopback, a host's only interface."""
+        """Where the node is reached: a router's loopback, a host's only interface, an exchange's server."""
         return self.loopbacks or [address.ip for address in self.ports[0].addresses]
 
     @property
@@ -147,7 +176,7 @@ class Node:
 
     @property
     def external_ports(self) -> list[Port]:
-        return self.ports_to(Peer.CUSTOMER, Peer.PEER, Peer.PROVIDER)
+        return self.ports_to(Peer.CUSTOMER, Peer.PEER, Peer.PROVIDER, Peer.EXCHANGE)
 
     def port(self, peer: str) -> Port:
         for port in self.ports:
@@ -159,13 +188,26 @@ class Node:
 
 @dataclass(eq=False)
 class Port:
-    """One end of a link."""
+    """One end of a link. All the ports of an exchange have its route server's addresses."""
 
     node: Node
     peer: Peer
     addresses: list[Interface]
     rate: int | None
+    prepend: int = 0
+    ethernet: str | None = None
     far: Port = field(init=False, repr=False)
+
+    @property
+    def relation(self) -> Peer:
+        """What the ASes behind an external port are to this one."""
+        return Peer.PEER if self.peer is Peer.EXCHANGE else self.peer
+
+    @property
+    def other_members(self) -> list[Port]:
+        """If this port leads to an exchange, those of the other routers there."""
+        seats = self.far.node.ports_to(Peer.MEMBER)
+        return [seat.far for seat in seats if seat is not self.far]
 
     @property
     def device(self) -> str:
@@ -196,6 +238,10 @@ class Port:
         """The port's name in Click and BIRD."""
         return f"to_{self.far.node.name}"
 
+    def session(self, family: int) -> str:
+        """The name of its BGP session."""
+        return f"{self.identifier}_v{family}"
+
     @property
     def default_route_commands(self) -> list[list[str]]:
         """What a host runs whenever its interface has come up. Routers learn their routes."""
@@ -223,6 +269,10 @@ class Layout:
             if near.domain is not far.domain:
                 kinds = (Peer.CUSTOMER, Peer.PROVIDER) if link.provider else (Peer.PEER, Peer.PEER)
                 self._join((near, far), kinds, near.domain.take_link_subnets(), link.rate)
+                for port in self.links[-1]:
+                    port.prepend = link.prepend.get(port.node.name, 0)
+        for index, exchange in enumerate(topology.exchanges, 1):
+            self._add_exchange(exchange, index)
         for index, it in enumerate(topology.reservations):
             if self.nodes[it.destination].domain not in self.nodes[it.source].domain.reachable():
                 raise UserError(
@@ -232,6 +282,10 @@ class Layout:
     @property
     def routers(self) -> list[Node]:
         return [node for node in self.nodes.values() if node.is_router]
+
+    @property
+    def exchanges(self) -> list[Node]:
+        return [self.nodes[exchange.name] for exchange in self.topology.exchanges]
 
     @property
     def upgraded_routers(self) -> list[Node]:
@@ -255,14 +309,32 @@ class Layout:
             ends = (self.nodes[router], self.nodes[name])
             self._join(ends, (Peer.HOST, Peer.GATEWAY), domain.host_subnets(number), None)
 
+    def _add_exchange(self, spec: Exchange, index: int) -> None:
+        domain = Domain(AutonomousSystem(number=spec.number, routers=[spec.name]), 0, self.families, None)
+        exchange = self.nodes[spec.name] = Node(spec.name, domain)
+        subnets = domain.host_subnets(index)
+        server = _numbered(subnets, ROUTE_SERVER)
+        for number, name in enumerate(spec.members, 1):
+            member = Port(self.nodes[name], Peer.EXCHANGE, _numbered(subnets, number), spec.rate)
+            member.prepend = spec.prepend.get(name, 0)
+            member.ethernet = f"02:00:0a:00:{index:02x}:{number:02x}"
+            self._connect(member, Port(exchange, Peer.MEMBER, server, spec.rate))
+
     def _join(
         self, nodes: tuple[Node, Node], kinds: tuple[Peer, Peer], subnets: list[Network], rate: int | None
     ) -> None:
         near, far = (
-            Port(node, kind, [ip_interface(f"{net[number]}/{net.prefixlen}") for net in subnets], rate)
+            Port(node, kind, _numbered(subnets, number), rate)
             for number, node, kind in zip((1, 2), nodes, kinds, strict=True)
         )
+        self._connect(near, far)
+
+    def _connect(self, near: Port, far: Port) -> None:
         near.far, far.far = far, near
         near.node.ports.append(near)
         far.node.ports.append(far)
         self.links.append((near, far))
+
+
+def _numbered(subnets: list[Network], number: int) -> list[Interface]:
+    return [ip_interface(f"{subnet[number]}/{subnet.prefixlen}") for subnet in subnets]

@@ -4,21 +4,26 @@ An upgraded router is two namespaces, so that no frame can pass its engine by:
 
     peer <==> to-PEER [ NAME.engine: no addresses, no forwarding ] os-PEER <==> to-PEER [ NAME: Linux ]
 
-Mininet's `Mininet` class is not used: it raises the machine's limits for good, and labs have no switches.
+An exchange is one namespace, with a Linux bridge and the route server.
+
+Mininet's `Mininet` class is not used: it raises the machine's limits for good.
 """
 
 import shlex
 import subprocess
+from collections import defaultdict
 from typing import Any
 
 from mininet.link import Link
 from mininet.node import Host
 
 from passgate.errors import UserError
-from passgate.lab.layout import Layout, Node, Port
+from passgate.lab import frr
+from passgate.lab.layout import Layout, Node, Peer, Port
 from passgate.lab.machine import offloads_off
 
 QUEUE_BYTES = 150_000
+BRIDGE = "lan"
 
 ENGINE_SYSCTLS = {"ipv4.ip_forward": 0}
 HOST_SYSCTLS = {
@@ -33,12 +38,15 @@ class Network:
     def __init__(self, layout: Layout) -> None:
         self._ipv6 = layout.topology.ipv6
         self._hosts: dict[str, Host] = {}
+        self._queued: defaultdict[str, list[str]] = defaultdict(list)
         for node in layout.nodes.values():
             self._add_node(node)
+        self._flush()  # interfaces take their settings from the defaults of the moment
         for near, far in layout.links:
             self._add_veth(near.node.wire_namespace, near.device, far.node.wire_namespace, far.device)
             self._add_port(near)
             self._add_port(far)
+        self._flush()
 
     @property
     def pids(self) -> dict[str, int]:
@@ -63,8 +71,13 @@ class Network:
                 settings[f"ipv6.conf.{scope}.accept_dad"] = 0
                 settings[f"ipv6.conf.{scope}.keep_addr_on_down"] = 1
         self._add_namespace(node.name, settings, ipv6=self._ipv6)
-        for address in node.loopbacks:
-            self._run(node.name, "ip", "address", "add", address, "dev", "lo")
+        if node.role == "exchange":
+            self._add_bridge(node)
+        if node.is_router:
+            for address in node.loopbacks + node.domain.further_addresses:
+                self._run(node.name, "ip", "address", "add", address, "dev", "lo")
+            for command in frr.route_commands(node):
+                self._run(node.name, *command)
         if node.upgraded:
             for address in node.domain.endpoints:
                 self._run(node.name, "ip", "address", "add", address, "dev", "lo")
@@ -78,6 +91,23 @@ class Network:
         # A kernel without IPv6 has none to disable, hence --ignore.
         self._run(name, "sysctl", "--ignore", *(f"net.{key}={value}" for key, value in settings.items()))
         self._run(name, "ip", "link", "set", "lo", "up")
+
+    def _add_bridge(self, exchange: Node) -> None:
+        self._run(exchange.name, "ip", "link", "add", "name", BRIDGE, "type", "bridge", "mcast_snooping", 0)
+        # Else it would borrow the lowest address among its ports.
+        self._run(exchange.name, "ip", "link", "set", BRIDGE, "address", "02:00:0a:00:00:fe", "up")
+        self._run(exchange.name, *offloads_off(BRIDGE))
+        for address in exchange.ports[0].addresses:
+            self._run(exchange.name, "ip", "address", "add", address, "dev", BRIDGE)
+
+    def _add_seat(self, port: Port) -> None:
+        """Verifiers trust the Ethernet source, so each port takes only its member's, as at real exchanges."""
+        name, device = port.node.name, port.device
+        self._run(name, "ip", "link", "set", device, "master", BRIDGE)
+        self._run(name, "bridge", "link", "set", "dev", device, "learning", "off", "flood", "off")
+        self._run(name, "bridge", "fdb", "replace", port.far.ethernet, "dev", device, "master", "static")
+        # Linux has had this since 5.18. An older one runs the lab without the filter.
+        self._queued[name].append(f"bridge link set dev {device} locked on || true")
 
     def _add_veth(self, near: str, near_device: str, far: str, far_device: str) -> None:
         Link(self._hosts[near], self._hosts[far], intfName1=near_device, intfName2=far_device)
@@ -94,13 +124,31 @@ class Network:
             burst = max(2 * 1514, port.rate // 8 // 100)
             shaper = ("tbf", "rate", f"{port.rate}bit", "burst", burst, "limit", QUEUE_BYTES)
             self._run(node.name, "tc", "qdisc", "add", "dev", port.device, "root", *shaper)
+        if port.peer is Peer.MEMBER:
+            self._add_seat(port)
+            return
+        if port.ethernet:
+            self._run(node.name, "ip", "link", "set", port.device, "address", port.ethernet)
         for address in port.addresses:
             self._run(node.name, "ip", "address", "add", address, "dev", port.device)
         for command in port.default_route_commands:
             self._run(node.name, *command)
 
     def _run(self, namespace: str, *words: object) -> None:
-        command = [str(word) for word in words]
-        _, errors, status = self._hosts[namespace].pexec(command)
-        if status:
-            raise UserError(f"in {namespace}, `{shlex.join(command)}` failed: {' '.join(errors.split())}")
+        """Takes effect at the next flush: entering a namespace costs more than most commands."""
+        self._queued[namespace].append(shlex.join(map(str, words)))
+
+    def _flush(self) -> None:
+        for namespace, commands in self._queued.items():
+            script = "".join(
+                f"{{ {command}; }} >/dev/null || {{ echo {index}; exit 1; }}\n"
+                for index, command in enumerate(commands)
+            )
+            shell = self.popen(
+                namespace, ["sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            )
+            failed, errors = shell.communicate(script.encode())
+            if shell.returncode:
+                command = commands[int(failed)] if failed else "sh"
+                raise UserError(f"in {namespace}, `{command}` failed: {' '.join(errors.decode().split())}")
+        self._queued.clear()

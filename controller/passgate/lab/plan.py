@@ -8,12 +8,11 @@ from passgate.control.state import Identity, save_identity
 from passgate.dataplane.engines import Engine, find_engine
 from passgate.lab import switch
 from passgate.lab.layout import Layout, Node
-from passgate.lab.render.bird import bird_config
 from passgate.lab.render.click import click_config, libraries
-from passgate.lab.render.controller import controller_config
+from passgate.lab.render.controller import controller_config, write_credentials
+from passgate.lab.render.frr import controller_table
+from passgate.lab.routing import routing_daemon
 from passgate.lab.rundir import (
-    BIRD_CONFIG,
-    BIRD_SOCKET,
     CONTROLLER_CONFIG,
     ENGINE_CONFIG,
     ENGINE_SOCKET,
@@ -35,24 +34,21 @@ def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
     for domain in layout.domains:
         for router in domain.routers:
             (directory.path / router.name).mkdir()
-            services.append(_bird(router, directory))
+            services += routing_daemon(router).services(router, directory)
         if domain.spec.upgraded:
             engine = find_engine(None if domain.engine == BMV2 else domain.engine)
             identity = Identity.generate(domain.number)
+            write_credentials(domain, directory)
             for router in domain.routers:
                 engines[router.name] = BMV2 if router.switched else engine.name
                 if router.switched:
                     services.append(switch.service(router, directory))
                 services.append(_engine(router, engine, directory))
                 services.append(_controller(router, layout, identity, directory))
+    for exchange in layout.exchanges:
+        (directory.path / exchange.name).mkdir()
+        services += routing_daemon(exchange).services(exchange, directory)
     return Plan(version=1, topology=topology, engines=engines, services=services)
-
-
-def _bird(router: Node, directory: RunDirectory) -> Service:
-    config = directory.file(router.name, BIRD_CONFIG)
-    config.write_text(bird_config(router))
-    command = ["bird", "-f", "-c", str(config), "-s", str(directory.file(router.name, BIRD_SOCKET))]
-    return Service(node=router.name, name="bird", namespace=router.name, command=command)
 
 
 def _engine(router: Node, engine: Engine, directory: RunDirectory) -> Service:
@@ -75,6 +71,6 @@ def _engine(router: Node, engine: Engine, directory: RunDirectory) -> Service:
 def _controller(router: Node, layout: Layout, identity: Identity, directory: RunDirectory) -> Service:
     save_identity(directory.file(router.name, STATE_DIRECTORY), identity)
     config = directory.file(router.name, CONTROLLER_CONFIG)
-    config.write_text(controller_config(router, layout))
+    config.write_text(controller_config(router, layout) + controller_table(router))
     command = [*PASSGATE, "controller", str(config)]
     return Service(node=router.name, name="controller", namespace=router.name, command=command)

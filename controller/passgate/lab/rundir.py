@@ -29,6 +29,7 @@ MARKER = ".passgate-lab"
 
 # In each router's directory.
 BIRD_CONFIG, BIRD_SOCKET = "bird.conf", "bird.sock"
+FRR_DIRECTORY = "frr"
 ENGINE_CONFIG, ENGINE_SOCKET = "router.click", "engine.sock"
 REPLAY_WINDOWS = "replay.windows"
 CONTROLLER_CONFIG, STATE_DIRECTORY = "controller.toml", "state"
@@ -71,6 +72,11 @@ class RunDirectory:
     @property
     def supervisor_log(self) -> Path:
         return self.path / "supervisor.log"
+
+    @property
+    def withdrawn(self) -> Path:
+        """The prefixes that are not announced just now, one to a line."""
+        return self.path / "withdrawn"
 
     def file(self, node: str, name: str) -> Path:
         return self.path / node / name

@@ -87,8 +87,10 @@ def controller_tables(router: Node) -> Iterator[str]:
             addresses=port.addresses,
             gtsm=True,
             neighbor=port.far.node.domain.number,
-            relation=port.peer,
+            relation=port.relation,
         )
+        if members := {f'"{it.ethernet}"': it.node.domain.number for it in port.other_members}:
+            yield _table("[dataplane.switch.port.exchange]", **members)
 
 
 def counters(port: Port, directory: RunDirectory, by: str) -> dict[str, int]:

@@ -1,14 +1,14 @@
-"""A router's bird.conf. A legacy router's holds nothing that knows of Passport."""
+"""The bird.conf of a router or a route server. A legacy router's holds nothing that knows of Passport."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from passgate.lab.layout import Node, Peer, Port
+from passgate.lab.layout import Network, Node, Peer, Port
 
 # Valley-free routing: prefer customers' routes, and give peers and providers no others.
 LOCAL_PREFERENCE = {Peer.CUSTOMER: 300, Peer.PEER: 200, Peer.PROVIDER: 100}
 
 HEADER = """\
-# BIRD on {name}, a router of AS {number}.
+# BIRD on {name}, a {kind} of AS {number}.
 
 log stderr {{ info, remote, warning, error, auth, fatal, bug }};
 router id {router_id};
@@ -30,8 +30,9 @@ template bgp session {{
 FAMILY = """
 # IPv{family}
 
-define OURS{family} = [ {prefix} ];
-define INSIDE{family} = [ {prefix}+ ];
+define OURS{family} = [ {ours} ];
+define ANNOUNCED{family} = [ {announced} ];
+define INSIDE{family} = [ {inside} ];
 
 protocol direct direct{family} {{ ipv{family}; }}
 
@@ -43,15 +44,19 @@ protocol kernel kernel{family} {{
   }};
 }}
 
-protocol static aggregate{family} {{ ipv{family} {{ preference 10; }}; route {prefix} unreachable; }}
+protocol static aggregate{family} {{ ipv{family} {{ preference 10; }}; {aggregates} }}
 """
 
+# A route with an empty path is a subnet of one of our routers. Its space may be a neighbour's or an exchange's.
 EXTERNAL_SESSION = """
 protocol bgp {name} from session {{
-  neighbor {neighbor} as {number}; # a {relation}
+  neighbor {neighbor} as {number}; # {relation}
   ipv{family} {{
     import filter {{ if net ~ INSIDE{family} then reject; bgp_local_pref = {preference}; accept; }};
-    export where net ~ OURS{family} || (source = RTS_BGP && net !~ INSIDE{family}{only_customers});
+    export filter {{
+      if net !~ ANNOUNCED{family} && !(source = RTS_BGP && bgp_path.len > 0{only_customers}) then reject;
+     {prepend} accept;
+    }};
   }};
 }}
 """
@@ -62,6 +67,15 @@ protocol bgp {name} from session {{
   neighbor {neighbor} as OUR_AS;
   direct;
   ipv{family} {{ import all; export where net !~ OURS{family}; next hop self; }};
+}}
+"""
+
+# It changes neither path nor next hop, and installs no route: packets go from member to member.
+MEMBER_SESSION = """
+protocol bgp {name} from session {{
+  neighbor {neighbor} as {number};
+  rs client;
+  ipv{family} {{ import all; export all; next hop keep; }};
 }}
 """
 
@@ -85,26 +99,36 @@ protocol bgp controller {{
 """
 
 CONTROLLER_CHANNELS = {
-    4: "  ipv4 { import filter from_controller; export where source = RTS_BGP && net !~ INSIDE4; };\n",
-    6: "  ipv6 { import filter from_controller; export where source = RTS_BGP && net !~ INSIDE6;\n"
+    4: "  ipv4 { import filter from_controller; export where source = RTS_BGP && bgp_path.len > 0; };\n",
+    6: "  ipv6 { import filter from_controller; export where source = RTS_BGP && bgp_path.len > 0;\n"
     "         next hop address 100::1; };\n",
 }
 
 
-def bird_config(router: Node) -> str:
-    return "".join(_sections(router))
-
-
-def _sections(router: Node) -> Iterator[str]:
-    domain = router.domain
-    yield HEADER.format(
+def bird_config(router: Node, withdrawn: Collection[Network] = ()) -> str:
+    header = HEADER.format(
         name=router.name,
-        number=domain.number,
-        router_id=router.loopbacks[0],
+        kind="router" if router.is_router else "route server",
+        number=router.domain.number,
+        router_id=router.addresses[0],
         from_customer=LOCAL_PREFERENCE[Peer.CUSTOMER],
     )
+    return header + "".join(_sections(router, withdrawn))
+
+
+def _sections(router: Node, withdrawn: Collection[Network]) -> Iterator[str]:
+    domain = router.domain
     for index, family in enumerate(domain.families):
-        yield FAMILY.format(family=family, prefix=domain.prefixes[index], loopback=router.loopbacks[index])
+        if router.is_router:
+            ours = [prefix for prefix in domain.prefixes if prefix.version == family]
+            yield FAMILY.format(
+                family=family,
+                ours=_set(ours),
+                announced=_set(prefix for prefix in ours if prefix not in withdrawn),
+                inside=_set(f"{prefix}+" for prefix in ours),
+                aggregates=" ".join(f"route {prefix} unreachable;" for prefix in ours),
+                loopback=router.loopbacks[index],
+            )
         for port in router.ports:
             if port.peer is not Peer.HOST:
                 yield _session(port, index, family)
@@ -115,16 +139,23 @@ def _sections(router: Node) -> Iterator[str]:
 
 def _session(port: Port, index: int, family: int) -> str:
     names = {
-        "name": f"{port.identifier}_v{family}",
+        "name": port.session(family),
         "neighbor": port.far.addresses[index].ip,
+        "number": port.far.node.domain.number,
         "family": family,
     }
     if port.peer is Peer.INTERNAL:
         return INTERNAL_SESSION.format(**names)
+    if port.peer is Peer.MEMBER:
+        return MEMBER_SESSION.format(**names)
     return EXTERNAL_SESSION.format(
         **names,
-        number=port.far.node.domain.number,
         relation=port.peer,
-        preference=LOCAL_PREFERENCE[port.peer],
+        preference=LOCAL_PREFERENCE[port.relation],
         only_customers="" if port.peer is Peer.CUSTOMER else " && bgp_local_pref = FROM_CUSTOMER",
+        prepend=" bgp_path.prepend(OUR_AS);" * port.prepend,
     )
+
+
+def _set(members: Iterable[object]) -> str:
+    return ", ".join(map(str, members))

@@ -76,10 +76,11 @@ def _state(router: Node) -> dict[str, str]:
     return {
         "AS": str(domain.number),
         "PREFIXES": _words(domain.prefixes),
-        "LOCAL": _words([*router.loopbacks, *domain.endpoints, *interfaces]),
+        "LOCAL": _words([*router.loopbacks, *domain.endpoints, *domain.further_addresses, *interfaces]),
         "LINKS": _words(address.network for port in others_links for address in port.addresses),
         "CUSTOMERS": _words(sorted(customer.number for customer in domain.neighbours(Peer.CUSTOMER))),
         "STAMPER": str(domain.routers.index(router)),
+        **({"MODE": domain.spec.mode} if domain.spec.mode != "enforce" else {}),
         **({"SEQUENCE": "true"} if domain.spec.replay else {}),
     }
 
@@ -101,7 +102,10 @@ def _port(port: Port) -> str:
         return f"{port.identifier} :: InternalPort({common}, {addresses});\n"
     if port.switched:
         return f"{port.identifier} :: SwitchedPort({common},\n    {addresses}, MTU {MTU}, GTSM true);\n"
-    neighbour = f"NEIGHBOR {port.far.node.domain.number}, RELATION {port.peer}"
+    neighbour = f"NEIGHBOR {port.far.node.domain.number}, RELATION {port.relation}"
+    if members := port.other_members:
+        senders = (f"{member.ethernet}={member.node.domain.number}" for member in members)
+        neighbour += f",\n    EXCHANGE {_words(senders)}"
     return (
         f"{port.identifier} :: ExternalPort({common},\n    {addresses}, MTU {MTU}, GTSM true, {neighbour});\n"
     )
