@@ -1,12 +1,15 @@
 // Elements that read and write classic pcap files. libpcap would not do: it also takes pcapng, and cuts
 // packets to the file's snapshot length, whereas Click does neither.
 #include <byteswap.h>
+#include <fcntl.h>
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <set>
 
+#include "runtime/descriptor.hh"
 #include "runtime/elements/standard.hh"
 #include "runtime/router.hh"
 
@@ -37,6 +40,56 @@ struct CloseFile {
   void operator()(FILE* file) const { std::fclose(file); }
 };
 using File = std::unique_ptr<FILE, CloseFile>;
+
+// Reads a file or a pipe in large pieces, and lends out its bytes where they lie. A packet takes less time
+// than one call of fread.
+class Reader {
+ public:
+  bool open(const char* path) {
+    file_.reset(::open(path, O_RDONLY | O_CLOEXEC));
+    return is_open();
+  }
+  bool is_open() const { return file_ >= 0; }
+  void close() { file_.reset(-1); }
+
+  // The next bytes, which last until the next call; null if the file has fewer.
+  const unsigned char* take(size_t size) {
+    if (end_ - next_ < size && !refill(size)) return nullptr;
+    next_ += size;
+    return &buffer_[next_ - size];
+  }
+
+  template <typename Header>
+  bool take_into(Header& header) {
+    const unsigned char* bytes = take(sizeof header);
+    if (bytes) std::memcpy(&header, bytes, sizeof header);
+    return bytes;
+  }
+
+  // After `take` has failed: whether that was at the very end of the file.
+  bool finished() const { return next_ == end_ && !failed_; }
+
+ private:
+  bool refill(size_t size) {
+    std::memmove(buffer_.data(), &buffer_[next_], end_ - next_);
+    end_ -= std::exchange(next_, 0);
+    while (end_ < size) {
+      ssize_t got = read(file_, &buffer_[end_], kLongest - end_);
+      failed_ = got < 0;
+      if (got <= 0) return false;
+      end_ += got;
+    }
+    return true;
+  }
+
+  static constexpr size_t kLongest = 1 << 16;
+
+  Descriptor file_;
+  std::array<unsigned char, kLongest + 1> buffer_;  // one more, so that its end has an address
+  size_t next_ = 0;
+  size_t end_ = 0;
+  bool failed_ = false;
+};
 
 bool reaches_queue(const Element* element, std::set<const Element*>& seen) {
   if (element->stores_packets()) return true;
@@ -75,8 +128,7 @@ class FromDump : public StandardElement {
   }
 
   int initialize(ErrorHandler* errh) override {
-    file_.reset(std::fopen(path_.c_str(), "rbe"));
-    if (!file_) return errh->error("%s: %s", path_.c_str(), std::strerror(errno));
+    if (!file_.open(path_.c_str())) return errh->error("%s: %s", path_.c_str(), std::strerror(errno));
     if (!read_file_header()) return errh->error("%s: not a classic pcap file", path_.c_str());
     if (output_is_push(0)) {
       // Click reads one packet at each turn. A batch would overflow a queue that keeps up with that.
@@ -91,7 +143,7 @@ class FromDump : public StandardElement {
   bool run_task(Task*) override {
     BatchBuilder batch;
     while (batch.count() < burst_) {
-      Packet* packet = pull(0);
+      Packet* packet = FromDump::pull(0);
       if (!packet) break;
       batch.add(packet);
     }
@@ -102,24 +154,15 @@ class FromDump : public StandardElement {
   }
 
   Packet* pull(int) override {
-    if (!active_ || !file_) return nullptr;
+    if (!active_ || !file_.is_open()) return nullptr;
     RecordHeader record{};
-    size_t got = std::fread(&record, 1, sizeof record, file_.get());
-    if (got == 0 && std::feof(file_.get())) {
-      file_.reset();
-      if (stop_) router()->loop().stop();
-      return nullptr;
-    }
-    if (got < sizeof record) return give_up("is cut short");
+    if (!file_.take_into(record)) return file_.finished() ? finish() : give_up("is cut short");
     uint32_t captured = native(record.captured_length);
     uint32_t length = native(record.length);
     if (captured > UINT16_MAX) return give_up("is longer than 65535 bytes");
-    WritablePacket* packet = Packet::make(kHeadroom, nullptr, captured, 0);
-    if (std::fread(packet->data(), 1, captured, file_.get()) < captured) {
-      packet->kill();
-      return give_up("is cut short");
-    }
-    if (captured > length) packet->take(captured - length);
+    const unsigned char* data = file_.take(captured);
+    if (!data) return give_up("is cut short");
+    WritablePacket* packet = Packet::make(kHeadroom, data, std::min(captured, length), 0);
     packet->set_extra_length(length - packet->length());
     packet->set_timestamp_anno(
         Timestamp::make_nsec(native(record.seconds), native(record.fraction) * (nano_ ? 1 : 1000)));
@@ -135,7 +178,7 @@ class FromDump : public StandardElement {
 
   bool read_file_header() {
     FileHeader header{};
-    if (std::fread(&header, sizeof header, 1, file_.get()) != 1) return false;
+    if (!file_.take_into(header)) return false;
     swapped_ = header.magic != kMicrosecondMagic && header.magic != kNanosecondMagic;
     nano_ = native(header.magic) == kNanosecondMagic;
     auto is = [this](uint16_t field, uint16_t value) {
@@ -145,16 +188,22 @@ class FromDump : public StandardElement {
            is(header.minor_version, 4);
   }
 
+  Packet* finish() {
+    file_.close();
+    if (stop_) router()->loop().stop();
+    return nullptr;
+  }
+
   Packet* give_up(const char* cause) {
     router()->fail(this, path_.str() + ": packet " + std::to_string(count_ + 1) + " " + cause);
-    file_.reset();
+    file_.close();
     return nullptr;
   }
 
   String path_;
   bool stop_ = false;
   bool active_ = true;
-  File file_;
+  Reader file_;
   bool swapped_ = false;
   bool nano_ = false;
   unsigned burst_ = 1;

@@ -1,5 +1,6 @@
 """The builtin engine means what Click means: each case in meaning.toml runs on every engine."""
 
+import random
 import struct
 import tomllib
 from pathlib import Path
@@ -57,6 +58,15 @@ def test_a_copy_keeps_bytes_times_and_lengths(engine, given, nano, expected):
     Path("in.pcap").write_bytes(given)
     engine.run(write_config(COPY), FILES | {"NANO": nano})
     assert Path("out.pcap").read_bytes() == expected
+
+
+def test_a_copy_keeps_frames_wherever_a_read_ends(engine):
+    chance = random.Random(1)
+    sizes = [65535, 1, 65535, *(chance.randrange(1, 40) for _ in range(30_000))]
+    frames = [chance.randbytes(size) for size in sizes]
+    write_capture("in.pcap", frames)
+    engine.run(write_config(COPY), FILES)
+    assert read_capture("out.pcap") == frames
 
 
 @pytest.mark.parametrize("name", ['a "b", (c) $IN ${x} \\ // /* \'', "línea\n2\t", "STOP true", "\udcff7"])

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <click/timestamp.hh>
+#include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 
 class WritablePacket;
@@ -16,10 +18,10 @@ class Packet {
   WritablePacket* uniqueify();
   void kill();
 
-  const unsigned char* data() const { return buffer_.get() + headroom_; }
+  const unsigned char* data() const { return data_; }
   uint32_t length() const { return length_; }
-  uint32_t headroom() const { return headroom_; }
-  uint32_t tailroom() const { return capacity_ - headroom_ - length_; }
+  uint32_t headroom() const { return data_ - buffer_.get(); }
+  uint32_t tailroom() const { return capacity_ - headroom() - length_; }
 
   WritablePacket* push(uint32_t bytes);  // grows at the front
   WritablePacket* put(uint32_t bytes);   // grows at the back
@@ -45,22 +47,63 @@ class Packet {
   friend class PacketBatch;
   friend class WritablePacket;
 
+  // Holds a full Ethernet frame with its headroom, so that nearly every packet can come from the pool.
+  static constexpr uint32_t kPooledCapacity = 2048;
+  static constexpr unsigned kMaxPooled = 4096;
+
   Packet() = default;
+  static WritablePacket* allocate(uint32_t capacity);
   void make_room(uint32_t headroom, uint32_t tailroom);
 
-  std::unique_ptr<unsigned char[]> buffer_;
-  uint32_t capacity_ = 0;
-  uint32_t headroom_ = 0;
+  // Killed packets, the latest first: its buffer is the likeliest to be in the cache.
+  static inline Packet* pool_ = nullptr;
+  static inline unsigned pooled_ = 0;
+
+  unsigned char* data_ = nullptr;
+  Packet* next_ = nullptr;
+  Timestamp timestamp_;
   uint32_t length_ = 0;
   uint32_t extra_length_ = 0;
-  Timestamp timestamp_;
-  Packet* next_ = nullptr;
+  uint32_t capacity_ = 0;
   unsigned batch_count_ = 0;
+  std::unique_ptr<unsigned char[]> buffer_;
 };
 
 class WritablePacket : public Packet {
  public:
-  unsigned char* data() const { return buffer_.get() + headroom_; }
+  unsigned char* data() const { return data_; }
 };
 
 inline WritablePacket* Packet::uniqueify() { return static_cast<WritablePacket*>(this); }
+
+inline WritablePacket* Packet::make(uint32_t headroom, const void* data, uint32_t length, uint32_t tailroom) {
+  Packet* packet = pool_;
+  if (packet && headroom + length + tailroom <= kPooledCapacity) {
+    pool_ = packet->next_;
+    pooled_--;
+  } else {
+    packet = allocate(headroom + length + tailroom);
+  }
+  packet->data_ = packet->buffer_.get() + headroom;
+  packet->next_ = nullptr;
+  packet->timestamp_ = {};
+  packet->length_ = length;
+  packet->extra_length_ = 0;
+  if (data) std::memcpy(packet->data_, data, length);
+  return packet->uniqueify();
+}
+
+inline void Packet::kill() {
+  if (capacity_ != kPooledCapacity || pooled_ == kMaxPooled) return delete uniqueify();
+  next_ = pool_;
+  pool_ = this;
+  pooled_++;
+}
+
+inline void Packet::pull(uint32_t bytes) {
+  bytes = std::min(bytes, length_);
+  data_ += bytes;
+  length_ -= bytes;
+}
+
+inline void Packet::take(uint32_t bytes) { length_ -= std::min(bytes, length_); }
