@@ -7,12 +7,27 @@
 #include "runtime/wiring.hh"
 
 namespace engine {
+namespace {
+
+Handler::Call constant(std::string value) {
+  return [value = std::move(value)](String& text, ErrorHandler*) {
+    text = value;
+    return 0;
+  };
+}
+
+}  // namespace
 
 Router::Router(Graph graph) : graph_(std::move(graph)) {
   for (const Graph::Node& node : graph_.nodes) {
     Element* element = elements_.emplace_back(find_class(node.class_name)->make()).get();
     element->router_ = this;
     element->name_ = node.name;
+    std::string arguments;
+    for (const std::string& argument : node.arguments)
+      arguments += (&argument == node.arguments.data() ? "" : ", ") + argument;
+    element->handler("class").read = constant(node.class_name);
+    element->handler("config").read = constant(arguments);
   }
   connect();
   add_global_handlers();
@@ -69,6 +84,9 @@ void Router::clean_up() {
 }
 
 void Router::add_global_handlers() {
+  std::string names = std::to_string(graph_.nodes.size()) + "\n";
+  for (const Graph::Node& node : graph_.nodes) names += node.name + "\n";
+  global_handlers_["list"].read = constant(names);
   global_handlers_["stop"].write = [this](String& text, ErrorHandler* errh) {
     if (!text.empty()) return errh->error("stop takes no data");
     loop_.stop();

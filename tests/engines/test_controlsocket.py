@@ -27,6 +27,19 @@ def test_reads_and_writes(engine):
             assert second.read("c.count") == "0"
 
 
+def test_a_client_can_find_every_element(engine):
+    config = """elementclass Line { $size | input -> q :: Queue($size) -> out :: Unqueue -> output }
+        source :: Idle -> line :: Line(7) -> c :: Classifier(12/0800, -); c [0], c [1] -> Discard"""
+    with running(engine, config) as (_, control):
+        count, *names = control.read("list").split()
+        found = {name: control.read(f"{name}.class").strip() for name in names}
+        assert int(count) == len(found) == 6
+        assert found.items() >= {"source": "Idle", "line/q": "Queue", "line/out": "Unqueue"}.items()
+        assert {"ControlSocket", "Discard"} < set(found.values())
+        arguments = [control.read(f"{name}.config").strip() for name in ("line/q", "line/out", "c")]
+        assert arguments == ["7", "", "12/0800, -"]
+
+
 def test_the_largest_write_and_a_read_parameter(engine):
     routes = "".join(f"route 10.{n // 256}.{n % 256}.0/24 {n + 1}\n" for n in range(2000))
     with running(engine, STATE) as (_, control):
