@@ -1,6 +1,5 @@
 #include "runtime/loop.hh"
 
-#include <poll.h>
 #include <algorithm>
 #include <optional>
 
@@ -27,8 +26,11 @@ void Timer::run() {
 namespace engine {
 namespace {
 
-// Spreads the cost of a poll over many packets, and still looks at the devices every few microseconds.
-constexpr int kRoundsPerPoll = 64;
+// The tasks get this many rounds to pass on one burst from each source, some of them a packet at a time.
+constexpr int kRoundsPerTurn = 64;
+// A busy loop polls only this often. That spreads a poll's cost, and lets the sources catch up between two
+// requests from a client that sends them back to back.
+constexpr int64_t kPollMicroseconds = 500;
 
 }  // namespace
 
@@ -37,17 +39,28 @@ void Loop::watch(int descriptor, short events, std::function<void()> ready) {
 }
 
 void Loop::run() {
+  Timestamp next_poll;
   while (!stopped_) {
-    run_timers();
-    bool busy = run_tasks();
-    if (!stopped_) wait(busy);
+    Timestamp now = Timestamp::now_steady();
+    run_timers(now);
+    bool busy = run_sources();
+    busy |= run_tasks();
+    if (stopped_ || (busy && now < next_poll)) continue;
+    wait(busy);
+    next_poll = Timestamp::now_steady() + Timestamp::make_usec(kPollMicroseconds);
   }
+}
+
+bool Loop::run_sources() {
+  bool found = false;
+  for (const auto& take : sources_) found |= take();
+  return found;
 }
 
 // Gives each scheduled task one turn per round, as Click does, so that no task outruns the one after it.
 // Returns whether work may be left.
 bool Loop::run_tasks() {
-  for (int round = 0; round < kRoundsPerPoll && !stopped_; round++) {
+  for (int round = 0; round < kRoundsPerTurn && !stopped_; round++) {
     bool ran = false;
     for (Task* task : tasks_) {
       if (!task->scheduled()) continue;
@@ -59,8 +72,7 @@ bool Loop::run_tasks() {
   return true;
 }
 
-void Loop::run_timers() {
-  Timestamp now = Timestamp::now_steady();
+void Loop::run_timers(Timestamp now) {
   for (Timer* timer : timers_) {
     if (timer->scheduled() && !(now < timer->expiry_steady())) timer->run();
   }
@@ -76,11 +88,10 @@ void Loop::wait(bool busy) {
   Timestamp delay = std::max(until.value_or(now), now) - now;
   timespec timeout{delay.sec(), delay.nsec()};
 
-  std::vector<pollfd> polled;
-  polled.reserve(watches_.size());
-  for (const auto& [descriptor, watch] : watches_) polled.push_back({descriptor, watch.events, 0});
-  if (ppoll(polled.data(), polled.size(), until ? &timeout : nullptr, nullptr) <= 0) return;
-  for (const pollfd& entry : polled) {
+  polled_.clear();
+  for (const auto& [descriptor, watch] : watches_) polled_.push_back({descriptor, watch.events, 0});
+  if (ppoll(polled_.data(), polled_.size(), until ? &timeout : nullptr, nullptr) <= 0) return;
+  for (const pollfd& entry : polled_) {
     auto found = entry.revents ? watches_.find(entry.fd) : watches_.end();
     if (found == watches_.end()) continue;
     std::function<void()> ready = found->second.ready;  // a copy, because it may end its own watch

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <click/timer.hh>
+#include <poll.h>
 #include <functional>
 #include <map>
 #include <vector>
@@ -17,6 +18,10 @@ class Loop {
   void watch(int descriptor, short events, std::function<void()> ready);
   void unwatch(int descriptor) { watches_.erase(descriptor); }
 
+  // For input that can be seen without a system call. `take` passes on one burst, and returns whether it
+  // found any. The source must watch a descriptor too, to wake the loop.
+  void add_source(std::function<bool()> take) { sources_.push_back(std::move(take)); }
+
   void run();
   void stop() { stopped_ = true; }
 
@@ -27,12 +32,15 @@ class Loop {
   };
 
   bool run_tasks();
-  void run_timers();
+  bool run_sources();
+  void run_timers(Timestamp now);
   void wait(bool busy);
 
   std::vector<Task*> tasks_;
   std::vector<Timer*> timers_;
+  std::vector<std::function<bool()>> sources_;
   std::map<int, Watch> watches_;
+  std::vector<pollfd> polled_;
   bool stopped_ = false;
 };
 

@@ -1,4 +1,8 @@
-// Elements that receive and send on a network device, a batch per system call.
+// Elements that receive and send on a network device: in through a ring, and out a batch per system call.
+//
+// Sending has no ring. A packet socket's costs as much as sendmmsg does, because the kernel still makes a
+// buffer for each frame. AF_XDP is faster, but goes round the device's queueing discipline and tcpdump, which
+// Click's frames pass through.
 #include <click/timer.hh>
 #include <arpa/inet.h>
 #include <linux/if_ether.h>
@@ -13,6 +17,7 @@
 #include <iostream>
 
 #include "runtime/descriptor.hh"
+#include "runtime/elements/ring.hh"
 #include "runtime/elements/standard.hh"
 #include "runtime/router.hh"
 
@@ -34,17 +39,18 @@ class DeviceElement : public StandardElement {
   }
 
   // The socket hears nothing until it is bound to a protocol, so no other device's frame slips in.
-  int open_socket(uint16_t protocol, ErrorHandler* errh) {
+  bool open_socket() {
     index_ = static_cast<int>(if_nametoindex(device_.c_str()));
-    if (index_ == 0) return system_error(errh);
-    socket_.reset(socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (index_ != 0) socket_.reset(socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    return socket_ >= 0;
+  }
+
+  bool bind_socket(uint16_t protocol) {
     sockaddr_ll address{};
     address.sll_family = AF_PACKET;
     address.sll_protocol = htons(protocol);
     address.sll_ifindex = index_;
-    if (socket_ < 0 || bind(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address) < 0)
-      return system_error(errh);
-    return 0;
+    return bind(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
   }
 
   template <typename T>
@@ -61,8 +67,6 @@ class DeviceElement : public StandardElement {
   size_t burst_ = 1;
   int index_ = 0;
   Descriptor socket_;
-  std::array<mmsghdr, kMaxBurst> messages_{};
-  std::array<iovec, kMaxBurst> buffers_{};
 };
 
 // FromDevice(DEVNAME [, PROMISC, SNAPLEN, HEADROOM, METHOD, BURST, TIMESTAMP, SNIFFER, OUTBOUND]): gives the
@@ -95,77 +99,64 @@ class FromDevice : public DeviceElement {
   void add_handlers() override {
     add_number_handler("count", count_);
     add_action_handler("reset_counts", [this] { count_ = 0; });
-    handler("kernel_drops").read = [this](String& text, ErrorHandler* errh) {
-      tpacket_stats since_last_read{};
-      socklen_t size = sizeof since_last_read;
-      if (getsockopt(socket_, SOL_PACKET, PACKET_STATISTICS, &since_last_read, &size) < 0)
-        return system_error(errh);
-      text = std::to_string(kernel_drops_ += since_last_read.tp_drops);
-      return 0;
-    };
+    // Click's kernel_drops starts again at each read. The second name tells a client that this one does not.
+    for (const char* name : {"kernel_drops", "total_kernel_drops"}) {
+      handler(name).read = [this](String& text, ErrorHandler*) {
+        text = std::to_string(ring_.drops());
+        return 0;
+      };
+    }
   }
 
   int initialize(ErrorHandler* errh) override {
-    if (open_socket(ETH_P_ALL, errh) < 0) return -1;
-    packet_mreq membership{index_, PACKET_MR_PROMISC, 0, {}};
-    if (promiscuous_ && !set_option(SOL_PACKET, PACKET_ADD_MEMBERSHIP, membership)) return system_error(errh);
-    // Linux takes a frame's VLAN tag off. Click puts it back only with PCAP.
-    if (method_ == "PCAP" && !set_option(SOL_PACKET, PACKET_AUXDATA, 1)) return system_error(errh);
+    if (!open_socket() || !ring_.attach(socket_)) return system_error(errh);
     // These only save work and loss, so a kernel may refuse them.
     set_option(SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
     if (!set_option(SOL_SOCKET, SO_RCVBUFFORCE, kSocketBuffer))
       set_option(SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
+    if (!bind_socket(ETH_P_ALL)) return system_error(errh);
+    packet_mreq membership{index_, PACKET_MR_PROMISC, 0, {}};
+    if (promiscuous_ && !set_option(SOL_PACKET, PACKET_ADD_MEMBERSHIP, membership)) return system_error(errh);
 
-    storage_.reset(new unsigned char[burst_ * snapshot_length_]);
-    for (size_t i = 0; i < burst_; i++) buffers_[i] = {&storage_[i * snapshot_length_], snapshot_length_};
-    router()->loop().watch(socket_, POLLIN, [this] { receive(); });
+    router()->loop().add_source([this] { return receive(); });
+    router()->loop().watch(socket_, POLLIN, [this] {
+      if (!ring_.front()) clear_error();
+    });
     return 0;
   }
 
  private:
   static constexpr uint32_t kMaxHeadroom = 8190;
-  // Holds what arrives at 100 Mbit/s while other processes have the CPU for a tenth of a second.
+  // For jumbo frames, which wait outside the ring. It takes memory only while they do.
   static constexpr int kSocketBuffer = 2 << 20;
 
-  struct Details {
-    sockaddr_ll sender;
-    alignas(cmsghdr) char control[CMSG_SPACE(sizeof(tpacket_auxdata))];
-  };
-
-  void receive() {
-    for (size_t i = 0; i < burst_; i++) {
-      Details& details = details_[i];
-      messages_[i].msg_hdr = {&details.sender,
-                              sizeof details.sender,
-                              &buffers_[i],
-                              1,
-                              details.control,
-                              sizeof details.control,
-                              0};
-    }
-    // A link that goes down is reported once, as an error that this call clears.
-    int received = recvmmsg(socket_, messages_.data(), burst_, MSG_TRUNC, nullptr);
-    Timestamp now = timestamp_ ? Timestamp::now() : Timestamp();
+  bool receive() {
+    // Linux takes a frame's VLAN tag off. Click puts it back only with PCAP.
+    bool keep_tags = ring_.front() && method_.str() == "PCAP";
     BatchBuilder batch;
-    for (int i = 0; i < received; i++) {
-      if (details_[i].sender.sll_pkttype == PACKET_OUTGOING) continue;
-      uint32_t kept = std::min<uint32_t>(messages_[i].msg_len, snapshot_length_);
-      WritablePacket* packet = Packet::make(headroom_, buffers_[i].iov_base, kept, 0);
-      packet->set_extra_length(messages_[i].msg_len - kept);
-      packet->set_timestamp_anno(now);
-      batch.add(restore_vlan_tag(packet, messages_[i].msg_hdr));
+    size_t taken = 0;
+    for (; taken < burst_ && ring_.front(); taken++, ring_.pop()) {
+      const tpacket2_hdr& slot = *ring_.front();
+      WritablePacket* packet = ring_.copy_front(headroom_, snapshot_length_);
+      if (!packet) continue;
+      if (timestamp_) packet->set_timestamp_anno(Timestamp::make_nsec(slot.tp_sec, slot.tp_nsec));
+      batch.add(keep_tags ? restore_vlan_tag(packet, slot) : packet);
     }
     count_ += batch.count();
     batch.send(*this, 0);
+    return taken > 0;
   }
 
-  static Packet* restore_vlan_tag(WritablePacket* packet, msghdr& message) {
-    cmsghdr* control = CMSG_FIRSTHDR(&message);
-    if (!control || control->cmsg_type != PACKET_AUXDATA) return packet;
-    tpacket_auxdata data{};
-    std::memcpy(&data, CMSG_DATA(control), sizeof data);
-    if (!(data.tp_status & TP_STATUS_VLAN_VALID) || packet->length() < ETH_HLEN) return packet;
-    const uint16_t tag[] = {htons(data.tp_vlan_tpid), htons(data.tp_vlan_tci)};
+  // A link that goes down is reported as an error, which ends every poll until it has been read.
+  void clear_error() {
+    int error = 0;
+    socklen_t size = sizeof error;
+    getsockopt(socket_, SOL_SOCKET, SO_ERROR, &error, &size);
+  }
+
+  static Packet* restore_vlan_tag(WritablePacket* packet, const tpacket2_hdr& slot) {
+    if (!(slot.tp_status & TP_STATUS_VLAN_VALID) || packet->length() < ETH_HLEN) return packet;
+    const uint16_t tag[] = {htons(slot.tp_vlan_tpid), htons(slot.tp_vlan_tci)};
     packet = packet->push(sizeof tag);
     std::memmove(packet->data(), packet->data() + sizeof tag, 2 * ETH_ALEN);
     std::memcpy(packet->data() + 2 * ETH_ALEN, tag, sizeof tag);
@@ -176,19 +167,17 @@ class FromDevice : public DeviceElement {
   bool timestamp_ = true;
   uint16_t snapshot_length_ = 2046;
   uint32_t headroom_ = 256;
-  std::unique_ptr<unsigned char[]> storage_;
-  std::array<Details, kMaxBurst> details_{};
+  ReceiveRing ring_;
   uint64_t count_ = 0;
-  uint64_t kernel_drops_ = 0;
 };
 
-// ToDevice(DEVNAME [, METHOD, BURST]): pulls frames and sends them. It waits for a busy device, and discards
-// what the device cannot send.
+// ToDevice(DEVNAME [, METHOD, BURST]): pulls frames and sends them. It waits for a busy device. Sent frames
+// leave by output 0, and those that the device cannot send by output 1, where these exist.
 class ToDevice : public DeviceElement {
  public:
   const char* class_name() const override { return "ToDevice"; }
-  const char* port_count() const override { return PORTS_1_0; }
-  const char* processing() const override { return PULL; }
+  const char* port_count() const override { return "1/0-2"; }
+  const char* processing() const override { return PULL_TO_PUSH; }
 
   int configure(Vector<String>& conf, ErrorHandler* errh) override {
     Args args(conf, this, errh);
@@ -198,10 +187,12 @@ class ToDevice : public DeviceElement {
   int initialize(ErrorHandler* errh) override {
     start_pulling(task_);
     timer_.initialize(this);
-    return open_socket(0, errh);
+    return open_socket() && bind_socket(0) ? 0 : system_error(errh);
   }
 
-  void cleanup(CleanupStage) override { release(held_.size()); }
+  void cleanup(CleanupStage) override {
+    for (Packet* packet : held_) packet->kill();
+  }
 
   bool run_task(Task*) override {
     if (timer_.scheduled() || awaiting_room_) return false;
@@ -219,6 +210,8 @@ class ToDevice : public DeviceElement {
   }
 
  private:
+  enum Output { kSent, kFailed };
+
   // ENOBUFS means a full device queue, but also a veth whose peer is down or has a smaller MTU.
   static constexpr int kMaxRetries = 7;
   static constexpr int64_t kFirstRetryMicroseconds = 100;
@@ -232,7 +225,7 @@ class ToDevice : public DeviceElement {
     int error = errno;
     if (sent > 0) {
       retries_ = 0;
-      release(sent);
+      release(sent, kSent);
     } else if (error == EAGAIN) {
       await_room();
     } else if (error == ENOBUFS && retries_ < kMaxRetries) {
@@ -242,7 +235,7 @@ class ToDevice : public DeviceElement {
       if (std::exchange(reported_, error) != error) {
         std::cerr << "warning: ToDevice(" << device_.str() << "): " << std::strerror(error) << '\n';
       }
-      release(1);
+      release(1, kFailed);
     }
   }
 
@@ -255,11 +248,15 @@ class ToDevice : public DeviceElement {
     });
   }
 
-  void release(size_t count) {
-    for (size_t i = 0; i < count; i++) held_[i]->kill();
+  void release(size_t count, Output output) {
+    BatchBuilder batch;
+    for (size_t i = 0; i < count; i++) batch.add(held_[i]);
     held_.erase(held_.begin(), held_.begin() + count);
+    batch.send(*this, output);
   }
 
+  std::array<mmsghdr, kMaxBurst> messages_{};
+  std::array<iovec, kMaxBurst> buffers_{};
   Task task_{this};
   Timer timer_{&task_};
   std::vector<Packet*> held_;

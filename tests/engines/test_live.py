@@ -1,6 +1,8 @@
 """Rate limits and devices, which need real time and real links."""
 
+import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -51,13 +53,15 @@ def veth_pair(setup=""):
     return ["unshare", "--net", "sh", "-c", script, "sh"]
 
 
-def link_config(method="LINUX"):
+def link_config(method="LINUX", snaplen=2046):
     return f"""
-        first :: FromDump(in.pcap, ACTIVE false) -> q :: Queue -> ToDevice(near, METHOD LINUX, BURST 8);
+        first :: FromDump(in.pcap, ACTIVE false) -> q :: Queue
+            -> to :: ToDevice(near, METHOD LINUX, BURST 8) -> sent :: Discard;
+        to [1] -> failed :: Discard;
         second :: FromDump(in.pcap, ACTIVE false) -> q;
         FromDevice(near, METHOD LINUX) -> echo :: Discard;
-        FromDevice(far, METHOD {method}, PROMISC true, BURST 8)
-            -> out :: ToDump(out.pcap, UNBUFFERED true);"""
+        FromDevice(far, METHOD {method}, PROMISC true, BURST 8, SNAPLEN {snaplen})
+            -> out :: ToDump(out.pcap, SNAPLEN 0, UNBUFFERED true);"""
 
 
 @pytest.fixture
@@ -75,7 +79,7 @@ def test_frames_cross_a_link_in_order_and_are_not_heard_by_their_sender(engine, 
     with running(engine, link_config(method), veth_pair()) as (_, control):
         control.write("first.active", "true")
         wait_until(lambda: control.read("out.count") == "21")
-        assert control.read("echo.count") == "0"
+        assert [control.read(f"{end}.count") for end in ("echo", "sent", "failed")] == ["0", "21", "0"]
     assert read_capture("out.pcap") == [*frames, tagged if method == "PCAP" else frame(20)]
 
 
@@ -102,6 +106,7 @@ def test_builtin_is_not_held_up_by_a_frame_that_is_too_large(builtin, namespaces
     with running(builtin, link_config(), veth_pair(f"ip link set {device} mtu 1000")) as (_, control):
         control.write("first.active", "true")
         wait_until(lambda: control.read("out.count") == "2")
+        assert [control.read(f"{end}.count") for end in ("sent", "failed")] == ["2", "1"]
     assert read_capture("out.pcap") == [frame(0), frame(2)]
 
 
@@ -114,3 +119,53 @@ def test_builtin_waits_for_a_busy_device(builtin, namespaces):
         control.write("first.active", "true")
         wait_until(lambda: control.read("out.count") == "300")
     assert sorted(read_capture("out.pcap")) == frames
+
+
+JUMBO = "ip link set near mtu 9000; ip link set far mtu 9000"
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("snaplen", [100, 2000, 9014])
+def test_jumbo_frames_keep_their_place_and_are_cut_only_by_snaplen(engine, namespaces, snaplen):
+    # The sizes lie on both sides of what a slot in builtin's ring holds.
+    sizes = [60, 9014, 61, 1533, 1534, 1535, 1536, 62, 4000, 63]
+    frames = [frame(number, size - 1) + b"\xff" for number, size in enumerate(sizes)]
+    write_capture("in.pcap", frames)
+    with running(engine, link_config(snaplen=snaplen), veth_pair(JUMBO)) as (_, control):
+        control.write("first.active", "true")
+        wait_until(lambda: control.read("out.count") == "10")
+    assert read_capture("out.pcap") == [sent[:snaplen] for sent in frames]
+
+
+SENDER = """import socket
+from scapy.utils import RawPcapReader
+link = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+link.bind(("near", 0))
+for frame, _ in RawPcapReader("in.pcap"):
+    link.send(frame)"""
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize(("count", "size"), [(3000, 60), (600, 9000)], ids=["ring", "jumbo"])
+def test_builtin_counts_each_frame_that_finds_no_room(builtin, namespaces, count, size):
+    frames = [frame(number, size) for number in range(count)]
+    write_capture("in.pcap", frames)
+    config = """device :: FromDevice(far, METHOD LINUX, BURST 32, SNAPLEN 9014)
+        -> ToDump(out.pcap, SNAPLEN 0, UNBUFFERED true);"""
+    with running(builtin, config, veth_pair(JUMBO)) as (process, control):
+
+        def total(*handlers):
+            return sum(int(control.read(f"device.{name}")) for name in handlers)
+
+        expected = []
+        for offered in (count, 2 * count):  # the second flood starts in the middle of the ring
+            process.send_signal(signal.SIGSTOP)
+            enter = ["nsenter", "--net", f"--target={process.pid}"]
+            subprocess.run([*enter, sys.executable, "-c", SENDER], check=True)
+            process.send_signal(signal.SIGCONT)
+            wait_until(lambda offered=offered: total("count", "kernel_drops") == offered)
+            kept = total("count") - len(expected)
+            assert 100 < kept < count
+            expected += frames[:kept]
+        assert total("total_kernel_drops") == 2 * count - len(expected)
+    assert read_capture("out.pcap") == expected
