@@ -92,6 +92,7 @@ neighbor {bgp.address} {{
     adj-rib-in false;
     capability {{
         extended-message disable;
+        graceful-restart 1;  # FRR sends End-of-RIB only to a peer that offers this
     }}
     family {{
         ipv4 unicast;
