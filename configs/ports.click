@@ -7,19 +7,23 @@
 // for OutputQueues, and no-fpac.click or fpac.click for AddCodes, Reservations and RemoveCodes.
 //
 // Click gives an elementclass's parameters no defaults, so each port names them all. RATE is the link's, with
-// Ethernet headers. Two settings hold for all ports; change them with define() or on the command line:
+// Ethernet headers. Three settings hold for all ports; change them with define() or on the command line:
 //
-//     CONTROL_RATE   the most control traffic that a port passes each way; 10Mbps by default
-//     SNAPLEN        the longest frame that a port takes in whole; 9234 by default, for an MTU up to 9216
+//     CONTROL_RATE     the most control traffic that a port passes each way; 10Mbps by default
+//     SNAPLEN          the longest frame that a port takes in whole; 9234 by default, for an MTU up to 9216
+//     RECEIVE_METHOD   LINUX by default. PCAP keeps VLAN tags, and has Click and FastClick receive through a ring
 
 elementclass Receive {
     $device |
-    FromDevice($device, METHOD LINUX, PROMISC true, SNIFFER true, BURST 32, HEADROOM 256, SNAPLEN ${SNAPLEN-9234}) -> output;
+    device :: FromDevice($device, METHOD ${RECEIVE_METHOD-LINUX}, PROMISC true, SNIFFER true, BURST 32, HEADROOM 256,
+                         SNAPLEN ${SNAPLEN-9234}) -> output;
 }
 
+// The two Discards count the frames that the device took, and those that it would not.
 elementclass Send {
     $device |
-    input -> queue :: Queue(1000) -> ToDevice($device, METHOD LINUX, BURST 32);
+    input -> queue :: Queue(1000) -> device :: ToDevice($device, METHOD LINUX, BURST 32) -> sent :: Discard;
+    device[1] -> failed :: Discard;
 }
 
 // Control traffic is exempt from the spoofing rules and goes first, so it needs a limit.
@@ -52,7 +56,7 @@ elementclass ExternalPort {
     to_linux :: Send($linux);
     to_wire :: Transmit($rate) -> send :: Send($wire);
 
-    Receive($wire)
+    from_wire :: Receive($wire)
         -> arriving :: LinkControl(in, ADDRESSES $addresses, GTSM $gtsm)
         -> verify :: PassportVerify($state, LINK $addresses, $rest)
         -> repair :: PassportRepair($state, MTU $mtu)
@@ -60,7 +64,7 @@ elementclass ExternalPort {
         -> to_linux;
     arriving[1] -> limit :: ControlLimit -> to_linux;
 
-    Receive($linux)
+    from_linux :: Receive($linux)
         -> leaving :: LinkControl(out, ADDRESSES $addresses, GTSM $gtsm)
         -> codes :: AddCodes($mtu)
         -> stamp :: PassportStamp($state, MTU $mtu)
@@ -78,11 +82,11 @@ elementclass InternalPort {
 
     to_wire :: Transmit($rate) -> send :: Send($wire);
 
-    Receive($wire)
+    from_wire :: Receive($wire)
         -> local :: PassportStrip($state, LOCAL_ONLY true)
         -> to_linux :: Send($linux);
 
-    Receive($linux)
+    from_linux :: Receive($linux)
         -> leaving :: LinkControl(out, ADDRESSES $addresses)
         -> classify :: PassportClassify($state)
         -> [1]to_wire;
@@ -96,12 +100,12 @@ elementclass HostPort {
 
     to_wire :: Transmit($rate) -> codes :: RemoveCodes -> send :: Send($wire);
 
-    Receive($wire)
+    from_wire :: Receive($wire)
         -> check :: PassportSourceCheck($state)
         -> to_linux :: Send($linux);
 
     // Errors that the AS's own routers send about stamped packets cross no external port.
-    Receive($linux)
+    from_linux :: Receive($linux)
         -> leaving :: LinkControl(out)
         -> repair :: PassportRepair($state)
         -> strip :: PassportStrip($state)

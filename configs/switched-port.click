@@ -16,14 +16,14 @@ elementclass SwitchedPort {
     to_wire :: Transmit($rate) -> send :: Send($wire);
 
     // The switch lets control traffic by, at any rate.
-    Receive($wire)
+    from_wire :: Receive($wire)
         -> arriving :: LinkControl(in, ADDRESSES $addresses, GTSM $gtsm)
         -> repair :: PassportRepair($state, MTU $mtu)
         -> local :: PassportStrip($state, LOCAL_ONLY true)
         -> to_linux;
     arriving[1] -> limit :: ControlLimit -> to_linux;
 
-    Receive($linux)
+    from_linux :: Receive($linux)
         -> leaving :: LinkControl(out, ADDRESSES $addresses, GTSM $gtsm)
         -> codes :: AddCodes($mtu)
         -> stamp :: PassportStamp($state, MTU $mtu)
