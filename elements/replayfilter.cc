@@ -15,7 +15,6 @@ using namespace passgate;
 
 namespace {
 
-constexpr uint32_t kDefaultSources = 500'000;
 constexpr uint32_t kMaxSources = 16'000'000;
 constexpr uint32_t kLookSeconds = 1;
 constexpr uint32_t kQuietSeconds = 60;  // after a warning
@@ -41,7 +40,7 @@ int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
   Settings settings;
   settings.interval = state.settings.interval;
   settings.delay = settings.interval / 10;
-  uint32_t sources = kDefaultSources;
+  uint32_t sources = replay::kDefaultSources;
   String path;
   std::optional<Block> secret;
   if (args.read("RATE", number_arg(1, UINT32_MAX, "a number of packets per second"), settings.rate)

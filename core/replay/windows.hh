@@ -9,6 +9,8 @@
 
 namespace passgate::replay {
 
+inline constexpr uint32_t kDefaultSources = 500'000;
+
 struct Source {
   uint32_t as;      // never 0
   uint32_t stream;  // tells the AS's stampers and key slots apart

@@ -1,0 +1,30 @@
+#include "core/huge_pages.hh"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+
+namespace passgate {
+namespace {
+
+size_t whole_pages(size_t size) { return (size + kHugePageSize - 1) / kHugePageSize * kHugePageSize; }
+
+}  // namespace
+
+void* map_huge(size_t size) {
+  size = whole_pages(size);
+  // Only an aligned range gets huge pages, so this maps one too many and gives back both ends.
+  void* mapped =
+      mmap(nullptr, size + kHugePageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  size_t lead = -reinterpret_cast<uintptr_t>(mapped) % kHugePageSize;
+  char* memory = static_cast<char*>(mapped) + lead;
+  if (lead > 0) munmap(mapped, lead);
+  munmap(memory + size, kHugePageSize - lead);
+  madvise(memory, size, MADV_HUGEPAGE);  // a refusal costs only speed
+  return memory;
+}
+
+void unmap_huge(void* memory, size_t size) { munmap(memory, whole_pages(size)); }
+
+}  // namespace passgate
