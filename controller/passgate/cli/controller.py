@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from passgate.control.status import ReservationStatus, Status
+    from passgate.control.status import ReservationStatus
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The controller's settings.")]
 
@@ -43,15 +43,16 @@ def show(
     config: ConfigFile,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole status as JSON.")] = False,
 ) -> None:
-    """Show the fingerprints of our key and of each upgraded AS's.
+    """Show the fingerprint, age and parity of our key and of each upgraded AS's, and whose stamps fail.
 
     Example: passgate keys show configs/controller.toml --json
     """
+    from passgate.cli.keys_report import report
     from passgate.control.config import load_config
     from passgate.control.status import read_status
 
     status = read_status(load_config(config).status_socket)
-    print(status.model_dump_json(indent=2) if as_json else "\n".join(_report(status)))
+    print(status.model_dump_json(indent=2) if as_json else "\n".join(report(status)))
 
 
 @keys.command()
@@ -66,10 +67,24 @@ def rotate(
     from passgate.control.config import load_config
     from passgate.control.status import rotate_key
 
-    status = rotate_key(load_config(config).status_socket)
+    status = rotate_key(load_config(config).status_socket, peers=as_json)
     ours = status.identity
     summary = f"AS {ours.asn} has the new value {ours.fingerprint}, and stamps with it after the hold-down"
     print(status.model_dump_json(indent=2) if as_json else summary)
+
+
+@keys.command()
+def credentials(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Made with mode 600. It must not exist.")],
+) -> None:
+    """Make the secret file by which the border routers of one AS know each other.
+
+    Example: passgate keys credentials /etc/passgate/sharing.pem
+    """
+    from passgate.control.sharing.credentials import make_credentials
+
+    make_credentials(file)
+    print(f"Copy {file} to each border router of the AS, and name it in [keys.sharing]")
 
 
 @reservations.command("show")
@@ -106,31 +121,3 @@ def _describe_reservation(it: "ReservationStatus") -> str:
         where = f" at {hop.address}" if hop.address else ""
         lines.append(f"  hop AS {hop.asn}{where}: {hop.state}" + (f" ({hop.cause})" if hop.cause else ""))
     return "\n".join(lines)
-
-
-def _report(status: "Status") -> list[str]:
-    bgp, dataplane = status.bgp, status.dataplane
-    session = "synchronized" if bgp.synchronized else "loading" if bgp.established else "down"
-    tables = (
-        "up to date" if dataplane.up_to_date else "updating" if dataplane.programmed else "not programmed"
-    )
-    rows = [(status.identity, "ours, advertised" if bgp.advertising else "ours, not advertised")]
-    for peer in status.peers:
-        rows.append(
-            (peer, ("confirmed" if peer.confirmed else "unconfirmed") + (", held" if peer.held else ""))
-        )
-    # Plain columns: a Rich table takes many seconds to lay out a row for every AS.
-    columns = "{:<10}  {:<16}  {:<6}  {:<10}  {:<20}  {}".format
-    return [
-        f"BGP: {session}, {status.route_count} routes",
-        f"Data plane: {tables}" + (f" ({dataplane.error})" if dataplane.error else ""),
-        *(["Re-key: still stamping with the old value"] * (status.stamp_parity != status.identity.parity)),
-        "",
-        columns("AS", "Fingerprint", "Parity", "Serial", "State", "Endpoints"),
-        *(
-            columns(
-                key.asn, key.fingerprint, key.parity, key.serial, state, " ".join(map(str, key.endpoints))
-            )
-            for key, state in rows
-        ),
-    ]

@@ -18,13 +18,18 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationInfo, model_validator
 
 from passgate import tomlfile
+from passgate.dataplane.interface import MAX_LEASE_SECONDS
 from passgate.rates import bits_per_second
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
 from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_RATE, MAX_SIBLINGS, Profile, longest_burst
 from passgate.wire.shim import DEFAULT_PROTOCOL
+from passgate.wire.verdicts import Mode
 
 _LONGEST_SOCKET_PATH = 107
+_DAY = 24 * 3600
+# Replay sequence numbers turn half way round in 248 days, and start afresh with each key.
+_LONGEST_KEY_DAYS = 60
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -64,6 +69,12 @@ class BgpConfig(Table):
     def _one_family(self) -> Self:
         if self.address.version != self.local_address.version:
             raise Mistake(f"must be an IPv{self.address.version} address, as `address` is", "local_address")
+        return self
+
+    @model_validator(mode="after")
+    def _has_an_identifier(self) -> Self:
+        if self.router_id.is_unspecified:
+            raise Mistake("no BGP daemon accepts 0.0.0.0", "router_id")
         return self
 
 
@@ -124,6 +135,8 @@ class DataPlaneConfig(Table):
     socket: Location
     element: ElementName = "passport"
     fpac_element: ElementName = "fpac"
+    mode: Mode | None = None
+    lease_seconds: Annotated[Seconds, Field(le=MAX_LEASE_SECONDS)] = 1800
     switch: SwitchConfig | None = None
 
     @model_validator(mode="after")
@@ -134,17 +147,70 @@ class DataPlaneConfig(Table):
             raise Mistake('needs kind = "bmv2"', "switch")
         return self
 
+    @model_validator(mode="after")
+    def _lease_can_be_renewed(self) -> Self:
+        if 0 < self.lease_seconds < 1:
+            raise Mistake("must be at least 1, or 0 for no lease", "lease_seconds")
+        return self
+
+
+class SharingConfig(Table):
+    """The routers of the AS. All have the same table, but for `address`."""
+
+    credentials: Location
+    address: Address
+    generator: Address
+    followers: tuple[Address, ...] = Field(min_length=1, max_length=63)  # the stamper id has 6 bits
+    port: Port = 61254
+
+    @property
+    def generates(self) -> bool:
+        return self.address == self.generator
+
+    @model_validator(mode="after")
+    def _each_router_has_one_address(self) -> Self:
+        if self.generator.is_unspecified or self.generator.is_multicast:
+            raise Mistake(f"{self.generator} is not a router's address", "generator")
+        for index, follower in enumerate(self.followers):
+            if follower.is_unspecified or follower.is_multicast:
+                raise Mistake(f"{follower} is not a router's address", "followers", index)
+            if follower.version != self.generator.version:
+                raise Mistake(f"must be IPv{self.generator.version}, as `generator` is", "followers", index)
+            if follower in (self.generator, *self.followers[:index]):
+                raise Mistake(f"{follower} is listed already, or is the generator", "followers", index)
+        if not self.generates and self.address not in self.followers:
+            raise Mistake(f"{self.address} is neither `generator` nor in `followers`", "address")
+        return self
+
 
 class KeysConfig(Table):
     hold_seconds: Annotated[float, Field(strict=True, ge=0)] = 3600
     hold_down_seconds: Seconds = 3600
     min_rotation_seconds: Seconds = 7200
+    rotate_seconds: Annotated[Seconds, Field(le=_LONGEST_KEY_DAYS * _DAY)] = 7 * _DAY
+    retire_old: StrictBool = True
     shared_identity: StrictBool = False
+    sharing: SharingConfig | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_share(self) -> Self:
+        if self.sharing and self.shared_identity:
+            raise Mistake("is for copied files, and [keys.sharing] replaces it", "shared_identity")
+        return self
 
 
 class ProbesConfig(Table):
     per_second: Annotated[int, Field(strict=True, ge=0, le=10_000)] = 100
     port: Port = 9
+
+
+class MetricsConfig(Table):
+    """The Prometheus endpoint."""
+
+    enabled: StrictBool = True
+    address: Address = IPv4Address("127.0.0.1")
+    port: Port | None = None  # 9253 if that is free
+    ases: Annotated[int, Field(strict=True, ge=0, le=10_000)] = 100  # with series of their own
 
 
 class FpacConfig(Table):
@@ -198,6 +264,7 @@ class ControllerConfig(Table):
     bgp: BgpConfig = BgpConfig()
     keys: KeysConfig = KeysConfig()
     probes: ProbesConfig = ProbesConfig()
+    metrics: MetricsConfig = MetricsConfig()
     fpac: FpacConfig = FpacConfig()
     reservations: tuple[ReservationConfig, ...] = Field((), alias="reservation", max_length=256)
 
@@ -238,6 +305,8 @@ class ControllerConfig(Table):
             raise Mistake("needs each router's address in each family of `endpoints`", "fpac", "siblings")
         if max(counts, default=0) > MAX_SIBLINGS:
             raise Mistake(f"lists more than {MAX_SIBLINGS} routers", "fpac", "siblings")
+        if self.keys.sharing and max(counts, default=0) > len(self.keys.sharing.followers):
+            raise Mistake("lists more routers than [keys.sharing] does", "fpac", "siblings")
         return self
 
     @model_validator(mode="after")

@@ -7,45 +7,56 @@ import os
 import signal
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager, suppress
 from functools import partial
-from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel
 
 from passgate.control import state
 from passgate.control.config import ControllerConfig
+from passgate.control.custody import Health, open_identity
+from passgate.control.enforcement import Enforcement
 from passgate.control.keyring import KeyRing
+from passgate.control.metrics import serving_metrics
 from passgate.control.probes import Prober, send_datagram
 from passgate.control.programmer import Programmer
 from passgate.control.reservations.service import Reservations
 from passgate.control.reservations.sockets import EndpointSockets
 from passgate.control.rib import Rib
-from passgate.control.rotation import Rotation
 from passgate.control.routes import RouteTable
+from passgate.control.server import StatusServer
+from passgate.control.sharing.follower import Follower
+from passgate.control.sharing.generator import Generator
 from passgate.control.speaker import SessionDown, Speaker
-from passgate.control.status import COUNTERS, BgpStatus, KeyStatus, PeerStatus, Refusal, Request, Status
+from passgate.control.status import COUNTERS, BgpStatus, KeyStatus, PeerStatus, Request, Status
+from passgate.control.watch import Watch
 from passgate.dataplane.click import ClickDataPlane
-from passgate.dataplane.interface import DataPlane
+from passgate.dataplane.interface import DataPlane, DataPlaneError
 from passgate.dataplane.tables import Address, Prefix
 from passgate.errors import UserError
 from passgate.wire.attribute import KeyAttribute
+from passgate.wire.verdicts import Mode
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.05  # also how long changes gather for one commit
 SAVE_SECONDS_PER_PEER = 1e-3  # a long list of peers is rewritten less often
 RESTART_SECONDS = 1.0
-REQUEST_SECONDS = 5.0
+RETRY_SECONDS = 10.0  # after a failure to save
+PEERS_PER_SLICE = 500
 
 
 def run(config: ControllerConfig) -> None:
     """Returns after SIGINT or SIGTERM, and leaves the data plane's tables in place."""
     with _exclusive(config.state_directory, config.run_directory):
-        asyncio.run(Controller(config, _dataplane(config)).run())
+        dataplane = _dataplane(config)
+        controller = Controller(config, dataplane)
+        with serving_metrics(config, dataplane):
+            asyncio.run(controller.run())
 
 
 def _dataplane(config: ControllerConfig) -> DataPlane:
@@ -61,12 +72,21 @@ def _dataplane(config: ControllerConfig) -> DataPlane:
 
 
 class Controller:
-    def __init__(self, config: ControllerConfig, dataplane: DataPlane) -> None:
+    def __init__(
+        self, config: ControllerConfig, dataplane: DataPlane, speaker: Speaker | None = None
+    ) -> None:
         self._config = config
         self._counters = counters = Counter(dict.fromkeys(COUNTERS, 0))
         saved_peers = state.load_peers(config.state_directory)
-        identity = state.load_or_create_identity(config.state_directory, config.asn)
-        self._keys = keys = KeyRing(identity, config.keys.hold_seconds, counters)
+        identity = open_identity(config)
+        self._keys = keys = KeyRing(
+            identity or state.Identity.generate(config.asn), config.keys.hold_seconds, counters
+        )
+        self._keeper: Generator | Follower
+        if (sharing := config.keys.sharing) and not sharing.generates:
+            self._keeper = Follower(config, sharing, keys, self._health, has_identity=bool(identity))
+        else:
+            self._keeper = Generator(config, keys, self._health, counters)
         keys.restore(saved_peers, time.monotonic())
         routes = RouteTable(map(Prefix.parse, config.prefixes), map(Prefix.parse, config.shared_prefixes))
         self._rib = Rib(routes, keys, config.bgp.attribute_type, counters)
@@ -74,19 +94,26 @@ class Controller:
         self._prober = Prober(keys, routes, config.endpoints, config.probes.per_second, send, counters)
         self._sockets = EndpointSockets(config.endpoints, config.fpac.port)
         self._reservations = Reservations(config, keys, routes, self._sockets.send, counters)
-        self._programmer = Programmer(dataplane, self._rib, self._reservations, self._prober.start, counters)
-        self._speaker = Speaker(config)
-        self._rotation = Rotation(config, keys)
+        self._enforcement = Enforcement(config)
+        self._programmer = Programmer(
+            dataplane, self._rib, self._reservations, self._prober.start, counters, self._enforcement
+        )
+        self._watch = Watch(dataplane)
+        self._speaker = speaker or Speaker(config)
         self._originated = False
-        self._next_save = 0.0
+        self._offered: KeyAttribute | None = None  # on the routes that we originated
+        self._disk = ThreadPoolExecutor(1)  # so that saves keep their order
 
     async def run(self) -> None:
-        log.info("AS %d, key %s", self._config.asn, self._keys.identity.new.public.fingerprint)
+        ours = self._keys.identity.new.public.fingerprint if self._keeper.has_identity else "still to come"
+        log.info("AS %d, key %s", self._config.asn, ours)
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        server = await asyncio.start_unix_server(self._answer, self._config.status_socket)
+        answer = StatusServer(self._handle, self._peer_slices).answer
+        server = await asyncio.start_unix_server(answer, self._config.status_socket)
         jobs = [self._follow_bgp(), self._follow_dataplane(), self._keep_time(), stop.wait()]
+        jobs += [self._keep_saved(), self._keep_watch(), self._keeper.serve()]
         jobs.append(self._sockets.serve(self._receive))
         tasks: list[asyncio.Task[Any]] = [asyncio.create_task(job) for job in jobs]
         try:
@@ -99,7 +126,8 @@ class Controller:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            self._save()
+            await self._save()
+            self._disk.shutdown()
 
     async def _follow_bgp(self) -> None:
         while True:
@@ -113,14 +141,19 @@ class Controller:
             await asyncio.sleep(RESTART_SECONDS)
 
     async def _follow_dataplane(self) -> None:
+        programmer = self._programmer
         while True:
-            await self._programmer.step()
+            programmer.paused = not self._keeper.has_identity
+            self._enforcement.in_touch = self._in_touch
+            await programmer.step()
             self._reservations.tick(time.monotonic())
             # Others stamp with our value as soon as they see it, so the data plane must have it first.
-            if self._programmer.has_identity and self._rib.synchronized and not self._originated:
-                self._speaker.originate(self._own_attribute() if self._config.advertise else None)
-                self._originated = True
-            await asyncio.sleep(TICK_SECONDS)
+            if programmer.has_identity and self._rib.synchronized:
+                offer = self._keeper.custody.offer()
+                if not self._originated or offer != self._offered:
+                    self._speaker.originate(offer)
+                    self._originated, self._offered = True, offer
+            await asyncio.sleep(0 if programmer.programmed and self._keys.has_backlog else TICK_SECONDS)
 
     async def _keep_time(self) -> None:
         while True:
@@ -128,87 +161,115 @@ class Controller:
             self._rib.tick(now)
             if self._programmer.programmed:
                 self._prober.tick(now)
-            self._tick_rotation(now)
-            if now >= self._next_save:
-                self._save()
+            try:
+                self._keeper.tick(now, time.time())
+            except UserError as error:  # the values that we have stay good meanwhile
+                log.warning("%s", error)
+                self._counters["state_write_errors"] += 1
             await asyncio.sleep(TICK_SECONDS)
 
-    def _tick_rotation(self, now: float) -> None:
+    async def _keep_saved(self) -> None:
+        while True:
+            # While the first table comes in, the list is out of date as soon as it is written.
+            due = self._keys.unsaved and self._rib.complete
+            if due and not await self._save():
+                await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(TICK_SECONDS + due * len(self._keys) * SAVE_SECONDS_PER_PEER)
+
+    async def _keep_watch(self) -> None:
+        while True:
+            with suppress(DataPlaneError):  # the programmer reports a data plane that is away
+                await self._watch.look()
+            await asyncio.sleep(self._watch.pause)
+
+    @property
+    def _in_touch(self) -> bool:
         # BGP's sessions with our neighbours run through the data plane.
-        advertised = self._originated and self._rib.synchronized and self._programmer.programmed
-        try:
-            self._rotation.tick(advertised, now, time.time())
-        except UserError as error:  # the old value stays good meanwhile
-            log.warning("%s", error)
-            self._counters["state_write_errors"] += 1
+        return self._originated and self._rib.synchronized and self._programmer.programmed
+
+    def _health(self) -> Health:
+        advertised = self._in_touch and self._offered == self._keeper.custody.offer()
+        return Health(self._programmer.has_identity, advertised)
 
     def _receive(self, datagram: bytes, source: Address, destination: Address) -> None:
         self._reservations.receive(datagram, source, destination, time.monotonic())
 
-    def _save(self) -> None:
+    async def _save(self) -> bool:
         if not self._keys.unsaved:
-            return
-        self._next_save = time.monotonic() + len(self._keys) * SAVE_SECONDS_PER_PEER
+            return True
+        self._keys.unsaved = False
+        write = partial(state.save_peers, self._config.state_directory, self._keys.snapshot())
         try:
-            state.save_peers(self._config.state_directory, self._keys.known())
-            self._keys.unsaved = False
+            await asyncio.shield(asyncio.wrap_future(self._disk.submit(write)))
         except UserError as error:  # a full disk is no reason to stop following BGP
             log.warning("%s", error)
             self._counters["state_write_errors"] += 1
-            self._next_save += 10
+            self._keys.unsaved = True
+            return False
+        return True
 
-    def _own_attribute(self) -> KeyAttribute:
-        identity, endpoints = self._keys.identity, self._config.endpoints
-        return KeyAttribute(
-            asn=identity.asn,
-            serial=identity.serial,
-            parity=identity.parity,
-            new=identity.new.public,
-            old=identity.old.public if identity.old else None,
-            endpoint4=next((it for it in endpoints if isinstance(it, IPv4Address)), None),
-            endpoint6=next((it for it in endpoints if isinstance(it, IPv6Address)), None),
-        )
-
-    def status(self) -> Status:
-        originated = self._originated and self._rib.established
+    def status(self, *, peers: bool = True) -> Status:
+        """Listing 80,000 peers takes a second."""
+        custody = self._keeper.custody
+        originated = self._originated and self._rib.established and self._offered == custody.offer()
         return Status(
-            identity=KeyStatus(**_describe(self._own_attribute())),
-            stamp_parity=self._keys.identity.stamp_parity,
+            identity=KeyStatus(**_describe(custody.attribute())),
+            stamp_parity=custody.identity.stamp_parity,
             bgp=BgpStatus(
                 established=self._rib.established,
                 synchronized=self._rib.synchronized,
                 originated=originated,
-                advertising=originated and self._config.advertise,
+                advertising=originated and self._offered is not None,
             ),
             dataplane=self._programmer.status(),
             route_count=len(self._rib.routes),
-            peers=[
-                PeerStatus(
-                    **_describe(it.attribute),
-                    confirmed=it.confirmed,
-                    held=self._keys.is_held(it.attribute.asn),
-                )
-                for it in sorted(self._keys.known(), key=lambda it: it.attribute.asn)
-            ],
+            peers=self._describe_peers(sorted(self._keys.numbers())) if peers else [],
+            peer_count=len(self._keys),
+            rekey=self._keeper.status(time.time()),
+            failing=self._watch.failing(),
             reservations=self._reservations.status(),
             counters=self._counters,
         )
 
-    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError, ValueError):  # a client that is silent, has left, or sends an endless line
-            request = await asyncio.wait_for(reader.readline(), REQUEST_SECONDS)
-            try:
-                if Request.model_validate_json(request).command == "rotate":
-                    self._rotation.begin(time.time())
-                    self._originated = False
-                reply = self.status().model_dump_json()
-            except ValidationError:
-                reply = '{"error": "unknown request"}'
-            except UserError as error:
-                reply = Refusal(error=str(error)).model_dump_json()
-            writer.write(reply.encode() + b"\n")
-            await writer.drain()
-        writer.close()
+    def _describe_peers(self, numbers: list[int]) -> list[PeerStatus]:
+        keys, date = self._keys, int(time.time())
+        return [
+            PeerStatus(
+                **_describe(it),
+                confirmed=keys.is_confirmed(it.asn),
+                held=keys.is_held(it.asn),
+                age_seconds=max(0, date - it.serial),
+            )
+            for it in filter(None, map(keys.attribute, numbers))
+        ]
+
+    async def _peer_slices(self) -> AsyncGenerator[list[PeerStatus], None]:
+        numbers = sorted(self._keys.numbers())
+        for start in range(0, len(numbers), PEERS_PER_SLICE):
+            yield self._describe_peers(numbers[start : start + PEERS_PER_SLICE])
+            await asyncio.sleep(0)
+
+    async def _handle(self, request: Request) -> BaseModel:
+        if request.command == "rotate":
+            await self._keeper.rotate()
+        if request.command in ("status", "rotate"):
+            return self.status(peers=False)
+        if request.command == "mode" and request.mode:
+            await self._switch(request.mode)
+        try:
+            mode = self._enforcement.status(await self._watch.look())
+            return await self._watch.report(mode, request.reset) if request.command == "report" else mode
+        except DataPlaneError as error:
+            if request.command == "report":
+                raise UserError(f"the data plane does not answer: {error}") from None
+            return self._enforcement.status(None, str(error))
+
+    async def _switch(self, mode: Mode) -> None:
+        with suppress(DataPlaneError):  # the counts so far belong to the mode so far
+            await self._watch.look()
+        self._enforcement.choose(mode)
+        while self._enforcement.pending and self._programmer.status().connected:
+            await asyncio.sleep(TICK_SECONDS)
 
 
 def _describe(attribute: KeyAttribute) -> dict[str, Any]:

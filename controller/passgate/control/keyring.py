@@ -2,13 +2,13 @@
 
 import logging
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from passgate.control.state import Identity, SavedPeer
 from passgate.dataplane.tables import AsPath, Peer, Prefix, origin_of
 from passgate.wire.attribute import ForeignAttributeError, KeyAttribute, MalformedAttributeError
-from passgate.wire.keys import KeyPair, WeakValueError, derive
+from passgate.wire.keys import KEY_BYTES, Key, PublicValue, WeakValueError, derive_packed
 
 log = logging.getLogger(__name__)
 
@@ -17,13 +17,18 @@ log = logging.getLogger(__name__)
 # from before a re-key; but the higher one may have been forged, and must not outlast its route for long.
 CONTEST_SECONDS = 60.0
 
+_OurValues = tuple[PublicValue | None, PublicValue | None]
+
 
 @dataclass(slots=True, eq=False)
 class Offer:
     """One value of the attribute. An AS's prefixes carry several while a change spreads."""
 
     attribute: KeyAttribute
-    keys: dict[tuple[int, int], KeyPair]  # by (its parity, ours)
+    # By our parity: the value of ours that the keys are for, and a packed pair for each of its values.
+    ours: _OurValues = (None, None)
+    keys: tuple[bytes, bytes] = field(default=(b"", b""), repr=False)
+    value: bytes = field(default=b"", repr=False)  # as BGP last delivered it
     routes: int = 0  # how many best routes carry it
 
 
@@ -48,24 +53,26 @@ class KeyRing:
         self._contested_until: OrderedDict[int, float] = OrderedDict()  # the same
         self._confirmed: set[int] = set()
         self._changed: set[int] = set()
+        self._ours = _public_values(identity)
+        self._backlog: list[int] = []  # ASes that are as before, but whose entries must be sent again
 
     def __len__(self) -> int:
         return len(self._holders)
 
     def change_identity(self, identity: Identity) -> None:
-        """A new value of ours gives every AS new keys."""
-        former, self.identity = self.identity, identity
-        if identity.values == former.values:
-            return
-        for asn, holder in self._holders.items():
-            for offer in {holder.current, *holder.offers.values()}:
-                offer.keys = self._derive(offer.attribute)
-            self._changed.add(asn)
+        """A new value of ours gives every AS new keys. That takes seconds, so they are made when taken."""
+        self.identity = identity
+        if (ours := _public_values(identity)) != self._ours:
+            self._ours = ours
+            self._backlog = list(reversed(self._holders))
 
     # What BGP delivers
 
     def admit(self, value: bytes, path: AsPath) -> Offer | None:
         """Judges the attribute on a route with this path. Every refusal is counted."""
+        holder = self._holders.get(origin_of(path) or 0)
+        if holder and value and holder.current.value == value:  # as on most routes of a full table
+            return holder.current
         try:
             attribute = KeyAttribute.decode(value)
             if attribute.asn == self.identity.asn and not path:
@@ -73,7 +80,9 @@ class KeyRing:
             elif attribute.asn != origin_of(path) or attribute.asn == self.identity.asn:
                 self._counters["attribute_wrong_origin"] += 1
             else:
-                return self._offer(attribute)
+                offer = self._offer(attribute)
+                offer.value = value
+                return offer
         except ForeignAttributeError:
             self._counters["attribute_foreign"] += 1
         except MalformedAttributeError:
@@ -84,7 +93,14 @@ class KeyRing:
 
     def carry(self, prefix: Prefix, offer: Offer | None, now: float) -> None:
         """The prefix's best route now carries this offer; None if it carries none, or is withdrawn."""
-        previous = self._carried.pop(prefix, None)
+        previous = self._carried.get(prefix)
+        if previous is offer:
+            return
+        if offer and offer.routes and not previous:  # one more route changes nothing else
+            self._carried[prefix] = offer
+            offer.routes += 1
+            return
+        self._carried.pop(prefix, None)
         if offer:
             self._carried[prefix] = offer
             self._retain(offer)
@@ -115,17 +131,30 @@ class KeyRing:
 
     @property
     def has_changes(self) -> bool:
-        return bool(self._changed)
+        return bool(self._changed or self._backlog)
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._backlog)
+
+    def resend_all(self) -> None:
+        """For a data plane that has nothing: every AS joins the backlog."""
+        self._changed, self._backlog = set(), list(reversed(self._holders))
 
     def take_all(self) -> list[Peer]:
-        self._changed = set()
-        return [self._peer(asn) for asn in self._holders]
+        self.resend_all()
+        return self.take_changes()[0]
 
-    def take_changes(self) -> tuple[list[Peer], list[int]]:
+    def take_changes(self, *, backlog: bool = True) -> tuple[list[Peer], list[int]]:
         """The entries to replace, and the ASes to forget."""
         changed, self._changed = self._changed, set()
-        peers = [self._peer(asn) for asn in changed if asn in self._holders]
+        peers = self.take_backlog(len(self._backlog)) if backlog else []
+        peers += [self._peer(asn) for asn in changed if asn in self._holders]
         return peers, [asn for asn in changed if asn not in self._holders]
+
+    def take_backlog(self, most: int) -> list[Peer]:
+        taken = [self._backlog.pop() for _ in range(min(most, len(self._backlog)))]
+        return [self._peer(asn) for asn in taken if asn in self._holders]
 
     @property
     def all_confirmed(self) -> bool:
@@ -156,7 +185,15 @@ class KeyRing:
                 self._confirmed.add(asn)
 
     def known(self) -> list[SavedPeer]:
-        return [SavedPeer(it.current.attribute, asn in self._confirmed) for asn, it in self._holders.items()]
+        return list(self.snapshot())
+
+    def snapshot(self) -> Iterator[SavedPeer]:
+        """Another thread may read it while the ring changes."""
+        attributes, confirmed = [it.current.attribute for it in self._holders.values()], set(self._confirmed)
+        return (SavedPeer(it, it.asn in confirmed) for it in attributes)
+
+    def numbers(self) -> list[int]:
+        return list(self._holders)
 
     def attribute(self, asn: int) -> KeyAttribute | None:
         holder = self._holders.get(asn)
@@ -174,14 +211,23 @@ class KeyRing:
                 return holder.current
             if offer := holder.offers.get(attribute):
                 return offer
-        return Offer(attribute, self._derive(attribute))
+        offer = Offer(attribute)
+        self._derive(offer)
+        return offer
 
-    def _derive(self, attribute: KeyAttribute) -> dict[tuple[int, int], KeyPair]:
-        return {
-            (its_parity, our_parity): derive(self.identity.asn, ours, attribute.asn, theirs)
-            for its_parity, theirs in attribute.values.items()
-            for our_parity, ours in self.identity.values.items()
-        }
+    def _derive(self, offer: Offer) -> None:
+        """Makes only the keys for values of ours that the offer has not met."""
+        keys = list(offer.keys)
+        our_as, attribute = self.identity.asn, offer.attribute
+        for parity, ours in enumerate(self._ours):
+            if ours is None:
+                keys[parity] = b""
+            elif ours is not offer.ours[parity] and ours != offer.ours[parity]:
+                private = self.identity.values[parity]
+                keys[parity] = derive_packed(our_as, private, attribute.asn, attribute.new)
+                if attribute.old:
+                    keys[parity] += derive_packed(our_as, private, attribute.asn, attribute.old)
+        offer.ours, offer.keys = self._ours, (keys[0], keys[1])
 
     def _retain(self, offer: Offer) -> None:
         offer.routes += 1
@@ -230,20 +276,27 @@ class KeyRing:
 
     def _peer(self, asn: int) -> Peer:
         offer = self._holders[asn].current
+        if offer.ours is not self._ours:
+            self._derive(offer)
         newest = offer.attribute.parity
-        return Peer(
-            asn=asn,
-            parity=newest,
-            stamp={ours: pair.stamp for (its, ours), pair in offer.keys.items() if its == newest},
-            verify={parities: pair.verify for parities, pair in offer.keys.items()},
-            endpoints=offer.attribute.endpoints,
-            confirmed=asn in self._confirmed,
-        )
+        stamp, verify = {}, {}
+        for ours, packed in enumerate(offer.keys):
+            if packed:
+                stamp[ours] = Key(packed[:KEY_BYTES])
+                verify[newest, ours] = Key(packed[KEY_BYTES : 2 * KEY_BYTES])
+                if offer.attribute.old:
+                    verify[1 - newest, ours] = Key(packed[3 * KEY_BYTES :])
+        return Peer(asn, newest, stamp, verify, offer.attribute.endpoints, asn in self._confirmed)
 
     def _compare_with_ours(self, attribute: KeyAttribute) -> None:
         if attribute.new in [value.public for value in self.identity.values.values()]:
             self.sibling_seen = True
         else:
             if not self._counters["attribute_other_identity"]:
-                log.warning("another router of this AS advertises another key; they must share identity.json")
+                log.warning("another router of this AS advertises another key; set up [keys.sharing]")
             self._counters["attribute_other_identity"] += 1
+
+
+def _public_values(identity: Identity) -> _OurValues:
+    values = {parity: value.public for parity, value in identity.values.items()}
+    return values.get(0), values.get(1)

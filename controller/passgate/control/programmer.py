@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from passgate.control.enforcement import Enforcement
 from passgate.control.reservations.service import Reservations, Table
 from passgate.control.rib import Rib
 from passgate.control.state import Identity
 from passgate.control.status import DataPlaneStatus
 from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError
+from passgate.dataplane.tables import Peer
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +22,10 @@ POLL_SECONDS = 0.2
 LISTING_SECONDS_PER_PEER = 1e-4
 USAGE_SECONDS_PER_RESERVATION = 1e-3
 LONGEST_RETRY_SECONDS = 30.0
+# Our own re-key changes every peer's entry. Small slices keep the event loop turning, and small commits
+# keep the engine forwarding and let BGP's changes in between.
+PEERS_PER_SLICE = 100
+PEERS_PER_COMMIT = 2000
 
 
 class Programmer:
@@ -32,7 +38,10 @@ class Programmer:
         reservations: Reservations,
         probe: Callable[[Iterable[int], float], None],
         counters: Counter[str],
+        enforcement: Enforcement | None = None,
     ) -> None:
+        self.paused = False  # no tables are sent
+        self._enforcement = enforcement
         self._dataplane = dataplane
         self._rib = rib
         self._reservations = reservations
@@ -41,7 +50,7 @@ class Programmer:
         self._connected = False
         self._programmed = False
         self._applying = False
-        self._identity: Identity | None = None  # as of the last commit
+        self._identity: Identity | None = None  # as of the last commit that left no backlog
         self._error: str | None = None
         self._retry_seconds = POLL_SECONDS
         self._next_try = self._next_check = self._next_listing = self._next_usage = 0.0
@@ -76,7 +85,11 @@ class Programmer:
                 await asyncio.to_thread(self._dataplane.connect)
                 self._connected = True
                 self._reservations.has_fpac = await asyncio.to_thread(self._dataplane.usage) is not None
-            due = self._rib.complete and (self._has_changes or not self._programmed)
+                if self._enforcement:
+                    await self._enforcement.connected(self._dataplane)
+            if self._enforcement:
+                await self._enforcement.step(self._dataplane)
+            due = self._rib.complete and not self.paused and (self._has_changes or not self._programmed)
             # Checking before each commit too, because a commit would hide that the tables had been lost.
             if due or time.monotonic() >= self._next_check:
                 await asyncio.to_thread(self._dataplane.check)
@@ -109,14 +122,20 @@ class Programmer:
 
     async def _commit(self) -> None:
         routes, keys = self._rib.routes, self._rib.keys
-        identity = keys.identity
+        if not self._programmed:
+            keys.resend_all()
+        resent = await self._take_backlog()
+        # Until every entry is for our present values, the engine may lack the key that their parity names.
+        identity = self._identity if keys.has_backlog and self._identity else keys.identity
+        learnt, forgotten = keys.take_changes(backlog=False)
+        gone = set(forgotten)
+        peers = list({it.asn: it for it in resent + learnt if it.asn not in gone}.values())
         parity = identity.stamp_parity
         if self._programmed:
             announced, withdrawn = routes.take_changes()
-            peers, forgotten = keys.take_changes()
             changes = Changes(parity, routes=announced, withdrawn=withdrawn, peers=peers, forgotten=forgotten)
         else:
-            changes = Changes(parity, replace=True, routes=routes.take_all(), peers=keys.take_all())
+            changes = Changes(parity, replace=True, routes=routes.take_all(), peers=peers)
         table, installed = self._reservations.table(), self._reservations.installed
         changes = replace(
             changes,
@@ -134,7 +153,15 @@ class Programmer:
         if changes.replace:
             self._counters["replacements"] += 1
             log.info("the data plane is programmed")
-        self._probe((peer.asn for peer in changes.peers), time.monotonic())
+        self._probe((peer.asn for peer in (peers if changes.replace else learnt)), time.monotonic())
+
+    async def _take_backlog(self) -> list[Peer]:
+        keys = self._rib.keys
+        peers: list[Peer] = []
+        while keys.has_backlog and (len(peers) < PEERS_PER_COMMIT or not self._programmed):
+            peers += keys.take_backlog(PEERS_PER_SLICE)
+            await asyncio.sleep(0)
+        return peers
 
     async def _read_confirmed(self) -> None:
         keys = self._rib.keys

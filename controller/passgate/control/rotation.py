@@ -1,23 +1,25 @@
-"""Replaces our private value without losing a packet.
+"""Replaces our private value, on demand or when it is old, without losing a packet.
 
-The new value is saved, given to the data plane, and advertised beside the old one. We go on stamping with the
-old one for a hold-down, in which BGP carries the new one to every verifier. `identity.json` alone records how
-far this has come, so a controller that restarts on the way just waits the hold-down again.
+The new value is saved, given to the data plane of every router of the AS, and advertised beside the old one.
+We go on stamping with the old one for a hold-down, in which BGP carries the new one to every verifier. Later
+the old one is retired. Each step is on the disk before it acts, so a restart at most waits a hold-down again.
 """
 
 import logging
 import math
 from dataclasses import replace
 
-from passgate.control import state
 from passgate.control.config import ControllerConfig
+from passgate.control.custody import Custody
 from passgate.control.keyring import KeyRing
+from passgate.control.sharing.roster import Roster
 from passgate.errors import UserError
 from passgate.wire.keys import PrivateValue
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 10
+JITTER = 0.1  # the share of the period by which a re-key may come early, so that ASes drift apart
 
 
 class Rotation:
@@ -26,49 +28,111 @@ class Rotation:
     def __init__(self, config: ControllerConfig, keys: KeyRing) -> None:
         self._config = config
         self._keys = keys
+        self.custody = Custody(config, keys)
+        self.roster = Roster(config.keys.sharing.followers if config.keys.sharing else ())
         self._switch_at: float | None = None
-        self._switched_on = 0.0
+        self._next_try = -math.inf
 
     @property
     def under_way(self) -> bool:
         return self._keys.identity.stamp_parity != self._keys.identity.parity
 
-    def begin(self, date: float) -> None:
-        """Raises UserError, and then nothing has changed."""
-        former = self._keys.identity
+    @property
+    def due(self) -> float | None:
+        """The date of the next periodic re-key."""
+        if self.why_not_periodic():
+            return None
+        settings, identity = self._config.keys, self._keys.identity
+        # The public value is random and saved, so every restart draws the same lot.
+        lot = int.from_bytes(identity.new.public.raw[:4]) / 2**32
+        return identity.serial + settings.rotate_seconds * (1 - JITTER * lot)
+
+    def why_not_periodic(self) -> str | None:
+        settings = self._config.keys
+        if not settings.rotate_seconds:
+            return "keys.rotate_seconds is 0"
         if sign := self._sign_of_siblings():
-            raise UserError(
-                f"another router of AS {former.asn} shares this identity ({sign}) and cannot follow"
-            )
-        if self.under_way:
-            raise UserError("the last re-key is still in its hold-down")
+            return f"another router shares this identity ({sign})"
+        # Re-keying one of two copies cuts the other off, so a mere default must not do it.
+        asked = settings.sharing or "rotate_seconds" in settings.model_fields_set
+        if not (asked or self.custody.progress.sole_owner):
+            return "identity.json may be a copy; if it is not, set keys.rotate_seconds"
+        return None
+
+    def refusal(self, date: float) -> str | None:
+        """Why no re-key can begin."""
+        identity = self._keys.identity
+        if sign := self._sign_of_siblings():
+            return f"another router of AS {identity.asn} shares this identity ({sign}) and cannot follow"
+        if self.under_way and not self.custody.withheld:
+            return "the last re-key is still in its hold-down"
+        if cause := self.roster.lacking(identity):
+            return f"every router must be able to take the new value, but {cause}"
+        if self.custody.withheld:
+            return "the last re-key is still on its way to the AS's routers"
         # The value that we drop gives its parity to the new one, so nobody may be using it any more.
-        wait = max(former.serial, self._switched_on) + self._config.keys.min_rotation_seconds - date
-        if former.old and wait > 0:
-            raise UserError(f"the last re-key was too recent: try again in {math.ceil(wait)} s")
+        if identity.old and (wait := self._old_is_idle_from(date) - date) > 0:
+            return f"the last re-key was too recent: try again in {math.ceil(wait)} s"
+        return None
+
+    def begin(self, date: float) -> None:
+        """Raises UserError, and then the values are as they were."""
+        if cause := self.refusal(date):
+            raise UserError(cause)
+        former = self._keys.identity
         serial = max(int(date), former.serial + 1)
+        if self._config.keys.sharing:
+            self.custody.note(withheld=serial, former_serial=former.serial)
+        else:
+            self.custody.note(sole_owner=True)
         new = PrivateValue.generate()
-        self._adopt(replace(former, serial=serial, parity=1 - former.parity, new=new, old=former.new))
+        self.custody.adopt(replace(former, serial=serial, parity=1 - former.parity, new=new, old=former.new))
         log.info("re-keying to %s", new.public.fingerprint)
 
-    def tick(self, advertised: bool, now: float, date: float) -> None:
-        """The hold-down starts afresh whenever the new value has been out of BGP."""
-        if not (self.under_way and advertised):
+    def tick(self, advertised: bool, now: float, date: float, installed: bool = True) -> None:
+        """Takes the next step if it is time. The flags are this router's `Health`."""
+        everywhere = advertised and not self.roster.silent(self._keys.identity)
+        # The hold-down starts afresh whenever the new value has been out of BGP, at any of our routers.
+        if not (self.custody.phase == "hold_down" and everywhere):
             self._switch_at = None
         elif self._switch_at is None:
             self._switch_at = now + self._config.keys.hold_down_seconds
-        elif now >= self._switch_at:
-            self._switch_at = now + RETRY_SECONDS
-            identity = self._keys.identity
-            self._adopt(replace(identity, stamp_parity=identity.parity))
-            self._switch_at, self._switched_on = None, date
-            log.info("stamping with %s", identity.new.public.fingerprint)
+        if now >= self._next_try:
+            self._next_try = now + RETRY_SECONDS  # if the disk fails
+            self._step(installed, advertised, now, date)
+            self._next_try = now
 
-    def _adopt(self, identity: state.Identity) -> None:
-        state.save_identity(self._config.state_directory, identity)
-        self._keys.change_identity(identity)
+    def _step(self, installed: bool, advertised: bool, now: float, date: float) -> None:
+        custody, identity = self.custody, self._keys.identity
+        in_step = installed and not self.roster.lacking(identity)
+        if custody.withheld:
+            if in_step:
+                custody.note(withheld=None)
+        elif self.under_way:
+            if self._switch_at is not None and now >= self._switch_at:
+                # With followers, the old value is in use until the last of them has switched too.
+                custody.note(switched_on=None if self._config.keys.sharing else date)
+                custody.adopt(replace(identity, stamp_parity=identity.parity))
+                log.info("stamping with %s", identity.new.public.fingerprint)
+        elif identity.old and custody.progress.switched_on is None:
+            if in_step:
+                custody.note(switched_on=date)
+        elif identity.old and self._config.keys.retire_old:
+            if in_step and advertised and not self.refusal(date):
+                custody.adopt(replace(identity, old=None))
+                log.info("retired %s", identity.old.public.fingerprint)
+        elif advertised and date >= (self.due or math.inf) and not self.refusal(date):
+            self.begin(date)
+
+    def _old_is_idle_from(self, date: float) -> float:
+        since = self.custody.progress.switched_on
+        if since is None:
+            since = date if self._config.keys.sharing else 0
+        return max(self._keys.identity.serial, since) + self._config.keys.min_rotation_seconds
 
     def _sign_of_siblings(self) -> str | None:
+        if self._config.keys.sharing:
+            return None
         signs = {
             "keys.shared_identity is set": self._config.keys.shared_identity,
             "fpac.siblings lists it": self._config.fpac.siblings,

@@ -1,6 +1,6 @@
 """The state directory: what the controller must still know after a restart.
 
-`identity.json` is the same on every border router of an AS. `peers.json` is this router's own.
+`identity.json` is the same on every border router of an AS. The other files are this router's own.
 A file that cannot be understood stops the controller and is left as it is.
 """
 
@@ -8,19 +8,23 @@ import json
 import os
 import stat
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from passgate.errors import UserError
-from passgate.tomlfile import explain, format_place
+from passgate.tomlfile import Mistake, explain, format_place
 from passgate.wire.attribute import KeyAttribute
 from passgate.wire.keys import PrivateValue
+from passgate.wire.verdicts import Mode
 
 IDENTITY_FILE = "identity.json"
 PEERS_FILE = "peers.json"
+ROTATION_FILE = "rotation.json"
+MODE_FILE = "mode.json"
 _VERSION = 1
 
 
@@ -60,14 +64,47 @@ _Value = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _File = TypeVar("_File", bound=_Record)
 
 
-class _IdentityFile(_Record):
+class IdentityRecord(_Record):
+    """The form of `identity.json`, in which a key generator also sends it."""
+
     version: int = _VERSION
     asn: _U32
     serial: _U32
     parity: Literal[0, 1]
     stamp_parity: Literal[0, 1]
-    new: _Value
-    old: _Value | None
+    new: _Value = Field(repr=False)
+    old: _Value | None = Field(repr=False)
+
+    @model_validator(mode="after")
+    def _has_the_stamping_value(self) -> Self:
+        if self.stamp_parity != self.parity and self.old is None:
+            raise Mistake("names an old value, and there is none", "stamp_parity")
+        return self
+
+    @classmethod
+    def of(cls, identity: Identity) -> Self:
+        values = {"new": identity.new.raw.hex(), "old": identity.old.raw.hex() if identity.old else None}
+        return cls.model_validate(vars(identity) | values)
+
+    def identity(self) -> Identity:
+        new = PrivateValue(bytes.fromhex(self.new))
+        old = PrivateValue(bytes.fromhex(self.old)) if self.old else None
+        return Identity(self.asn, self.serial, self.parity, self.stamp_parity, new, old)
+
+
+class Progress(_Record):
+    """What `identity.json` does not say about re-keying."""
+
+    version: int = _VERSION
+    sole_owner: bool = False  # this router made the identity or has re-keyed it, so it is no mere copy
+    withheld: _U32 | None = None  # the serial of a value that some router of the AS may still lack
+    former_serial: _U32 | None = None  # that of the value before it
+    switched_on: float | None = None  # the Unix time since which every router stamps with the new value
+
+
+class _ModeFile(_Record):
+    version: int = _VERSION
+    mode: Mode
 
 
 class _PeersFile(_Record):
@@ -78,45 +115,50 @@ class _PeersFile(_Record):
 
 def save_identity(directory: Path, identity: Identity) -> None:
     """Call this with one identity for each border router of an AS, before its controller starts."""
-    fields = {
-        "asn": identity.asn,
-        "serial": identity.serial,
-        "parity": identity.parity,
-        "stamp_parity": identity.stamp_parity,
-        "new": identity.new.raw.hex(),
-        "old": identity.old.raw.hex() if identity.old else None,
-    }
-    _write(directory / IDENTITY_FILE, _IdentityFile.model_validate(fields))
+    _write(directory / IDENTITY_FILE, IdentityRecord.of(identity))
 
 
-def load_or_create_identity(directory: Path, asn: int) -> Identity:
+def load_identity(directory: Path, asn: int) -> Identity | None:
     path = directory / IDENTITY_FILE
-    saved = _read(path, _IdentityFile)
+    saved = _read(path, IdentityRecord)
     if saved is None:
-        identity = Identity.generate(asn)
-        save_identity(directory, identity)
-        return identity
+        return None
     if path.stat().st_mode & 0o077:
         raise UserError(f"{path}: others may read the private values; run chmod 600 on it")
     if saved.asn != asn:
         raise UserError(f"{path}: belongs to AS {saved.asn}, not to AS {asn}")
-    if saved.stamp_parity != saved.parity and saved.old is None:
-        raise _damaged(path, "stamp_parity: names an old value, and there is none")
-    return Identity(
-        asn=saved.asn,
-        serial=saved.serial,
-        parity=saved.parity,
-        stamp_parity=saved.stamp_parity,
-        new=PrivateValue(bytes.fromhex(saved.new)),
-        old=PrivateValue(bytes.fromhex(saved.old)) if saved.old else None,
-    )
+    return saved.identity()
 
 
-def save_peers(directory: Path, peers: list[SavedPeer]) -> None:
-    saved = _PeersFile(
-        confirmed=[peer.attribute.encode().hex() for peer in peers if peer.confirmed],
-        unconfirmed=[peer.attribute.encode().hex() for peer in peers if not peer.confirmed],
-    )
+def load_or_create_identity(directory: Path, asn: int) -> Identity:
+    identity = load_identity(directory, asn)
+    if identity is None:
+        identity = Identity.generate(asn)
+        save_identity(directory, identity)
+    return identity
+
+
+def save_progress(directory: Path, progress: Progress) -> None:
+    _write(directory / ROTATION_FILE, progress)
+
+
+def load_progress(directory: Path) -> Progress:
+    return _read(directory / ROTATION_FILE, Progress) or Progress()
+
+
+def save_mode(directory: Path, mode: Mode) -> None:
+    _write(directory / MODE_FILE, _ModeFile(mode=mode))
+
+
+def load_mode(directory: Path) -> Mode | None:
+    saved = _read(directory / MODE_FILE, _ModeFile)
+    return saved.mode if saved else None
+
+
+def save_peers(directory: Path, peers: Iterable[SavedPeer]) -> None:
+    saved = _PeersFile(confirmed=[], unconfirmed=[])
+    for peer in peers:
+        (saved.confirmed if peer.confirmed else saved.unconfirmed).append(peer.attribute.encode().hex())
     _write(directory / PEERS_FILE, saved)
 
 

@@ -7,13 +7,15 @@ import socket
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from passgate.dataplane.interface import Lease
 from passgate.dataplane.reservations import Usage
 from passgate.errors import UserError
 from passgate.wire.reservation import Profile
+from passgate.wire.verdicts import Mode
 
 # docs/controller.md and docs/reservations.md explain each.
 COUNTERS = (
@@ -35,6 +37,7 @@ COUNTERS = (
     "probes_failed",
     "probes_without_endpoint",
     "state_write_errors",
+    "sharing_refused",
     "messages_sent",
     "messages_failed",
     "messages_accepted",
@@ -53,7 +56,10 @@ COUNTERS = (
 
 
 class Request(BaseModel):
-    command: Literal["status", "rotate"]
+    command: Literal["status", "rotate", "mode", "report"]
+    peers: bool = True  # whether a status lists them
+    mode: Mode | None = None  # to switch to
+    reset: bool = False  # the next report counts from this one
 
 
 class Refusal(BaseModel):
@@ -86,6 +92,67 @@ class KeyStatus(BaseModel):
 class PeerStatus(KeyStatus):
     confirmed: bool
     held: bool  # no best route carries this value any more
+    age_seconds: int | None = None  # by its serial and our clock
+
+
+class FailingPeer(BaseModel):
+    """An AS whose stamps keep failing, or in whose name someone keeps forging them."""
+
+    asn: int
+    seconds: int  # since that began, which is the time of both counts
+    bad_mac: int
+    verified: int
+    none_verify: bool  # of late, no stamp has been right
+
+
+Phase = Literal["joining", "distributing", "hold_down", "overlap", "steady"]
+
+
+class FollowerStatus(BaseModel):
+    address: IPv4Address | IPv6Address
+    connected: bool
+    problem: str | None  # none if its data plane has our values
+
+
+class RekeyStatus(BaseModel):
+    role: Literal["alone", "generator", "follower"]
+    phase: Phase
+    age_seconds: int
+    next_rekey: float | None  # Unix time
+    not_periodic: str | None  # why there is none
+    waiting_for: str | None  # what keeps the next step from coming
+    followers: list[FollowerStatus] = []
+
+
+class ModeStatus(BaseModel):
+    version: Literal[1] = 1
+    chosen: Mode | None  # by `passgate mode set`, or else by `dataplane.mode`
+    # These three are the data plane's, and null if it does not answer.
+    mode: Mode | None
+    effective: Mode | None
+    lease: Lease | None
+    lease_seconds: float
+    resumes_in_seconds: int | None  # until a lapsed lease is taken again
+    error: str | None
+
+
+class SparedSource(BaseModel):
+    asn: int
+    bad_mac: int
+    unstamped: int
+    replayed: int
+
+
+class ModeReport(BaseModel):
+    """The packets that `enforce` would have dropped."""
+
+    version: Literal[1] = 1
+    mode: ModeStatus
+    packets: int
+    reasons: dict[str, int]
+    ports: dict[str, dict[str, int]]  # by reason
+    source_count: int
+    sources: list[SparedSource]  # those with the most
 
 
 HopState = Literal["pending", "admitted", "refused", "silent", "leaving", "no_endpoint"]
@@ -125,6 +192,9 @@ class Status(BaseModel):
     dataplane: DataPlaneStatus
     route_count: int  # our own prefixes included
     peers: list[PeerStatus]
+    peer_count: int | None = None
+    rekey: RekeyStatus | None = None  # these two are null from a controller that is older than its client
+    failing: list[FailingPeer] = []
     reservations: list[ReservationStatus] = []
     counters: dict[str, int]
 
@@ -138,16 +208,32 @@ class NoControllerError(UserError):
     """Nothing answers on the status socket; the controller may still be starting."""
 
 
-def read_status(path: Path, timeout: float = 30) -> Status:
-    return _ask(path, Request(command="status"), timeout)
+def read_status(path: Path, timeout: float = 30, *, peers: bool = True) -> Status:
+    return _ask(path, Request(command="status", peers=peers), Status, timeout)
 
 
-def rotate_key(path: Path, timeout: float = 300) -> Status:
+def rotate_key(path: Path, timeout: float = 300, *, peers: bool = True) -> Status:
     """Begins a re-key, and returns once the new value is on the disk."""
-    return _ask(path, Request(command="rotate"), timeout)
+    return _ask(path, Request(command="rotate", peers=peers), Status, timeout)
 
 
-def _ask(path: Path, request: Request, timeout: float) -> Status:
+def read_mode(path: Path, timeout: float = 30) -> ModeStatus:
+    return _ask(path, Request(command="mode"), ModeStatus, timeout)
+
+
+def set_mode(path: Path, mode: Mode, timeout: float = 120) -> ModeStatus:
+    """Returns once the data plane has the mode, or has been found to be away."""
+    return _ask(path, Request(command="mode", mode=mode), ModeStatus, timeout)
+
+
+def read_report(path: Path, timeout: float = 60, *, reset: bool = False) -> ModeReport:
+    return _ask(path, Request(command="report", reset=reset), ModeReport, timeout)
+
+
+_Reply = TypeVar("_Reply", bound=BaseModel)
+
+
+def _ask(path: Path, request: Request, kind: type[_Reply], timeout: float) -> _Reply:
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
@@ -158,8 +244,7 @@ def _ask(path: Path, request: Request, timeout: float) -> Status:
     except OSError as error:
         raise NoControllerError(f"no controller answers at {path}: {error.strerror or error}") from None
     with suppress(ValidationError):
+        return kind.model_validate_json(reply)
+    with suppress(ValidationError):
         raise UserError(Refusal.model_validate_json(reply).error)
-    try:
-        return Status.model_validate_json(reply)
-    except ValidationError:
-        raise NoControllerError(f"{path} did not answer with a version 1 status") from None
+    raise NoControllerError(f"{path} did not answer with a version 1 status")

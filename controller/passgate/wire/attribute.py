@@ -27,11 +27,15 @@ _UNROUTABLE = [
         "ff00::/8",
     )
 ]
+_BOUNDS = {
+    version: [(int(it[0]), int(it[-1])) for it in _UNROUTABLE if it.version == version] for version in (4, 6)
+}
 
 
 def is_routable(address: IPv4Address | IPv6Address) -> bool:
     """As docs/passport.md has it. A data plane refuses any other address as an endpoint."""
-    return not any(address in network for network in _UNROUTABLE)
+    number = int(address)  # a full table asks this for every upgraded AS, and `in` is slow
+    return not any(first <= number <= last for first, last in _BOUNDS[address.version])
 
 
 class ForeignAttributeError(ValueError):

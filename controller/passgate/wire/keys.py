@@ -18,6 +18,8 @@ VALUE_BYTES = 32
 KEY_BYTES = 16
 SALT = b"passgate passport v1"
 RESERVATION_SALT = b"passgate reservation v1"
+_HASH = SHA256()
+_INFO = struct.Struct("!II32s32s")  # source AS, verifier AS, and their public values
 
 
 class WeakValueError(ValueError):
@@ -88,18 +90,19 @@ class KeyPair(NamedTuple):
 
 def derive(our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue, salt: bytes = SALT) -> KeyPair:
     """Both directions' keys, for the price of one exchange."""
+    both = derive_packed(our_as, ours, peer_as, theirs, salt)
+    return KeyPair(stamp=Key(both[:KEY_BYTES]), verify=Key(both[KEY_BYTES:]))
+
+
+def derive_packed(
+    our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue, salt: bytes = SALT
+) -> bytes:
+    """The stamping key and then the verifying key, in a fifth of a KeyPair's memory. Never print it."""
     try:
         secret = ours._x25519.exchange(X25519PublicKey.from_public_bytes(theirs.raw))
     except ValueError:  # how OpenSSL reports an all-zero result
         raise WeakValueError(f"the public value of AS {peer_as} gives an all-zero secret") from None
-    return KeyPair(
-        stamp=_expand(secret, salt, our_as, peer_as, ours.public, theirs),
-        verify=_expand(secret, salt, peer_as, our_as, theirs, ours.public),
-    )
-
-
-def _expand(
-    secret: bytes, salt: bytes, source_as: int, verifier_as: int, source: PublicValue, verifier: PublicValue
-) -> Key:
-    info = struct.pack("!II", source_as, verifier_as) + source.raw + verifier.raw
-    return Key(HKDF(SHA256(), KEY_BYTES, salt, info).derive(secret))
+    outward = _INFO.pack(our_as, peer_as, ours.public.raw, theirs.raw)
+    inward = _INFO.pack(peer_as, our_as, theirs.raw, ours.public.raw)
+    stamp = HKDF(_HASH, KEY_BYTES, salt, outward).derive(secret)
+    return stamp + HKDF(_HASH, KEY_BYTES, salt, inward).derive(secret)

@@ -25,10 +25,17 @@ run_directory = "run"
 [keys]
 hold_down_seconds = 5
 min_rotation_seconds = 5
-shared_identity = {shared}
-
+{sharing}
 [dataplane]
 socket = "{socket}"
+"""
+
+SHARING = """
+[keys.sharing]
+credentials = "{credentials}"
+address = "{address}"
+generator = "{generator}"
+followers = {followers}
 """
 
 # Labs start, and mend, in seconds. The drain outlasts the wait in a slow link's queue.
@@ -58,11 +65,22 @@ def controller_config(router: Node, layout: Layout) -> str:
         advertise=json.dumps(router.domain.spec.advertise),
         state=STATE_DIRECTORY,
         socket=ENGINE_SOCKET,
-        shared=json.dumps(len(router.domain.routers) > 1),
+        sharing=_sharing(router),
     )
     if router.switched:
+        passport += f'mode = "{router.domain.spec.mode}"\n'  # a switch has no config to take it from
         passport += "".join(switch.controller_tables(router))
     return passport + "".join(_fpac(router, layout))
+
+
+def _sharing(router: Node) -> str:
+    """The AS's first router generates its keys."""
+    generator, *followers = (it.loopbacks[0] for it in router.domain.routers)
+    if not followers:
+        return ""
+    return SHARING.format(
+        credentials=CREDENTIALS, address=router.loopbacks[0], generator=generator, followers=_array(followers)
+    )
 
 
 def _fpac(router: Node, layout: Layout) -> Iterator[str]:
