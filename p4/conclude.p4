@@ -26,8 +26,7 @@ control Conclude(inout headers_t hdr, inout metadata_t meta) {
         }
     }
 
-    action demote() {
-        if (meta.well_formed) { hdr.shim.demoted = 1; }
+    action set_dscp() {
         if (meta.v6) {
             hdr.ipv6.dscp = meta.router.demoted_dscp;
         } else {
@@ -50,14 +49,24 @@ control Conclude(inout headers_t hdr, inout metadata_t meta) {
     }
 
     apply {
+        bool refused_at_mac = meta.reason == Reason.bad_destination_mac || meta.reason == Reason.tunnel_policy
+                              || meta.reason == Reason.replay_stale || meta.reason == Reason.replay_duplicate;
+        meta.spared = meta.mode != Mode.enforce
+                      && (refused_at_mac || meta.reason == Reason.own_source || meta.reason == Reason.unstamped
+                          || meta.reason == Reason.bad_shim);
         if (meta.reason == Reason.none || meta.reason == Reason.bad_transit_mac
-            || meta.reason == Reason.replay_table_full) {
+            || meta.reason == Reason.replay_table_full || (meta.spared && refused_at_mac)) {
             if (meta.at_destination) { finish_shim(); } else { use_slot(); }
         }
         if (meta.reason == Reason.none) { admit(); }
 
         Verdict verdict = verdict_of(meta.reason);
-        if (verdict == Verdict.demoted) { demote(); }
+        if (meta.spared) { verdict = Verdict.demoted; }
+        if (verdict == Verdict.demoted) {
+            if (meta.well_formed) { hdr.shim.demoted = 1; }
+            // A packet with our own source has no shim, so only its DSCP can say that it came from outside.
+            if (meta.mode != Mode.monitor || meta.reason == Reason.own_source) { set_dscp(); }
+        }
         if (header_changed && !meta.v6) { hdr.ipv4.checksum = checksum_with(hdr.ipv4, meta.outer.options_sum, 0); }
 
         if (verdict == Verdict.verified) {

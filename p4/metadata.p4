@@ -10,6 +10,7 @@ typedef bit<1408> round_keys_t;
 
 enum bit<2> Role { pass = 0, verify = 1, strip = 2, fpac = 3 }
 enum bit<2> Strips { nothing = 0, local = 1, all = 2 }
+enum bit<2> Mode { enforce = 0, demote = 1, monitor = 2 }
 // The outputs of the Click element that a role mirrors.
 enum bit<8> Exit { undecided = 0, onward = 1, aside = 2, dropped = 3 }
 
@@ -70,6 +71,7 @@ struct metadata_t {
     nanoseconds_t time;
     port_settings_t port;
     router_settings_t router;
+    Mode mode;
 
     bool v6;
     ip_t outer;
@@ -94,5 +96,6 @@ struct metadata_t {
     Reason entry_reason;  // LinkControl or CaptureCheck
     Reason reason;        // PassportVerify or FpacClassify
     Reason strip_reason;
+    bool spared;          // only the mode kept it from being dropped
     Exit exit_by;
 }

@@ -15,6 +15,7 @@
 #include "aes.p4"
 
 #include "ports.p4"
+#include "mode.p4"
 #include "soundness.p4"
 #include "link_control.p4"
 #include "origins.p4"
@@ -25,6 +26,7 @@
 #include "replay_window.p4"
 #include "replay_filter.p4"
 #include "replay.p4"
+#include "faults.p4"
 #include "conclude.p4"
 #include "verify.p4"
 #include "strip.p4"
@@ -38,6 +40,7 @@
 control Judge(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
     AesTables() aes_tables;
     Ports() ports;
+    FindMode() find_mode;
     Soundness() soundness;
     LinkControl() link_control;
     Origins() origins;
@@ -49,6 +52,7 @@ control Judge(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
     apply {
         aes_tables.apply();
         ports.apply(meta);
+        find_mode.apply(meta);
         if (meta.exit_by == Exit.undecided) { soundness.apply(hdr, meta); }
         if (meta.exit_by == Exit.undecided && meta.port.exempts_control) { link_control.apply(hdr, meta); }
         if (meta.exit_by == Exit.undecided) {

@@ -40,9 +40,9 @@ control Screen(inout headers_t hdr, inout metadata_t meta) {
     apply {
         source_peers.apply();
         if (meta.source.asn == meta.router.asn) {
-            if (own_sources.apply().hit) {
-                if (meta.claims_shim) { meta.reason = Reason.host_shim; }
-            }
+            bool let_in = meta.mode != Mode.enforce;
+            if (own_sources.apply().hit) { let_in = true; }
+            if (let_in && meta.claims_shim) { meta.reason = Reason.host_shim; }
         } else if (meta.router.demotes_fragments && !hdr.shim.isValid() && meta.long_chain) {
             meta.reason = Reason.long_chain;
         } else if (meta.router.demotes_fragments

@@ -85,6 +85,8 @@ control Strip(inout headers_t hdr, inout metadata_t meta) {
             }
         } else if (!meta.claims_shim && meta.source.asn == meta.router.asn) {
             if (link_subnets.apply().miss) { meta.exit_by = Exit.onward; }
+            bit<6> dscp = meta.v6 ? hdr.ipv6.dscp : hdr.ipv4.dscp;
+            if (meta.mode != Mode.enforce && dscp == meta.router.demoted_dscp) { meta.exit_by = Exit.aside; }
         }
     }
 }

@@ -7,6 +7,7 @@ control Verify(inout headers_t hdr, inout metadata_t meta) {
     Confirmation() confirmation;
     TransitPolicy() transit_policy;
     Replay() replay;
+    CountFaults() count_faults;
     Conclude() conclude;
 
     apply {
@@ -21,6 +22,7 @@ control Verify(inout headers_t hdr, inout metadata_t meta) {
             transit_policy.apply(meta);
         }
         if (meta.reason == Reason.none && meta.authentic) { replay.apply(hdr, meta); }
+        count_faults.apply(meta);
         conclude.apply(hdr, meta);
     }
 }

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unittest.mock import Mock, call
 
 import pytest
 from finsy import P4Schema, P4TableEntry
@@ -45,8 +46,9 @@ class Switch:
         for key in self.keyed(entries):
             self.rows.pop(key, None)
 
-    def replace(self, entries):
-        self.rows = self.keyed(entries)
+    def replace(self, entries, tables=()):
+        others = {key: row for key, row in self.rows.items() if tables and key[0] not in tables}
+        self.rows = others | self.keyed(entries)
 
     def entries(self, table):
         return [P4TableEntry.decode(row, SCHEMA) for key, row in self.rows.items() if key[0] == table]
@@ -145,6 +147,40 @@ def test_an_as_stays_confirmed_until_it_is_forgotten(start, switch):
     plane.apply(Changes(0, peers=[PEER]))
     assert plane.confirmed_peers() == set()
     assert switch.data("source_peers")["generation"] != first["generation"]
+
+
+def test_the_mode_and_lease_reach_an_empty_switch_and_outlast_a_controller(start, switch):
+    plane = start()
+    plane.set_mode("monitor")
+    plane.set_lease(60)
+    assert switch.rows == {}
+    plane.apply(whole())
+    lease = switch.data("lease")
+    assert (switch.data("mode"), lease["duration"]) == ({"mode": 2}, 60 * 10**9)
+
+    plane = start("hashes = 11", "hashes = 12")
+    plane.set_mode("demote")
+    assert switch.data("mode") == {"mode": 1}
+    plane.apply(whole())
+    assert (switch.installs, switch.data("mode"), switch.data("lease")) == (2, {"mode": 1}, lease)
+
+    plane.set_lease(60)
+    assert switch.data("lease")["renewed_at"] > lease["renewed_at"]
+    plane.set_lease(None)
+    assert switch.entries("lease") == []
+
+
+def test_in_series_the_verifier_never_spares_while_the_stamper_enforces():
+    both = Mock()
+    series = bmv2.SeriesDataPlane(both.verifier, both.stamper)
+    series.set_mode("monitor")
+    series.set_mode("enforce")
+    series.set_lease(60)
+    assert both.mock_calls == [
+        *(call.stamper.set_mode("monitor"), call.verifier.set_mode("monitor")),
+        *(call.verifier.set_mode("enforce"), call.stamper.set_mode("enforce")),
+        *(call.verifier.set_lease(61), call.stamper.set_lease(60)),
+    ]
 
 
 def test_emptied_tables_are_noticed(start, switch):

@@ -2,27 +2,28 @@
 
 import secrets
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import grpc
-from finsy import P4Schema, P4TableEntry
-from finsy.proto import p4r, p4r_grpc
+from finsy import P4TableEntry
 
-from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError
+from passgate.dataplane.counters import Counters, PeerCounts
+from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError, ModeState
 from passgate.dataplane.p4 import entries
-from passgate.dataplane.p4.client import DEVICE_ID, Client
-from passgate.dataplane.p4.program import REASONS, VERDICTS
+from passgate.dataplane.p4.client import Client
+from passgate.dataplane.p4.meter import SwitchMeter
 from passgate.dataplane.p4.settings import Port, Replay, Router
 from passgate.dataplane.p4.tools import Pipeline
 from passgate.dataplane.reservations import Usage
 from passgate.dataplane.tables import Peer
 from passgate.wire.keys import KEY_BYTES, Key
 from passgate.wire.reservation import Name
+from passgate.wire.verdicts import Mode
+
+# The verifier goes on dropping our own sources until the stamper has begun to look for their mark.
+_VERIFIER_GRACE_SECONDS = 1.0
 
 
 class _Standing(NamedTuple):
@@ -32,13 +33,13 @@ class _Standing(NamedTuple):
     confirmed: bool
 
 
-class Bmv2DataPlane:
+class Bmv2DataPlane(SwitchMeter):
     """Passport's verification and replay suppression. The switch has no commit, so order matters."""
 
     def __init__(
         self, socket: Path, pipeline: Pipeline, router: Router, ports: Sequence[Port], replay: Replay | None
     ) -> None:
-        self._socket = socket
+        super().__init__(socket, pipeline.p4info, [port.number for port in ports if port.role == "verify"])
         self._pipeline = pipeline
         self._router = router
         self._ports = ports
@@ -46,6 +47,7 @@ class Bmv2DataPlane:
         self._client: Client | None = None
         self._programmed = False
         self._standings: dict[int, _Standing] = {}
+        self._ordered: dict[str, list[P4TableEntry]] = {}  # the tables `mode` and `lease`, once they are set
 
     def connect(self) -> None:
         self.close()
@@ -62,6 +64,15 @@ class Bmv2DataPlane:
         # Loading a pipeline empties every table, and does not break the connection.
         if self._programmed and len(self._switch.entries("ports")) != len(self._ports):
             raise DataPlaneError(f"{self._socket}: something else has changed the tables")
+
+    def set_mode(self, mode: Mode) -> None:
+        self._order("mode", [entries.mode_entry(self._router.asn, mode)])
+
+    def set_lease(self, seconds: float | None) -> None:
+        if seconds is None:
+            self._order("lease", [])
+        else:
+            self._order("lease", [entries.lease_entry(self._router.asn, time.time_ns(), int(seconds * 1e9))])
 
     def confirmed_peers(self) -> set[int]:
         for asn in self._switch.confirmed_peers():
@@ -83,8 +94,17 @@ class Bmv2DataPlane:
             raise DataPlaneError(f"{self._socket}: not connected")
         return self._client
 
+    def _order(self, table: str, rows: list[P4TableEntry]) -> None:
+        """A switch without the pipeline gets the rows with its first tables."""
+        self._ordered[table] = rows
+        if self._switch.is_installed():
+            self._switch.replace(rows, [table])
+
     def _replace(self, changes: Changes) -> None:
-        replay = self._running_replay() if self._switch.is_installed() else None
+        installed = self._switch.is_installed()
+        left = {table: self._switch.entries(table) for table in ("mode", "lease") if installed}
+        ordered = [row for rows in (left | self._ordered).values() for row in rows]
+        replay = self._running_replay() if installed else None
         if replay is None:
             # Only loading the pipeline empties the registers, which other replay settings would misread.
             self._switch.install()
@@ -92,15 +112,17 @@ class Bmv2DataPlane:
         # The registers outlive a controller, and mean something only with the entries that filled them.
         staying = {peer.asn for peer in changes.peers}
         self._standings = {
-            row.match["asn"]: _Standing(_data(row)["generation"], bool(_data(row)["confirmed"]))
+            row.match["asn"]: _Standing(
+                entries.action_data(row)["generation"], bool(entries.action_data(row)["confirmed"])
+            )
             for row in self._switch.entries("source_peers")
             if row.match and row.match["asn"] in staying
         }
-        self._switch.replace(self._all_entries(changes, replay))
+        self._switch.replace(self._all_entries(changes, [*ordered, *replay]))
         self._programmed = True
 
-    def _all_entries(self, changes: Changes, replay: list[P4TableEntry]) -> Iterator[P4TableEntry]:
-        yield from replay
+    def _all_entries(self, changes: Changes, first: list[P4TableEntry]) -> Iterator[P4TableEntry]:
+        yield from first
         yield from self._changed_entries(changes)
         # A port without a role drops everything, so an empty switch judges nothing by half a table.
         settings = entries.router_entries(self._router, self._ports)
@@ -132,10 +154,10 @@ class Bmv2DataPlane:
         if not self._replay:
             return []
         for row in self._switch.entries("replay_settings"):
-            held = _data(row)
+            held = entries.action_data(row)
             secret = Key((held["round_keys"] % 2**128).to_bytes(KEY_BYTES))  # the first round key is the key
             running = replace(self._replay, secret=secret, restarted_at=held["fence"] * self._replay.interval)
-            if _data(same := entries.replay_entry(running)) == held:
+            if entries.action_data(same := entries.replay_entry(running)) == held:
                 return [same]
         return None
 
@@ -168,6 +190,25 @@ class SeriesDataPlane:
         self._verifier.check()
         self._stamper.check()
 
+    def set_mode(self, mode: Mode) -> None:
+        # The stamper must look for the mark on our own sources for as long as the verifier spares them.
+        planes = [self._verifier, self._stamper]
+        for plane in planes if mode == "enforce" else reversed(planes):
+            plane.set_mode(mode)
+
+    def set_lease(self, seconds: float | None) -> None:
+        self._verifier.set_lease(None if seconds is None else seconds + _VERIFIER_GRACE_SECONDS)
+        self._stamper.set_lease(seconds)
+
+    def mode_state(self) -> ModeState:
+        return self._verifier.mode_state()
+
+    def counters(self) -> Counters:
+        return self._stamper.counters() | self._verifier.counters()
+
+    def peer_counts(self) -> dict[int, PeerCounts]:
+        return self._verifier.peer_counts()
+
     def confirmed_peers(self) -> set[int]:
         return self._verifier.confirmed_peers()
 
@@ -180,31 +221,5 @@ class SeriesDataPlane:
 
 
 def read_counters(socket: Path, p4info: Path, port: int, by: str = "reasons") -> dict[str, int]:
-    """What PassportVerify's `reasons` or `verdicts` would give for a port.
-
-    This only reads, whereas a Client would take the switch from its controller.
-    """
-    # Those that have "passed" are LinkControl's.
-    cells = {port << 8 | code: name for code, name in REASONS.items() if VERDICTS[name] != "passed"}
-    wanted = [p4r.CounterEntry(counter_id=_reasons_id(p4info), index=p4r.Index(index=at)) for at in cells]
-    request = p4r.ReadRequest(device_id=DEVICE_ID, entities=[p4r.Entity(counter_entry=it) for it in wanted])
-    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-    counts: Counter[str] = Counter()
-    try:
-        with grpc.insecure_channel(f"unix:{socket}", options) as channel:
-            for part in p4r_grpc.P4RuntimeStub(channel).Read(request, timeout=30):
-                for cell in (entity.counter_entry for entity in part.entities):
-                    reason = cells[cell.index.index]
-                    counts[reason if by == "reasons" else VERDICTS[reason]] += cell.data.packet_count
-    except grpc.RpcError as error:
-        raise DataPlaneError(f"{socket}: {error.details() or error.code().name}") from None
-    return dict(+counts)
-
-
-@cache
-def _reasons_id(p4info: Path) -> int:
-    return P4Schema(p4info).counters["reasons"].id
-
-
-def _data(row: P4TableEntry) -> dict[str, int]:
-    return dict(getattr(row.action, "args", {}))
+    """What PassportVerify's `reasons`, `verdicts` or `spared` would give for a port."""
+    return dict(getattr(SwitchMeter(socket, p4info).step(port), by))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from passgate.wire.verdicts import SPARED_REASONS
 
+SWITCH_STEP = "P4Verify"
+
 
 class PeerCounts(NamedTuple):
     """The packets that claimed to come from one upgraded AS."""
@@ -21,7 +23,7 @@ class PeerCounts(NamedTuple):
 class Step:
     """One of Passgate's elements, or the P4 control that stands for it."""
 
-    kind: str  # the element's class
+    kind: str  # the element's class, or SWITCH_STEP
     tally: Counter[tuple[str, str]]  # by verdict and reason
     made: int = 0  # fragments and ICMP errors that it added
 
@@ -106,8 +108,10 @@ class Counters:
     def balance(self) -> Balance:
         devices = self.devices.values()
         limited = sum(queue.drops for name, queue in self.queues.items() if name.endswith("/limit/queue"))
+        # What a switch in front lets through is received again by the engine behind it.
+        stopped = sum(step.verdicts["dropped"] for step in self.steps.values() if step.kind == SWITCH_STEP)
         return Balance(
-            received=sum(device.received + device.missed for device in devices),
+            received=stopped + sum(device.received + device.missed for device in devices),
             made=sum(step.made for step in self.steps.values()),
             forwarded=sum(device.sent for device in devices),
             dropped={

@@ -33,7 +33,7 @@ _UPDATES_PER_WRITE = 1000
 _TRIALS_IN_FLIGHT = 48  # bmv2 drops what does not fit its output queue of 64
 _TRIAL = struct.Struct("!HQ")  # trial_h and report_h in headers.p4
 _REPORT_BYTES = 4
-_CHANNEL_OPTIONS = (
+CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.use_local_subchannel_pool", 1),  # or a new client would inherit an old one's back-off
     ("grpc.max_receive_message_length", -1),
@@ -61,10 +61,10 @@ class Client:
     """Connects at once, and displaces any earlier client. Every method may raise DataPlaneError."""
 
     def __init__(self, socket: Path, pipeline: Pipeline, timeout: float = 60) -> None:
-        self._socket = socket
+        self.socket = socket
         self._timeout = timeout
         self._schema = P4Schema(pipeline.p4info, pipeline.json)
-        self._channel = grpc.insecure_channel(f"unix:{socket}", _CHANNEL_OPTIONS)
+        self._channel = grpc.insecure_channel(f"unix:{socket}", CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
         self._election = U128.encode(time.monotonic_ns())
         self._outbox: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
@@ -95,7 +95,7 @@ class Client:
     def check(self) -> None:
         """Raises if the switch has stopped, even if a new one has its socket by now."""
         if not self._listener.is_alive():
-            raise DataPlaneError(f"{self._socket}: the switch is not running")
+            raise DataPlaneError(f"{self.socket}: the switch is not running")
 
     def is_installed(self) -> bool:
         """Whether the switch runs this very pipeline."""
@@ -183,7 +183,7 @@ class Client:
                 return
             in_flight -= 1
             if not (payload := self._receive().packet.payload):
-                raise DataPlaneError(f"{self._socket}: the switch has refused a frame")
+                raise DataPlaneError(f"{self.socket}: the switch has refused a frame")
             exit_by, first, second, third = payload[:_REPORT_BYTES]
             reasons = REASONS.get(first), REASONS.get(second), REASONS.get(third)
             yield Result(exit_by - 1, *reasons, payload[_REPORT_BYTES:])
@@ -198,10 +198,10 @@ class Client:
         try:
             message = self._inbox.get(timeout=self._timeout)
         except Empty:
-            raise DataPlaneError(f"{self._socket}: no answer in {self._timeout:g} seconds") from None
+            raise DataPlaneError(f"{self.socket}: no answer in {self._timeout:g} seconds") from None
         if message is None:
             self._inbox.put(None)
-            raise DataPlaneError(f"{self._socket}: the switch is not running")
+            raise DataPlaneError(f"{self.socket}: the switch is not running")
         return message
 
     def _encoded(self, entries: Iterable[P4TableEntry]) -> Iterator[p4r.Entity]:
@@ -230,7 +230,7 @@ class Client:
             if fault.canonical_code != excused:
                 table = self._schema.tables.get(batch[at].table_entry.table_id)
                 where = f"table {table.alias}" if table else "a counter"
-                raise DataPlaneError(f"{self._socket}: {where}: {fault.message or fault.canonical_code.name}")
+                raise DataPlaneError(f"{self.socket}: {where}: {fault.message or fault.canonical_code.name}")
         return [batch[at] for at in faults]
 
     def _read(self, entities: Iterable[p4r.Entity]) -> list[p4r.Entity]:
@@ -259,7 +259,7 @@ class Client:
         try:
             yield
         except grpc.RpcError as error:
-            raise DataPlaneError(f"{self._socket}: {error.details() or error.code().name}") from None
+            raise DataPlaneError(f"{self.socket}: {error.details() or error.code().name}") from None
 
 
 def _usage_cells(places: Places) -> list[int]:

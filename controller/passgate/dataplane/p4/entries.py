@@ -12,6 +12,9 @@ from finsy import P4TableAction, P4TableEntry, P4TableMatch
 from passgate.dataplane.p4 import aes
 from passgate.dataplane.p4.settings import Network, Port, Replay, Role, Router, Strips
 from passgate.dataplane.tables import Address, Peer, Prefix, Route, origin_of
+from passgate.wire.verdicts import MODES, Mode
+
+FAULTS = {1: "bad_mac", 2: "unstamped", 3: "replayed"}  # as in faults.p4
 
 _NO_AS = 0
 _LINK_PRIORITY, _CUSTOMER_PRIORITY = 2, 1
@@ -28,6 +31,10 @@ def entry(
     )
 
 
+def action_data(row: P4TableEntry) -> dict[str, int]:
+    return dict(getattr(row.action, "args", {}))
+
+
 def ternary(network: Network) -> tuple[int, int]:
     return _aligned(network.network_address.packed), _aligned(network.netmask.packed)
 
@@ -41,6 +48,15 @@ def router_entries(router: Router, ports: Sequence[Port]) -> list[P4TableEntry]:
         *(entry("local_addresses", _exact(address)) for address in dict.fromkeys(router.local)),
         *(entry("customers", {"asn": asn}) for asn in dict.fromkeys(router.customers)),
     ]
+
+
+def mode_entry(our_as: int, mode: Mode) -> P4TableEntry:
+    return entry("mode", {"asn": our_as}, "set_mode", mode=MODES.index(mode))
+
+
+def lease_entry(our_as: int, renewed_at: int, duration: int) -> P4TableEntry:
+    """In nanoseconds. The switch starts the lease afresh whenever `renewed_at`, a Unix time, has changed."""
+    return entry("lease", {"asn": our_as}, "set_lease", renewed_at=renewed_at, duration=duration)
 
 
 def route_entries(route: Route, our_as: int) -> list[P4TableEntry]:
@@ -82,6 +98,7 @@ def peer_entries(peer: Peer, generation: int = 0) -> list[P4TableEntry]:
     return [
         *keys,
         entry("confirmations", match, "count_good_mac"),
+        *(entry("faults", {**match, "fault": fault}, "count_fault") for fault in FAULTS),
         entry("destination_peers", match),
         entry("source_peers", match, "set_peer", confirmed=peer.confirmed, generation=generation),
     ]
@@ -94,7 +111,11 @@ def retired_key_entries(peer: Peer) -> list[P4TableEntry]:
 
 def forgotten_entries(asn: int) -> list[P4TableEntry]:
     """To remove."""
-    return [*(_key_only(table, {"asn": asn}) for table in _PEER_TABLES), *_key_entries(asn, _PARITIES)]
+    return [
+        *(_key_only(table, {"asn": asn}) for table in _PEER_TABLES),
+        *(_key_only("faults", {"asn": asn, "fault": fault}) for fault in FAULTS),
+        *_key_entries(asn, _PARITIES),
+    ]
 
 
 def replay_entry(replay: Replay) -> P4TableEntry:

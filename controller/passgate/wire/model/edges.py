@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from ipaddress import IPv4Interface, IPv6Interface, ip_network
 
 from passgate.wire.model.frame import flaw, parse_frame, routable
-from passgate.wire.model.outcome import VERDICTS, Outcome
+from passgate.wire.model.ip import Packet
+from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.state import State, within
+from passgate.wire.verdicts import VERDICTS
 
 _LINK_SCOPE = [ip_network(p) for p in ("224.0.0.0/24", "255.255.255.255/32", "ff02::/16", "fe80::/10")]
 _CAPTURE_REASONS = {
@@ -17,15 +19,15 @@ _CAPTURE_REASONS = {
 
 
 def check_source(data: bytes, state: State) -> Outcome:
-    reason = _source_reason(data, state)
+    frame = parse_frame(data)
+    reason = frame if isinstance(frame, str) else _source_reason(frame.packet, state)
+    if state.spares(reason) and not isinstance(frame, str):
+        marked = data if state.mode == "monitor" else frame.carrying(frame.packet.with_dscp(state.dscp))
+        return Outcome.one(reason, 0, marked, spared=True)
     return Outcome.one(reason, 1 if VERDICTS[reason] == "dropped" else 0, data)
 
 
-def _source_reason(data: bytes, state: State) -> str:
-    frame = parse_frame(data)
-    if isinstance(frame, str):
-        return frame
-    packet = frame.packet
+def _source_reason(packet: Packet, state: State) -> str:
     problem = flaw(packet)
     if problem == "unroutable" and packet.version == 4 and routable(packet.destination):
         return "foreign_source"

@@ -8,7 +8,7 @@ from passgate.wire.model import icmp
 from passgate.wire.model.fpac.placement import code_of, with_code, without_codes
 from passgate.wire.model.frame import Frame, sound_frame
 from passgate.wire.model.ip import DF, ENCAPSULATED, Address, Packet
-from passgate.wire.model.outcome import VERDICTS, Outcome
+from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.plan import Plan, make_plan
 from passgate.wire.model.split import split
 from passgate.wire.model.stamped import Stamped
@@ -23,6 +23,7 @@ from passgate.wire.shim import (
     Shim,
     slot_size,
 )
+from passgate.wire.verdicts import VERDICTS
 
 ONWARD, BACK, DROPPED = range(3)
 
@@ -57,7 +58,7 @@ def add_shim(state: State, plan: Plan, packet: Packet, now: int = 0) -> Packet:
         flags |= SEQUENCE
     if state.full_payload:
         flags |= FULL_PAYLOAD
-    if not state.source_is_ours_alone(packet.source):
+    if not state.vouches_for(packet):
         flags |= DEMOTED
     outer, inner = packet, None
     if plan.tunnel_to:

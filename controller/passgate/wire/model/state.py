@@ -1,13 +1,15 @@
 """An AS's identity, routes and keys: the model of PassportState."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
 from passgate.wire.keys import Key
-from passgate.wire.model.ip import Address, Network
+from passgate.wire.model.ip import Address, Network, Packet
 from passgate.wire.model.replay import MILLISECOND, ReplayFilter
 from passgate.wire.shim import DEFAULT_PROTOCOL, NONCE_COUNTER_BITS, SEQUENCE_NUMBERS
+from passgate.wire.verdicts import SPARED_REASONS, Mode
 
 
 def within(address: Address, networks: Iterable[Network]) -> bool:
@@ -68,6 +70,8 @@ class Peer:
     verify_keys: Mapping[tuple[int, int], Key] = field(default_factory=dict)
     endpoints: tuple[Address, ...] = ()
     confirmed: bool = False
+    # Its packets, as `verified`, `bad_mac`, `unstamped` and `replayed`.
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass
@@ -90,6 +94,10 @@ class State:
     interval: int = 10 * MILLISECOND
     clock: int = 0  # the latest time at which a packet was stamped
     replay: ReplayFilter | None = None
+    mode: Mode = "enforce"  # in force: `demote` stands for `enforce` with a lapsed lease
+
+    def spares(self, reason: str) -> bool:
+        return self.mode != "enforce" and reason in SPARED_REASONS
 
     def source_route(self, source: Address) -> Route | None:
         return self.routes.lookup(source) if self.source_as is None else Route((self.source_as,))
@@ -109,8 +117,13 @@ class State:
         return route is not None and route.origin == self.asn
 
     def source_is_ours_alone(self, source: Address) -> bool:
-        """Neither shared nor in a link subnet, so that no outsider can have sent the packet."""
+        """Neither shared nor in a link subnet."""
         return self.source_origin(source) == self.asn and not within(source, self.links)
+
+    def vouches_for(self, packet: Packet) -> bool:
+        """No outsider can have sent this packet without a shim. A spared `own_source` has the DSCP."""
+        maybe_spared = self.mode != "enforce" and packet.dscp == self.dscp
+        return self.source_is_ours_alone(packet.source) and not maybe_spared
 
     def can_stamp_for(self, asn: int) -> bool:
         return asn in self.peers and self.parity in self.peers[asn].stamp_keys

@@ -35,7 +35,7 @@ def _queue(state: State, frame: Frame | str) -> int:
     if packet.protocol == state.protocol:
         stamped = Stamped.parse(packet, state.protocol)
         return VERIFIED if stamped and not stamped.shim.demoted else UNVERIFIED
-    return VERIFIED if state.source_is_ours_alone(packet.source) else UNVERIFIED
+    return VERIFIED if state.vouches_for(packet) else UNVERIFIED
 
 
 def _carry_inward(outer: Packet, inner: Packet, *, demoted: bool) -> Packet:

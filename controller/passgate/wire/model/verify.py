@@ -5,12 +5,20 @@ from dataclasses import dataclass, field, replace
 
 from passgate.wire.model.frame import sound_frame
 from passgate.wire.model.ip import Address, Network, Packet
-from passgate.wire.model.outcome import VERDICTS, Outcome
+from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.stamped import Stamped
 from passgate.wire.model.state import Peer, State, within
 from passgate.wire.shim import DESTINATION_MAC_SIZE, FINISHED, SEQUENCE
+from passgate.wire.verdicts import VERDICTS
 
 _OUTPUTS = {"verified": 0, "demoted": 1, "legacy": 1, "skipped": 1, "dropped": 2}
+_FAULTS = {
+    "bad_transit_mac": "bad_mac",
+    "bad_destination_mac": "bad_mac",
+    "unstamped": "unstamped",
+    "replay_stale": "replayed",
+    "replay_duplicate": "replayed",
+}
 
 
 @dataclass(frozen=True)
@@ -32,14 +40,19 @@ def verify(data: bytes, state: State, port: Port, now: int = 0) -> Outcome:
     reason, packet = _judge(state, port, frame.packet, previous_as)
     if reason in ("transit_ok", "destination_ok", "demoted_delivered"):
         reason = _replay(state, frame.packet, previous_as if reason == "transit_ok" else None, now) or reason
-    if VERDICTS[reason] == "dropped":
+    if reason in _FAULTS:
+        state.peers[state.source_origin(frame.packet.source) or 0].counts[_FAULTS[reason]] += 1
+    spared = state.spares(reason)
+    verdict = "demoted" if spared else VERDICTS[reason]
+    if verdict == "dropped":
         packet = frame.packet
-    if VERDICTS[reason] == "demoted":
-        packet = _demote(state, packet)
-    return Outcome.one(reason, _OUTPUTS[VERDICTS[reason]], frame.carrying(packet))
+    if verdict == "demoted":
+        packet = _demote(state, packet, reason)
+    return Outcome.one(reason, _OUTPUTS[verdict], frame.carrying(packet), spared=spared)
 
 
 def _judge(state: State, port: Port, packet: Packet, previous_as: int) -> tuple[str, Packet]:
+    """The reason, and the packet as it goes on if it is not dropped."""
     origin = state.source_origin(packet.source)
     if origin == state.asn:
         return _own_source(state, port, packet), packet
@@ -59,7 +72,8 @@ def _judge(state: State, port: Port, packet: Packet, previous_as: int) -> tuple[
 
 def _own_source(state: State, port: Port, packet: Packet) -> str:
     if not within(packet.source, port.link + port.customer):
-        return "own_source"
+        forges_mark = packet.protocol == state.protocol and state.spares("own_source")
+        return "host_shim" if forges_mark else "own_source"
     if packet.protocol == state.protocol:
         return "host_shim"
     return "link_source" if within(packet.source, port.link) else "customer_source"
@@ -92,6 +106,7 @@ def _in_transit(stamped: Stamped, peer: Peer | None, previous_as: int) -> tuple[
     key = peer.verify_keys.get((shim.source_parity, parity))
     right = key is not None and mac == stamped.transit_mac(key, parity, previous_as)
     peer.confirmed |= right
+    peer.counts["verified"] += right
     slots = (*shim.slots[: shim.index], bytes(len(mac)), *shim.slots[shim.index + 1 :])
     advanced = stamped.with_shim(replace(shim, slots=slots, index=shim.index + 1))
     return "transit_ok" if right else "bad_transit_mac", advanced.outer
@@ -103,10 +118,11 @@ def _at_destination(state: State, port: Port, stamped: Stamped, peer: Peer | Non
         parity = shim.destination_mac[0] >> 7
         key = peer.verify_keys.get((shim.source_parity, parity))
         if key is None or shim.destination_mac != stamped.destination_mac(key, parity):
-            return "bad_destination_mac", stamped.outer
+            return "bad_destination_mac", _finish(stamped)
         peer.confirmed = True
+        peer.counts["verified"] += 1
     if stamped.inner and not _may_forward(state, port, stamped.inner.destination):
-        return "tunnel_policy", stamped.outer
+        return "tunnel_policy", _finish(stamped)
     if peer is None:
         return "no_key", _finish(stamped.with_flag_d())
     return "demoted_delivered" if shim.demoted else "destination_ok", _finish(stamped)
@@ -138,7 +154,7 @@ def _finish(stamped: Stamped) -> Packet:
     return packet.with_destination(stamped.inner.destination) if stamped.inner else packet
 
 
-def _demote(state: State, packet: Packet) -> Packet:
+def _demote(state: State, packet: Packet, reason: str) -> Packet:
     if stamped := Stamped.parse(packet, state.protocol):
         packet = stamped.with_flag_d().outer
-    return packet.with_dscp(state.dscp)
+    return packet if state.mode == "monitor" and reason != "own_source" else packet.with_dscp(state.dscp)

@@ -8,10 +8,11 @@ from passgate.wire.model.fpac.placement import code_of, code_overhead, with_code
 from passgate.wire.model.fpac.state import Entry, FpacState
 from passgate.wire.model.frame import sound_frame
 from passgate.wire.model.ip import DF, Address, Packet
-from passgate.wire.model.outcome import VERDICTS, Outcome
+from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.repair import may_be_repaired, quoted_packet
 from passgate.wire.model.stamp import ONWARD, refuse_too_big
 from passgate.wire.model.stamped import Stamped, without_shim
+from passgate.wire.verdicts import VERDICTS
 
 BEST_EFFORT, RESERVED, DROPPED = range(3)
 _LARGEST_LIMIT_BITS = 62
