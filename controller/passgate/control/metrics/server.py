@@ -1,0 +1,115 @@
+"""Serves the metrics from threads of their own. Nothing that happens here may stop the controller."""
+
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from socketserver import TCPServer, ThreadingMixIn
+from threading import BoundedSemaphore, Event, Thread
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
+
+from prometheus_client import CollectorRegistry, make_wsgi_app
+
+from passgate.control.config import ControllerConfig, MetricsConfig
+from passgate.control.metrics.collector import RouterCollector
+from passgate.control.status import read_status
+from passgate.dataplane.interface import Meter
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PORT = 9253
+MAX_CLIENTS = 16  # so that they cannot use up the controller's descriptors
+CLIENT_SECONDS = 5.0
+STATUS_SECONDS = 5.0
+RETRY_SECONDS = 5.0
+_STOP_SECONDS = 0.1
+
+
+@contextmanager
+def serving_metrics(config: ControllerConfig, meter: Meter) -> Iterator[None]:
+    if not config.metrics.enabled:
+        yield
+        return
+    status = partial(read_status, config.status_socket, STATUS_SECONDS, peers=False)
+    registry = CollectorRegistry(auto_describe=False)
+    registry.register(RouterCollector(config.asn, status, meter, config.metrics.ases))
+    stop = Event()
+    thread = Thread(target=_serve, args=(config.metrics, registry, stop), name="metrics", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _serve(settings: MetricsConfig, registry: CollectorRegistry, stop: Event) -> None:
+    if server := _listen(settings, stop):
+        with server:
+            server.set_app(make_wsgi_app(registry))
+            while not stop.is_set():
+                server.handle_request()
+
+
+def _listen(settings: MetricsConfig, stop: Event) -> "_Server | None":
+    """A chosen port is waited for. The default one is not: a second controller on this host would take it
+    when the first restarts, and be scraped in its place.
+    """
+    address, port = settings.address, settings.port or DEFAULT_PORT
+    place = f"{address}:{port}" if address.version == 4 else f"[{address}]:{port}"
+    warned = False
+    while True:
+        try:
+            server = (_Server if address.version == 4 else _Server6)((str(address), port), _Handler)
+        except OSError as error:
+            if not warned:
+                outlook = "trying again" if settings.port else "choose a port under [metrics]"
+                log.warning("no metrics on %s: %s; %s", place, error.strerror, outlook)
+            warned = True
+            if not settings.port or stop.wait(RETRY_SECONDS):
+                return None
+        else:
+            log.info("metrics at http://%s/metrics", place)
+            return server
+
+
+class _Handler(WSGIRequestHandler):
+    def setup(self) -> None:
+        self.request.settimeout(CLIENT_SECONDS)
+        super().setup()
+
+    def log_message(self, *_: object) -> None:
+        """A scrape is no news, and a stranger's request line does not belong in the log."""
+
+
+class _Server(ThreadingMixIn, WSGIServer):
+    """The library's own server has no limit on its clients, and waits for each for ever."""
+
+    daemon_threads = True
+    request_queue_size = MAX_CLIENTS
+    timeout = _STOP_SECONDS
+
+    def server_bind(self) -> None:
+        # HTTPServer would look its name up, which takes long on a router that has no routes yet.
+        TCPServer.server_bind(self)
+        self.server_name, self.server_port = self.socket.getsockname()[:2]
+        self.setup_environ()
+        self._places = BoundedSemaphore(MAX_CLIENTS)
+
+    def verify_request(self, *_: object) -> bool:
+        return self._places.acquire(blocking=False)
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        try:
+            super().process_request_thread(request, client_address)
+        finally:
+            self._places.release()
+
+    def handle_error(self, *_: object) -> None:
+        log.debug("a metrics client has failed", exc_info=True)
+
+
+class _Server6(_Server):
+    address_family = socket.AF_INET6
