@@ -28,7 +28,7 @@ def doctor(
         *_engines(),
         *_p4_tools(),
         *machine.lab_findings(),
-        *map(machine.offload_finding, interfaces or []),
+        *(finding for name in interfaces or [] for finding in machine.port_findings(name)),
     ]
     healthy = all(finding.ok for finding in findings if finding.required)
     if as_json:

@@ -44,12 +44,13 @@ def router(
 
     engine = find_engine(engine_name)
     handlers = read or []
-    command = engine.command(config, _variables(assignments or []), handlers) + (["-q"] if check else [])
+    variables = _variables(assignments or [])
+    command = engine.command(config, variables, handlers) + (["-q"] if check else [])
     version = engine.version()
     if not as_json:
         print(f"engine: {engine.name} {version}", flush=True)
 
-    stdout = run_in_foreground(engine, command, config, capture=as_json or bool(handlers))
+    stdout = run_in_foreground(engine, command, config, as_json or bool(handlers), variables)
     values = handler_values(stdout, handlers)
 
     if as_json:

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import struct
 from typing import Self
 
 MAX_WRITE = 65536
@@ -27,10 +28,15 @@ class ControlSocket:
     def __init__(self, path: str | os.PathLike[str], timeout: float = 10.0) -> None:
         self._path = os.fspath(path)
         self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(timeout)
+        # Click queues only two connections. With Python's own timeout, a third would fail and not wait.
+        seconds, microseconds = divmod(round(timeout * 1e6), 10**6)
+        self._socket.setsockopt(
+            socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", seconds, microseconds)
+        )
         self._replies = self._socket.makefile("rb")
         try:
             self._socket.connect(self._path)
+            self._socket.settimeout(timeout)
             if not self._line().startswith("Click::ControlSocket/1."):
                 raise ConnectionError("not a Click control socket")
         except OSError as error:

@@ -34,6 +34,10 @@ class MissingEngineError(UserError):
     """The engine is not installed."""
 
 
+class AddressInUseError(UserError):
+    """Something is in the place of the config's ControlSocket."""
+
+
 def quote(text: str | os.PathLike[str]) -> str:
     """Writes a path or any text as one Click argument, in which nothing is special."""
     escaped = re.sub(rb'[^ -~]|["$\\]', lambda byte: b"\\%03o" % ord(byte[0]), os.fsencode(text))
@@ -102,7 +106,7 @@ class Engine:
         if status > 0:
             line = error_line(stderr, config)
             if line.endswith("Address already in use"):
-                line += "; if no engine is running, a killed one has left its socket file: remove it"
+                raise AddressInUseError(f"{line}; if no engine is running, a file is in its place: remove it")
             raise UserError(line if self.name == "builtin" else _with_place(line, config))
         if loss := lost_packets(stderr):
             raise UserError(loss)

@@ -9,11 +9,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from passgate.dataplane.engine_output import lost_packets
-from passgate.dataplane.engines import Engine
+from passgate.dataplane.engines import AddressInUseError, Engine
+from passgate.dataplane.offload_watch import watching_offloads
+from passgate.dataplane.stale_socket import remove_if_stale, socket_paths
 from passgate.errors import UserError
 
 _PR_SET_PDEATHSIG = 1
@@ -21,8 +23,25 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LAST_WORDS_SECONDS = 1.0
 
 
-def run_in_foreground(engine: Engine, command: list[str], config: Path, capture: bool) -> str:
-    """Runs the command to its end or to a stop signal, and returns its stdout if that is to be captured."""
+def run_in_foreground(
+    engine: Engine, command: list[str], config: Path, capture: bool, variables: Mapping[str, str] = {}
+) -> str:
+    """Runs the command to its end or to a stop signal, and returns its stdout if that is to be captured.
+
+    `variables` are those in the command.
+    """
+    while True:
+        try:
+            return _run_once(engine, command, config, capture)
+        except AddressInUseError as error:
+            removed = list(filter(remove_if_stale, socket_paths(engine, config, variables, str(error))))
+            if not removed:
+                raise
+            for path in removed:
+                print(f"removed {path}, which a killed engine had left", file=sys.stderr, flush=True)
+
+
+def _run_once(engine: Engine, command: list[str], config: Path, capture: bool) -> str:
     prctl = ctypes.CDLL(None).prctl
     with tempfile.TemporaryFile("w+", errors="replace") as stdout:
         process = subprocess.Popen(
@@ -34,7 +53,7 @@ def run_in_foreground(engine: Engine, command: list[str], config: Path, capture:
             start_new_session=True,
             preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
         )
-        with process, _forwarding_signals(process):
+        with process, _forwarding_signals(process), watching_offloads(process.pid):
             last_words, loss = _relay_messages(process)
         engine.raise_for_failure(config, process.returncode, last_words)
         if loss:

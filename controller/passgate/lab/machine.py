@@ -5,11 +5,13 @@ import os
 import platform
 import re
 import shutil
+import socket
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from passgate.dataplane import offloads
 from passgate.errors import UserError
 
 UNSHARE = ("unshare", "--pid", "--net", "--mount-proc", "--fork", "--kill-child")
@@ -36,6 +38,7 @@ PROGRAMS = {
     "ifconfig": "net-tools",
     "ip": "iproute2",
     "tc": "iproute2",
+    "bridge": "iproute2",
     "ethtool": "ethtool",
     "sysctl": "procps",
     "unshare": "util-linux",
@@ -69,6 +72,7 @@ def lab_findings() -> Iterator[Finding]:
     yield from requirements
     for name, package in OPTIONAL_PROGRAMS.items():
         yield _program(name, package, required=False)
+    yield _frr()
     if all(finding.ok for finding in requirements):
         veth = "ip link add name near type veth peer name far"
         yield _trial("veth pairs", veth, "run: modprobe veth")
@@ -92,10 +96,24 @@ def offload_finding(device: str) -> Finding:
     if shown.returncode:
         return Finding(name, False, _complaint(shown), "run: apt-get install ethtool")
     lines = shown.stdout.splitlines()
-    if on := [short for short, long in OFFLOADS.items() if f"{long}: on" in lines]:
+    wanted_off = OFFLOADS | {short: long for long, short in offloads.MERGING.items()}
+    if on := [short for short, long in wanted_off.items() if f"{long}: on" in lines]:
         switches = " ".join(f"{short} off" for short in on)
         return Finding(name, False, f"still on: {', '.join(on)}", f"run: ethtool -K {device} {switches}")
     return Finding(name, True, "all that can be switched are off")
+
+
+def port_findings(device: str) -> Iterator[Finding]:
+    """The interface's own finding, and one for whatever else would reach an engine that reads it."""
+    yield offload_finding(device)
+    try:
+        for problem in offloads.Inspector().problems(socket.if_nametoindex(device)):
+            # Its own finding has all that can be switched there.
+            if problem.facing or not problem.fix:
+                fix = problem.fix and f"run: {problem.fix}"
+                yield Finding(f"offloads on {problem.interface}", False, problem.detail, fix)
+    except UserError as error:
+        yield Finding(f"offloads around {device}", False, f"cannot check: {error}", required=False)
 
 
 def versions() -> dict[str, str]:
@@ -116,6 +134,16 @@ def _requirements() -> Iterator[Finding]:
         version = _bird_version()
         recent = not version.startswith("1.")
         yield Finding("BIRD 2 or later", recent, version, None if recent else "run: apt-get install bird2")
+
+
+def _frr() -> Finding:
+    from passgate.lab.frr import find_daemons
+
+    try:
+        return Finding("FRR", True, str(find_daemons()), required=False)
+    except UserError as error:
+        problem, _, fix = str(error).partition("; ")
+        return Finding("FRR", False, problem, fix or None, required=False)
 
 
 def _program(name: str, package: str, required: bool = True) -> Finding:

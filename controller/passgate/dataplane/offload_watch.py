@@ -1,0 +1,72 @@
+"""Warns while an engine runs, whenever an offload on one of its interfaces is turned on.
+
+The kernel says which interfaces the process listens on, so this knows nothing of engines or their configs.
+"""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Event, Thread
+
+from passgate.dataplane.offloads import Inspector
+from passgate.errors import UserError
+
+_LOOK_SECONDS = 0.2  # for new interfaces, which starts no process
+_CHECK_SECONDS = 2.0
+_REST_FACTOR = 20  # times as long as the last check took, on a router with many ports
+
+
+@contextmanager
+def watching_offloads(pid: int) -> Iterator[None]:
+    stop = Event()
+    thread = Thread(target=_watch, args=(pid, stop), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _watch(pid: int, stop: Event) -> None:
+    inspector, due = Inspector(), 0.0
+    checked: set[int] = set()
+    said: list[str] = []
+    while not stop.wait(_LOOK_SECONDS):
+        interfaces = _listened_on(pid)
+        if not interfaces or (interfaces == checked and time.monotonic() < due):
+            continue
+        began = time.monotonic()
+        warnings = list(dict.fromkeys(text for it in sorted(interfaces) for text in _warnings(inspector, it)))
+        for text in warnings:
+            if text not in said:
+                print(f"warning: {text}", file=sys.stderr, flush=True)
+        if said and not warnings:
+            print("offloads are off again", file=sys.stderr, flush=True)
+        said, checked = warnings, interfaces
+        due = time.monotonic() + max(_CHECK_SECONDS, _REST_FACTOR * (time.monotonic() - began))
+
+
+def _warnings(inspector: Inspector, index: int) -> Iterator[str]:
+    try:
+        yield from map(str, inspector.problems(index))
+    except UserError as error:
+        yield f"cannot check offloads: {error}"
+
+
+def _listened_on(pid: int) -> set[int]:
+    """The indices of the interfaces on which the process has a receiving packet socket."""
+    process = Path(f"/proc/{pid}")
+    held = set()
+    try:
+        for descriptor in (process / "fd").iterdir():
+            with suppress(OSError):  # closed meanwhile
+                held.add(str(descriptor.readlink()))
+        heading, *rows = map(str.split, (process / "net/packet").read_text().splitlines())
+    except OSError:
+        return set()
+    sockets = (dict(zip(heading, row, strict=False)) for row in rows)
+    ours = (it for it in sockets if f"socket:[{it['Inode']}]" in held and int(it["Proto"], 16))
+    return {index for it in ours if (index := int(it["Iface"])) > 0}

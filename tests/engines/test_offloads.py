@@ -1,0 +1,95 @@
+"""`passgate router` and `doctor` name an interface whose offloads are on, and the command that mends it."""
+
+import json
+import queue
+import re
+import shlex
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Thread
+
+import pytest
+
+from engines.test_router_command import ROUTER
+from passgate.dataplane.offloads import find_problem
+from support.workbench import wait_until, write_config
+
+PATIENCE = 60
+
+
+@contextmanager
+def namespace():
+    """Gives the words that enter a new network namespace, and the process that holds it."""
+    with subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE) as holder:
+        place = Path(f"/proc/{holder.pid}/ns/net")
+        wait_until(lambda: place.readlink() != Path("/proc/self/ns/net").readlink())
+        yield ["nsenter", f"--net={place}"], holder.pid
+
+
+def run(enter, command):
+    subprocess.run([*enter, *shlex.split(command)], check=True, capture_output=True)
+
+
+@contextmanager
+def router_on(enter, engine):
+    """Gives a function for the next line of its stderr."""
+    config = write_config("FromDevice(near, METHOD LINUX) -> Discard;")
+    command, lines = [*enter, *ROUTER, config, "--engine", engine.name], queue.SimpleQueue()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        reader = Thread(target=lambda: [lines.put(line.strip()) for line in process.stderr])
+        reader.start()
+        try:
+            yield lambda: lines.get(timeout=PATIENCE)
+        finally:
+            process.terminate()
+            reader.join()
+    assert lines.empty()
+
+
+@pytest.mark.lab
+def test_the_router_warns_at_the_start_and_later_and_its_advice_works(engine):
+    with namespace() as (here, _), namespace() as (there, far_pid):
+        run(here, f"ip link add near up type veth peer name far netns {far_pid}")
+        run(here, "ethtool -K near gro off")
+        with router_on(here, engine) as next_line:
+            warning, _, fix = next_line().partition("; run: ")
+            assert warning.startswith("warning: checksum offload, TSO and GSO are on for far, so near gets")
+            assert fix == f"{shlex.join(there)} ethtool -K far tx off tso off gso off"
+            run(here, "ethtool -K near gro on")
+            run([], fix)
+            warning, _, fix = next_line().partition("; run: ")
+            assert warning.startswith("warning: GRO is on for near")
+            run(here, fix)
+            assert next_line() == "offloads are off again"
+
+
+@pytest.mark.lab
+def test_the_doctor_looks_at_both_ends_of_a_veth():
+    script = (
+        'mount -t sysfs none /sys && ip link add near type veth peer name far && exec "$0" doctor near --json'
+    )
+    done = subprocess.run(["unshare", "--net", "--mount", "sh", "-c", script, ROUTER[0]], capture_output=True)
+    checks = {it["name"]: it for it in json.loads(done.stdout)["checks"]}
+    assert done.returncode == 1
+    assert checks["offloads on far"]["fix"] == "run: ethtool -K far tx off tso off gso off"
+
+
+@pytest.mark.parametrize(
+    ("features", "message"),
+    [
+        ({"large-receive-offload": True}, "LRO is on for eth0, .*; run: ethtool -K eth0 lro off$"),
+        (
+            {"generic-receive-offload": True, "rx-gro-hw": True},
+            "GRO and hardware GRO are on for eth0, .*; run: ethtool -K eth0 gro off rx-gro-hw off$",
+        ),
+        ({"rx-gro-hw": False}, "hardware GRO is on for eth0, .*; the driver cannot switch that off$"),
+    ],
+)
+def test_offloads_that_only_hardware_has(features, message):
+    assert re.match(message, str(find_problem("eth0", features)))
+    assert find_problem("eth0", features, facing="eth1") is None
+
+
+def test_what_an_engines_own_interface_does_in_sending_is_harmless():
+    assert find_problem("eth0", {"tx-checksumming": True, "tcp-segmentation-offload": True}) is None
