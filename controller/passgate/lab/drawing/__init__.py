@@ -1,0 +1,1 @@
+"""Pictures of topologies. Lengths are in points, and y grows downwards."""
