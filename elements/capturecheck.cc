@@ -11,7 +11,9 @@ using namespace passgate;
 int CaptureCheck::configure_from(Args& args) { return args.complete(); }
 
 void CaptureCheck::process(Frame* frames, size_t count) {
-  for (size_t i = 0; i < count; i++) mended_ += check_captured(frames[i]);
+  for (size_t i = 0; i < count; i++) {
+    if (check_captured(frames[i])) mended_++;
+  }
 }
 
 void CaptureCheck::reset_counters() {
@@ -22,7 +24,7 @@ void CaptureCheck::reset_counters() {
 void CaptureCheck::add_handlers() {
   FrameElement::add_handlers();
   add_read_handler("mended", [](Element* element, void*) {
-    return number_text(static_cast<CaptureCheck*>(element)->mended_);
+    return number_text(static_cast<CaptureCheck*>(element)->mended_.load());
   });
 }
 

@@ -39,7 +39,7 @@ class CaptureCheck : public FrameElement {
   void process(passgate::Frame* frames, size_t count) override;
   void reset_counters() override;
 
-  uint64_t mended_ = 0;
+  std::atomic<uint64_t> mended_{0};
 };
 
 CLICK_ENDDECLS

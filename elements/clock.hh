@@ -5,6 +5,7 @@
 #include <click/timestamp.hh>
 
 #include <algorithm>
+#include <atomic>
 
 #include "arguments.hh"
 #include "core/frame.hh"
@@ -26,13 +27,15 @@ class FrameClock {
   }
 
   // Unix time, except that it keeps going forwards when the system clock is set back.
-  void set_unix_time(passgate::Frame* frames, size_t count) {
+  void set_unix_time(passgate::Frame* frames, size_t count) const {
     if (from_packets_) return;
     int64_t wall =
         Timestamp::now().nsecval();  // first, so that a pause between the two cannot raise the offset
     int64_t steady = Timestamp::now_steady().nsecval();
-    offset_ = std::max(offset_, wall - steady);
-    set(frames, count, steady + offset_);
+    int64_t offset = offset_;
+    while (offset < wall - steady && !offset_.compare_exchange_weak(offset, wall - steady)) {
+    }
+    set(frames, count, steady + std::max(offset, wall - steady));
   }
 
  private:
@@ -41,7 +44,7 @@ class FrameClock {
   }
 
   bool from_packets_;
-  int64_t offset_ = INT64_MIN;
+  static inline std::atomic<int64_t> offset_{INT64_MIN};  // the largest seen, on any thread
 };
 
 CLICK_ENDDECLS

@@ -5,8 +5,7 @@
 
 #include <cerrno>
 #include <cstring>
-#include <numeric>
-#include <string>
+
 #include <utility>
 
 #include "arguments.hh"
@@ -16,7 +15,6 @@ CLICK_DECLS
 using passgate::Exit;
 using passgate::Frame;
 using passgate::kMaxBatch;
-using passgate::kReasons;
 
 // Sends packets on in their order. Where the engine has batches, a run for one port travels as one.
 class FrameElement::Sender {
@@ -78,10 +76,6 @@ Packet* fit(WritablePacket* packet, const Frame& frame) {
   return packet;
 }
 
-void append_count(std::string& text, std::string_view name, uint64_t count) {
-  if (count) text.append(name).append(" ").append(std::to_string(count)).append("\n");
-}
-
 }  // namespace
 
 int FrameElement::configure(Vector<String>& conf, ErrorHandler* errh) {
@@ -116,6 +110,7 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
   for (size_t i = 0; i < offered; i++) {
     writable[count] = make_writable(packets[i]);
     if (!writable[count]) continue;  // out of memory
+    __builtin_prefetch(writable[count]->data(), 1);
     frames[count] = {writable[count]->data(),
                      writable[count]->length(),
                      {},
@@ -127,13 +122,10 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
   process(frames, count);
 
   // An output may lead back here, so the members must be free before anything is sent.
-  std::vector<passgate::NewFrame> made = std::exchange(new_frames_, {});
-  for (size_t i = 0; i < count; i++) {
-    counts_[static_cast<size_t>(frames[i].reason)]++;
-    spared_[static_cast<size_t>(frames[i].reason)] +=
-        verdict_of(frames[i].reason) == passgate::Verdict::dropped && frames[i].exit != Exit::dropped;
-  }
+  std::vector<passgate::NewFrame> made = std::exchange(new_frames(), {});
+  tally_.add(current_thread(), frames, count, made.size());
   if (!trace_name_.empty()) {
+    std::lock_guard lock(trace_lock_);
     for (size_t i = 0; i < count; i++) trace_ << name_of(frames[i].reason) << '\n';
     trace_.flush();
   }
@@ -164,47 +156,21 @@ int FrameElement::port_for(Exit exit) const {
   return exit == Exit::dropped && drop_port_ < noutputs() ? drop_port_ : -1;
 }
 
+passgate::Tally::Totals FrameElement::totals(Element* element) {
+  return static_cast<FrameElement*>(element)->tally_.totals();
+}
+
 void FrameElement::add_handlers() {
-  add_read_handler("count", read_count);
-  add_read_handler("verdicts", read_verdicts);
-  add_read_handler("reasons", read_reasons);
-  add_read_handler("spared", [](Element* element, void*) {
-    const auto& counts = static_cast<FrameElement*>(element)->spared_;
-    std::string text;
-    for (size_t i = 0; i < counts.size(); i++) append_count(text, kReasons[i].name, counts[i]);
-    return to_click(text);
+  add_read_handler("count", [](Element* self, void*) { return number_text(totals(self).count()); });
+  add_read_handler("made", [](Element* self, void*) { return number_text(totals(self).made()); });
+  add_read_handler("verdicts", [](Element* self, void*) { return to_click(totals(self).verdicts()); });
+  add_read_handler("reasons", [](Element* self, void*) { return to_click(totals(self).reasons()); });
+  add_read_handler("spared", [](Element* self, void*) { return to_click(totals(self).spared()); });
+  add_read_handler("tally", [](Element* self, void*) { return to_click(totals(self).pairs()); });
+  add_write_handler("reset", [](const String&, Element* self, void*, ErrorHandler*) {
+    static_cast<FrameElement*>(self)->reset_counters();
+    return 0;
   });
-  add_write_handler("reset", write_reset);
-}
-
-String FrameElement::read_count(Element* element, void*) {
-  const auto& counts = static_cast<FrameElement*>(element)->counts_;
-  return number_text(std::accumulate(counts.begin(), counts.end(), uint64_t{0}));
-}
-
-String FrameElement::read_verdicts(Element* element, void*) {
-  const auto& counts = static_cast<FrameElement*>(element)->counts_;
-  std::array<uint64_t, passgate::kVerdictNames.size()> totals{};
-  for (size_t i = 0; i < counts.size(); i++) {
-    uint64_t spared = static_cast<FrameElement*>(element)->spared_[i];
-    totals[static_cast<size_t>(kReasons[i].verdict)] += counts[i] - spared;
-    totals[static_cast<size_t>(passgate::Verdict::demoted)] += spared;
-  }
-  std::string text;
-  for (size_t i = 0; i < totals.size(); i++) append_count(text, passgate::kVerdictNames[i], totals[i]);
-  return to_click(text);
-}
-
-String FrameElement::read_reasons(Element* element, void*) {
-  const auto& counts = static_cast<FrameElement*>(element)->counts_;
-  std::string text;
-  for (size_t i = 0; i < counts.size(); i++) append_count(text, kReasons[i].name, counts[i]);
-  return to_click(text);
-}
-
-int FrameElement::write_reset(const String&, Element* element, void*, ErrorHandler*) {
-  static_cast<FrameElement*>(element)->reset_counters();
-  return 0;
 }
 
 CLICK_ENDDECLS

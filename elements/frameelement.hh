@@ -9,11 +9,12 @@
 #include <click/batchelement.hh>
 #endif
 
-#include <array>
 #include <fstream>
+#include <mutex>
 #include <vector>
 
-#include "core/frame.hh"
+#include "core/tally.hh"
+#include "threads.hh"
 
 CLICK_DECLS
 
@@ -44,11 +45,12 @@ class FrameElement : public EngineElement {
   // Reads the element's own arguments and completes `args`.
   virtual int configure_from(Args& args) = 0;
   // Concludes each of at most kMaxBatch frames. They are writable, and have the headroom that was asked for.
+  // Several threads may be in here at once.
   virtual void process(passgate::Frame* frames, size_t count) = 0;
-  virtual void reset_counters() { counts_ = spared_ = {}; }
+  virtual void reset_counters() { tally_.reset(); }
 
   // For `process` to add frames of its own, in the order of their causes.
-  std::vector<passgate::NewFrame>& new_frames() { return new_frames_; }
+  std::vector<passgate::NewFrame>& new_frames() { return new_frames_[current_thread()]; }
 
  private:
   class Sender;
@@ -57,18 +59,15 @@ class FrameElement : public EngineElement {
   WritablePacket* make_writable(Packet* packet) const;
   int port_for(passgate::Exit exit) const;
 
-  static String read_count(Element* element, void*);
-  static String read_verdicts(Element* element, void*);
-  static String read_reasons(Element* element, void*);
-  static int write_reset(const String&, Element* element, void*, ErrorHandler*);
+  static passgate::Tally::Totals totals(Element* element);
 
   int drop_port_;
   unsigned headroom_;
-  std::array<uint64_t, passgate::kReasons.size()> counts_{};
-  std::array<uint64_t, passgate::kReasons.size()> spared_{};
-  std::vector<passgate::NewFrame> new_frames_;
+  passgate::Tally tally_{thread_count()};
+  passgate::PerThread<std::vector<passgate::NewFrame>> new_frames_{thread_count()};
   String trace_name_;
   std::ofstream trace_;
+  std::mutex trace_lock_;
 };
 
 CLICK_ENDDECLS
