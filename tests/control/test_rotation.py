@@ -2,9 +2,10 @@ import pytest
 
 from control.feed import US, Tables, announcement, attribute, private
 from control.test_programmer import END_OF_RIB, UP, Rig
-from passgate.control import state
+from passgate.control import programmer, state
 from passgate.control.config import ControllerConfig
-from passgate.control.rotation import RETRY_SECONDS, Rotation
+from passgate.control.custody import open_identity
+from passgate.control.rotation import JITTER, RETRY_SECONDS, Rotation
 from passgate.errors import UserError
 from passgate.wire.keys import derive
 
@@ -18,7 +19,7 @@ class Router:
         self.directory = directory / "state"
         if not self.directory.exists():
             state.save_identity(self.directory, state.Identity(US, DATE, 0, 0, private(1)))
-        config = ControllerConfig(
+        self.config = config = ControllerConfig(
             version=1,
             asn=US,
             prefixes=["10.1.0.0/16"],
@@ -122,3 +123,84 @@ def test_each_step_is_committed_even_without_peers():
         assert not rig.programmer.has_identity
         assert len(rig.step()) == 1
         assert rig.programmer.has_identity
+
+
+def test_a_large_rekey_goes_in_several_commits_and_counts_only_after_the_last(monkeypatch):
+    monkeypatch.setattr(programmer, "PEERS_PER_SLICE", 1)
+    monkeypatch.setattr(programmer, "PEERS_PER_COMMIT", 2)
+    rig, commits = Rig(), []
+    rig.step(UP, *(announcement(f"10.{n}.0.0/16", [n], attribute(n)) for n in range(2, 7)), END_OF_RIB)
+    rig.plane.apply, rig.probed[:] = commits.append, []
+    # As at a follower that has missed the hold-down.
+    rig.tables.keys.change_identity(state.Identity(US, 2, 1, 1, private(3), private(1)))
+    rig.step()
+    rig.step(announcement("10.9.0.0/16", [9], attribute(9)))
+    assert not rig.programmer.has_identity
+    rig.step()
+    assert rig.programmer.has_identity
+    sent = [(it.parity, [peer.asn for peer in it.peers]) for it in commits]
+    assert sent == [(0, [2, 3]), (0, [4, 5, 9]), (1, [6])]
+    assert commits[2].peers[0].stamp[1] == derive(6, private(2), US, private(3).public).verify
+    assert rig.probed == [9]
+
+
+@pytest.mark.parametrize("retire", [True, False])
+def test_the_old_value_is_retired_when_a_rekey_could_drop_it(tmp_path, retire):
+    router = Router(tmp_path, {"retire_old": retire})
+    router.rotation.begin(DATE)
+    router.stamp_parity_at(0), router.stamp_parity_at(HOLD_DOWN)
+    router = Router(tmp_path, {"retire_old": retire})
+    router.stamp_parity_at(HOLD_DOWN + INTERVAL - 1)
+    router.stamp_parity_at(HOLD_DOWN + INTERVAL, advertised=False)
+    assert router.saved.old == private(1)
+    router.stamp_parity_at(HOLD_DOWN + INTERVAL)
+    assert (router.saved.old is None) == retire
+    [peer] = router.keys.take_all()
+    assert set(peer.verify) == ({(0, 1)} if retire else {(0, 0), (0, 1)})
+
+
+def test_a_peer_takes_a_retirement_although_the_serial_stays():
+    both, one = attribute(8, 3, 2, 1, old=2), attribute(8, 3, 2, 1)
+    tables = Tables().session(announcement("10.8.0.0/16", [8], both))
+    [peer] = tables.feed(announcement("10.8.0.0/16", [8], one)).keys.take_all()
+    assert set(peer.verify) == {(1, 0)}
+
+
+def test_a_periodic_rekey_is_a_little_early_whatever_restarts_come_between(tmp_path):
+    settings = {"rotate_seconds": 1000}
+    wait = Router(tmp_path, settings).rotation.due - DATE
+    assert 1000 * (1 - JITTER) <= wait < 1000
+    router = Router(tmp_path, settings)
+    router.stamp_parity_at(wait - 1)
+    router.stamp_parity_at(wait + 1, advertised=False)
+    assert router.saved.old is None
+    router.stamp_parity_at(wait + 1)
+    assert router.saved.old == private(1)
+    assert router.rotation.due - router.saved.serial != wait
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({}, "may be a copy"),
+        ({"rotate_seconds": 0}, "is 0"),
+        ({"rotate_seconds": 1000, "shared_identity": True}, "another router"),
+    ],
+)
+def test_no_periodic_rekey_cuts_off_a_copied_identity(tmp_path, keys, cause):
+    router = Router(tmp_path, keys)
+    router.stamp_parity_at(10**8)
+    assert router.saved.old is None
+    assert cause in router.rotation.why_not_periodic()
+
+
+@pytest.mark.parametrize("own", ["made", "re-keyed"])
+def test_a_routers_own_identity_is_rekeyed_weekly_by_default(tmp_path, own):
+    router = Router(tmp_path)
+    if own == "made":
+        (router.directory / "identity.json").unlink()
+        open_identity(router.config)
+    else:
+        router.rotation.begin(DATE)
+    days = (Router(tmp_path).rotation.due - router.saved.serial) / 86400
+    assert 6.3 <= days <= 7

@@ -5,10 +5,11 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from passgate.control.peer_keys import Deriver, Offer, Row, entry
 from passgate.control.state import Identity, SavedPeer
 from passgate.dataplane.tables import AsPath, Peer, Prefix, origin_of
 from passgate.wire.attribute import ForeignAttributeError, KeyAttribute, MalformedAttributeError
-from passgate.wire.keys import KEY_BYTES, Key, PublicValue, WeakValueError, derive_packed
+from passgate.wire.keys import WeakValueError
 
 log = logging.getLogger(__name__)
 
@@ -16,20 +17,6 @@ log = logging.getLogger(__name__)
 # How long a lower serial that routes carry waits behind a higher one that none does. It may be a slow route
 # from before a re-key; but the higher one may have been forged, and must not outlast its route for long.
 CONTEST_SECONDS = 60.0
-
-_OurValues = tuple[PublicValue | None, PublicValue | None]
-
-
-@dataclass(slots=True, eq=False)
-class Offer:
-    """One value of the attribute. An AS's prefixes carry several while a change spreads."""
-
-    attribute: KeyAttribute
-    # By our parity: the value of ours that the keys are for, and a packed pair for each of its values.
-    ours: _OurValues = (None, None)
-    keys: tuple[bytes, bytes] = field(default=(b"", b""), repr=False)
-    value: bytes = field(default=b"", repr=False)  # as BGP last delivered it
-    routes: int = 0  # how many best routes carry it
 
 
 @dataclass(slots=True)
@@ -53,7 +40,7 @@ class KeyRing:
         self._contested_until: OrderedDict[int, float] = OrderedDict()  # the same
         self._confirmed: set[int] = set()
         self._changed: set[int] = set()
-        self._ours = _public_values(identity)
+        self._deriver = Deriver(identity)
         self._backlog: list[int] = []  # ASes that are as before, but whose entries must be sent again
 
     def __len__(self) -> int:
@@ -62,8 +49,8 @@ class KeyRing:
     def change_identity(self, identity: Identity) -> None:
         """A new value of ours gives every AS new keys. That takes seconds, so they are made when taken."""
         self.identity = identity
-        if (ours := _public_values(identity)) != self._ours:
-            self._ours = ours
+        if (deriver := Deriver(identity)).ours != self._deriver.ours:
+            self._deriver = deriver
             self._backlog = list(reversed(self._holders))
 
     # What BGP delivers
@@ -145,16 +132,19 @@ class KeyRing:
         self.resend_all()
         return self.take_changes()[0]
 
-    def take_changes(self, *, backlog: bool = True) -> tuple[list[Peer], list[int]]:
-        """The entries to replace, and the ASes to forget."""
-        changed, self._changed = self._changed, set()
-        peers = self.take_backlog(len(self._backlog)) if backlog else []
-        peers += [self._peer(asn) for asn in changed if asn in self._holders]
-        return peers, [asn for asn in changed if asn not in self._holders]
+    def take_changes(self) -> tuple[list[Peer], list[int]]:
+        """All the entries to replace, and the ASes to forget. With a backlog, this can take seconds."""
+        resent = self.take_backlog(len(self._backlog))
+        learnt, forgotten = self.take_news()
+        return list(map(entry, (resent | learnt).values())), forgotten
 
-    def take_backlog(self, most: int) -> list[Peer]:
-        taken = [self._backlog.pop() for _ in range(min(most, len(self._backlog)))]
-        return [self._peer(asn) for asn in taken if asn in self._holders]
+    def take_news(self) -> tuple[dict[int, Row], list[int]]:
+        """Only what BGP and the clock have changed."""
+        changed, self._changed = self._changed, set()
+        return self._rows(changed), [asn for asn in changed if asn not in self._holders]
+
+    def take_backlog(self, most: int) -> dict[int, Row]:
+        return self._rows([self._backlog.pop() for _ in range(min(most, len(self._backlog)))])
 
     @property
     def all_confirmed(self) -> bool:
@@ -212,22 +202,8 @@ class KeyRing:
             if offer := holder.offers.get(attribute):
                 return offer
         offer = Offer(attribute)
-        self._derive(offer)
+        self._deriver.refresh([offer])
         return offer
-
-    def _derive(self, offer: Offer) -> None:
-        """Makes only the keys for values of ours that the offer has not met."""
-        keys = list(offer.keys)
-        our_as, attribute = self.identity.asn, offer.attribute
-        for parity, ours in enumerate(self._ours):
-            if ours is None:
-                keys[parity] = b""
-            elif ours is not offer.ours[parity] and ours != offer.ours[parity]:
-                private = self.identity.values[parity]
-                keys[parity] = derive_packed(our_as, private, attribute.asn, attribute.new)
-                if attribute.old:
-                    keys[parity] += derive_packed(our_as, private, attribute.asn, attribute.old)
-        offer.ours, offer.keys = self._ours, (keys[0], keys[1])
 
     def _retain(self, offer: Offer) -> None:
         offer.routes += 1
@@ -274,19 +250,10 @@ class KeyRing:
         self._changed.add(asn)
         self.unsaved = True
 
-    def _peer(self, asn: int) -> Peer:
-        offer = self._holders[asn].current
-        if offer.ours is not self._ours:
-            self._derive(offer)
-        newest = offer.attribute.parity
-        stamp, verify = {}, {}
-        for ours, packed in enumerate(offer.keys):
-            if packed:
-                stamp[ours] = Key(packed[:KEY_BYTES])
-                verify[newest, ours] = Key(packed[KEY_BYTES : 2 * KEY_BYTES])
-                if offer.attribute.old:
-                    verify[1 - newest, ours] = Key(packed[3 * KEY_BYTES :])
-        return Peer(asn, newest, stamp, verify, offer.attribute.endpoints, asn in self._confirmed)
+    def _rows(self, asns: Iterable[int]) -> dict[int, Row]:
+        offers = {asn: holder.current for asn in asns if (holder := self._holders.get(asn))}
+        self._deriver.refresh(list(offers.values()))
+        return {asn: (it.attribute, it.keys, asn in self._confirmed) for asn, it in offers.items()}
 
     def _compare_with_ours(self, attribute: KeyAttribute) -> None:
         if attribute.new in [value.public for value in self.identity.values.values()]:
@@ -295,8 +262,3 @@ class KeyRing:
             if not self._counters["attribute_other_identity"]:
                 log.warning("another router of this AS advertises another key; set up [keys.sharing]")
             self._counters["attribute_other_identity"] += 1
-
-
-def _public_values(identity: Identity) -> _OurValues:
-    values = {parity: value.public for parity, value in identity.values.items()}
-    return values.get(0), values.get(1)

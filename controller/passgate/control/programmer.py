@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from passgate.control.enforcement import Enforcement
+from passgate.control.peer_keys import Entries, Row
 from passgate.control.reservations.service import Reservations, Table
 from passgate.control.rib import Rib
 from passgate.control.state import Identity
 from passgate.control.status import DataPlaneStatus
 from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError
-from passgate.dataplane.tables import Peer
 
 log = logging.getLogger(__name__)
 
@@ -127,9 +127,11 @@ class Programmer:
         resent = await self._take_backlog()
         # Until every entry is for our present values, the engine may lack the key that their parity names.
         identity = self._identity if keys.has_backlog and self._identity else keys.identity
-        learnt, forgotten = keys.take_changes(backlog=False)
-        gone = set(forgotten)
-        peers = list({it.asn: it for it in resent + learnt if it.asn not in gone}.values())
+        learnt, forgotten = keys.take_news()
+        for asn in forgotten:
+            resent.pop(asn, None)
+        rows = resent | learnt
+        peers = Entries(list(rows.values()))
         parity = identity.stamp_parity
         if self._programmed:
             announced, withdrawn = routes.take_changes()
@@ -153,19 +155,19 @@ class Programmer:
         if changes.replace:
             self._counters["replacements"] += 1
             log.info("the data plane is programmed")
-        self._probe((peer.asn for peer in (peers if changes.replace else learnt)), time.monotonic())
+        self._probe(rows if changes.replace else learnt, time.monotonic())
 
-    async def _take_backlog(self) -> list[Peer]:
+    async def _take_backlog(self) -> dict[int, Row]:
         keys = self._rib.keys
-        peers: list[Peer] = []
+        peers: dict[int, Row] = {}
         while keys.has_backlog and (len(peers) < PEERS_PER_COMMIT or not self._programmed):
-            peers += keys.take_backlog(PEERS_PER_SLICE)
+            peers |= keys.take_backlog(PEERS_PER_SLICE)
             await asyncio.sleep(0)
         return peers
 
     async def _read_confirmed(self) -> None:
         keys = self._rib.keys
-        if not keys.all_confirmed:
+        if not (keys.all_confirmed or keys.has_backlog):
             confirmed = await asyncio.to_thread(self._dataplane.confirmed_peers)
             self._probe(keys.confirm(confirmed), time.monotonic())
             self._next_listing = time.monotonic() + max(POLL_SECONDS, len(keys) * LISTING_SECONDS_PER_PEER)

@@ -64,12 +64,15 @@ class Rotation:
         identity = self._keys.identity
         if sign := self._sign_of_siblings():
             return f"another router of AS {identity.asn} shares this identity ({sign}) and cannot follow"
-        if self.under_way and not self.custody.withheld:
-            return "the last re-key is still in its hold-down"
-        if cause := self.roster.lacking(identity):
-            return f"every router must be able to take the new value, but {cause}"
+        lacking = self.roster.lacking(identity)
         if self.custody.withheld:
-            return "the last re-key is still on its way to the AS's routers"
+            return "the last re-key is still on its way to the AS's routers" + (
+                f": {lacking}" if lacking else ""
+            )
+        if self.under_way:
+            return "the last re-key is still in its hold-down"
+        if lacking:
+            return f"every router must be able to take the new value, but {lacking}"
         # The value that we drop gives its parity to the new one, so nobody may be using it any more.
         if identity.old and (wait := self._old_is_idle_from(date) - date) > 0:
             return f"the last re-key was too recent: try again in {math.ceil(wait)} s"

@@ -63,7 +63,7 @@ class KeyAttribute:
 
     @property
     def endpoints(self) -> tuple[IPv4Address | IPv6Address, ...]:
-        return tuple(endpoint for endpoint in (self.endpoint4, self.endpoint6) if endpoint)
+        return tuple(filter(None, (self.endpoint4, self.endpoint6)))
 
     def encode(self) -> bytes:
         return _LAYOUT.pack(

@@ -6,20 +6,21 @@ Each kind of value is its own type, and none prints its bytes.
 import hashlib
 import secrets
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from cryptography.hazmat.primitives.hmac import HMAC
 
 VALUE_BYTES = 32
 KEY_BYTES = 16
 SALT = b"passgate passport v1"
 RESERVATION_SALT = b"passgate reservation v1"
 _HASH = SHA256()
-_INFO = struct.Struct("!II32s32s")  # source AS, verifier AS, and their public values
+_FIRST_BLOCK = struct.Struct("!II32s32sB")  # source AS, verifier AS, their public values, and HKDF's counter
 
 
 class WeakValueError(ValueError):
@@ -90,19 +91,31 @@ class KeyPair(NamedTuple):
 
 def derive(our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue, salt: bytes = SALT) -> KeyPair:
     """Both directions' keys, for the price of one exchange."""
-    both = derive_packed(our_as, ours, peer_as, theirs, salt)
+    [both] = derive_packed(our_as, ours, [(peer_as, theirs)], salt)
     return KeyPair(stamp=Key(both[:KEY_BYTES]), verify=Key(both[KEY_BYTES:]))
 
 
 def derive_packed(
-    our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue, salt: bytes = SALT
-) -> bytes:
-    """The stamping key and then the verifying key, in a fifth of a KeyPair's memory. Never print it."""
+    our_as: int, ours: PrivateValue, peers: Sequence[tuple[int, PublicValue]], salt: bytes = SALT
+) -> list[bytes]:
+    """For each peer, the stamping key and then the verifying key. Never print them.
+
+    Each stage runs for all of them before the next, which keeps its code in the processor's caches.
+    """
+    values = [X25519PublicKey.from_public_bytes(theirs.raw) for _, theirs in peers]
     try:
-        secret = ours._x25519.exchange(X25519PublicKey.from_public_bytes(theirs.raw))
+        shared = list(map(ours._x25519.exchange, values))
     except ValueError:  # how OpenSSL reports an all-zero result
-        raise WeakValueError(f"the public value of AS {peer_as} gives an all-zero secret") from None
-    outward = _INFO.pack(our_as, peer_as, ours.public.raw, theirs.raw)
-    inward = _INFO.pack(peer_as, our_as, theirs.raw, ours.public.raw)
-    stamp = HKDF(_HASH, KEY_BYTES, salt, outward).derive(secret)
-    return stamp + HKDF(_HASH, KEY_BYTES, salt, inward).derive(secret)
+        whose = f"AS {peers[0][0]}" if len(peers) == 1 else "a peer"
+        raise WeakValueError(f"the public value of {whose} gives an all-zero secret") from None
+    # HKDF, with one extraction for both keys, at half the cost of the library's two. A key is one block.
+    salted, public, keys = HMAC(salt, _HASH), ours.public.raw, []
+    for (peer_as, theirs), secret in zip(peers, shared, strict=True):
+        extraction = salted.copy()
+        extraction.update(secret)
+        stamp = HMAC(extraction.finalize(), _HASH)
+        verify = stamp.copy()
+        stamp.update(_FIRST_BLOCK.pack(our_as, peer_as, public, theirs.raw, 1))
+        verify.update(_FIRST_BLOCK.pack(peer_as, our_as, theirs.raw, public, 1))
+        keys.append(stamp.finalize()[:KEY_BYTES] + verify.finalize()[:KEY_BYTES])
+    return keys

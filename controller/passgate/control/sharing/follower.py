@@ -34,6 +34,7 @@ class Follower:
         self.custody = Custody(config, keys)
         self.has_identity = has_identity  # or else the key ring has a stand-in, which must not be used
         self._health = health
+        self._connection: asyncio.StreamWriter | None = None
         self._order: Order | None = None  # the latest, while connected
         self._cause = "it has not answered yet"
         self._problem: str | None = None
@@ -41,11 +42,13 @@ class Follower:
 
     async def rotate(self) -> None:
         """Asks the generator."""
-        if self._order:
-            self._requests = request = self._requests + 1
-            while self._order and self._order.answered < request:
-                await asyncio.sleep(channel.LOOK_SECONDS)
-        if not self._order:
+        connection = self._connection
+        self._requests = request = self._requests + 1
+        while connection and self._connection is connection:
+            if self._order and self._order.answered >= request:
+                break
+            await asyncio.sleep(channel.LOOK_SECONDS)
+        if not self._order or self._connection is not connection:
             raise UserError(self._absence)
         if cause := self._order.refusal or self._problem:
             raise UserError(cause)
@@ -90,10 +93,11 @@ class Follower:
                 ssl=self._tls,
                 limit=channel.LONGEST_LINE,
             )
-        self._requests = 0
+        self._connection, self._requests = writer, 0
         try:
             await channel.converse(reader, writer, self._report, Order, self._obey)
         finally:
+            self._connection = None
             writer.transport.abort()
 
     def _report(self) -> Report:

@@ -24,8 +24,10 @@ from passgate.errors import UserError
 log = logging.getLogger(__name__)
 
 REBIND_SECONDS = 1.0
-# Only a follower's address gets as far as TLS, with so many connections at once and handshakes a second.
+# Only a follower's address gets as far as TLS. A connection that has ended keeps its place for a rest, which
+# limits the rate of handshakes too.
 CONNECTIONS_PER_FOLLOWER = 4
+REST_SECONDS = 1.0
 OVERDUE_SECONDS = 3600.0  # between warnings
 
 
@@ -145,7 +147,7 @@ class Generator:
         finally:
             if writer:
                 writer.transport.abort()
-        await asyncio.sleep(1)  # keeps its place among the connections
+        await asyncio.sleep(REST_SECONDS)
 
     async def _lead(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, at: Address) -> None:
         answered: int | None = None  # until it has said which AS it is of
