@@ -6,6 +6,8 @@
 
 require(passgate);
 
+// Files for each packet's reason, from which `passgate pcap explain` works.
+define($CAPTURE_TRACE "", $TRACE "");
 define($SEED 0);
 
 passport :: PassportState(AS $AS, ROUTES $ROUTES, KEYS $KEYS, SOURCE_AS $SOURCE_AS, CLOCK packets);
@@ -14,8 +16,8 @@ passport :: PassportState(AS $AS, ROUTES $ROUTES, KEYS $KEYS, SOURCE_AS $SOURCE_
 replay :: ReplayFilter(passport, SOURCES 256, SEED $SEED);
 
 FromDump($IN, STOP true)
-    -> capture :: CaptureCheck
-    -> verify :: PassportVerify(passport, NEIGHBOR $NEIGHBOR, RELATION customer)
+    -> capture :: CaptureCheck(TRACE $CAPTURE_TRACE)
+    -> verify :: PassportVerify(passport, NEIGHBOR $NEIGHBOR, RELATION customer, TRACE $TRACE)
     -> strip :: PassportStrip(passport)
     -> out :: ToDump($OUT, SNAPLEN 262144);
 

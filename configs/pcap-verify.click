@@ -6,11 +6,14 @@
 
 require(passgate);
 
+// Files for each packet's reason, from which `passgate pcap explain` works.
+define($CAPTURE_TRACE "", $TRACE "");
+
 passport :: PassportState(AS $AS, ROUTES $ROUTES, KEYS $KEYS, SOURCE_AS $SOURCE_AS);
 
 FromDump($IN, STOP true)
-    -> capture :: CaptureCheck
-    -> verify :: PassportVerify(passport, NEIGHBOR $NEIGHBOR, RELATION customer)
+    -> capture :: CaptureCheck(TRACE $CAPTURE_TRACE)
+    -> verify :: PassportVerify(passport, NEIGHBOR $NEIGHBOR, RELATION customer, TRACE $TRACE)
     -> strip :: PassportStrip(passport)
     -> out :: ToDump($OUT, SNAPLEN 262144);
 

@@ -1,13 +1,15 @@
 """`pcap verify --engine bmv2` gives the elements' report and file."""
 
 import os
+from ipaddress import ip_network
 
 import pytest
 
 from passgate.dataplane.engines import find_engine
 from passgate.dataplane.pcap.example import write_example
 from passgate.dataplane.pcap.path import CapturePath
-from passgate.dataplane.pcap.run import process
+from passgate.dataplane.pcap.run import choose_engine, process
+from pcap import border
 from pcap.captures import frames_in, passgate, pcap, report
 from vectors.corpus.soundness import flawed
 from vectors.packets import fragment, udp
@@ -45,6 +47,16 @@ def test_bmv2_agrees_with_the_elements(tmp_path, path, at, numbered, replay):
     assert b"_ok" in text
     assert b"checksum_mended" in text
     assert (b"replay_" in text, b"no sequence number" in warnings) == (numbered, replay and not numbered)
+
+
+@pytest.mark.upstream
+@pytest.mark.usefixtures("pipeline")
+@pytest.mark.parametrize("as_captured", [False, True])
+def test_an_audit(tmp_path, as_captured):
+    frames = [*border.FRAMES, border.between("10.1.8.1", border.OURS)]
+    options = {"as_captured": as_captured, "customer": (ip_network("10.1.8.0/24"),)}
+    found = border.reasons(tmp_path, pcap(frames), choose_engine("bmv2", stamps=False), **options)
+    assert found == [*(border.AS_CAPTURED if as_captured else border.WITH_STAMPS), "customer_source"]
 
 
 @pytest.mark.upstream

@@ -44,6 +44,22 @@ def packet(frame, number=0, ticks=SECOND * 10**6, order="<"):
     return block(6, struct.pack(order + "5I", *fields) + frame, order)
 
 
+def cooked(data):
+    return b"\0\4\0\1\0\6" + data[6:12] + b"\0\0" + data[12:]
+
+
+def cooked_v2(data):
+    return data[12:14] + b"\0\0\0\0\0\2\0\1\4\6" + data[6:12] + b"\0\0" + data[14:]
+
+
+def raw(data):
+    return data[14:]
+
+
+def loopback(order, ipv6):
+    return lambda data: (2 if data[14] >> 4 == 4 else ipv6).to_bytes(4, order) + data[14:]
+
+
 def read_back(path):
     """The link type, and each frame with its metadata, by Scapy's reader."""
     with RawPcapReader(str(path)) as reader:

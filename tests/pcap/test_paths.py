@@ -9,7 +9,18 @@ from scapy.layers.l2 import ARP
 from passgate.dataplane.pcap.path import CapturePath, first_nonce
 from passgate.dataplane.pcap.run import process
 from passgate.wire import model
-from pcap.captures import frames_in, interface, packet, pcap, read_back, section
+from pcap.captures import (
+    cooked,
+    cooked_v2,
+    frames_in,
+    interface,
+    loopback,
+    packet,
+    pcap,
+    raw,
+    read_back,
+    section,
+)
 from support.engines import ENGINES, engine_or_skip
 from vectors.packets import QINQ, SENDER, edit, fragment, frame, udp
 
@@ -141,22 +152,6 @@ def test_wrong_checksums_are_mended_and_counted(trip):
     assert trip.report.reasons == {"checksum_mended": 1, "shim": 2}
     trip.step(3)
     assert frames_in(trip.file) == [udp(4)] * 2
-
-
-def cooked(data):
-    return b"\0\4\0\1\0\6" + data[6:12] + b"\0\0" + data[12:]
-
-
-def cooked_v2(data):
-    return data[12:14] + b"\0\0\0\0\0\2\0\1\4\6" + data[6:12] + b"\0\0" + data[14:]
-
-
-def raw(data):
-    return data[14:]
-
-
-def loopback(order, ipv6):
-    return lambda data: (2 if data[14] >> 4 == 4 else ipv6).to_bytes(4, order) + data[14:]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_a_cut_gzip_stream_is_reported():
         (b"", "is empty"),
         (b"just some text", "not a pcap or pcapng file"),
         (pcap([])[:20], "ends inside its header"),
-        (b"\x1f not gzip", "gzip"),
+        (b"\x1f\x8b not quite gzip", "gzip"),
         (gzip.compress(pcap(FRAMES))[:-8] + bytes(8), "after 2 packets: gzip: CRC"),
         (pcap(FRAMES) + struct.pack("<4I", 0, 0, 1 << 31, 0), "after 2 packets: a packet claims 2147483648"),
         (PCAPNG + struct.pack("<3I", 6, 1 << 31, 0), "a block claims 2147483648"),

@@ -1,8 +1,12 @@
-"""`pcap verify` on the P4 pipeline, set up as configs/pcap-verify.click sets up the elements."""
+"""A verifier on the P4 pipeline, set up as the pcap-*verify*.click configs set up the elements."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import tee
+from pathlib import Path
+from typing import TextIO
 
 from finsy import P4TableEntry
 
@@ -13,9 +17,8 @@ from passgate.dataplane.p4.settings import Port, Replay, Router
 from passgate.dataplane.p4.switch import private_switch
 from passgate.dataplane.p4.tools import compiled, find_bmv2
 from passgate.dataplane.pcap.links import ETHERNET
-from passgate.dataplane.pcap.path import CapturePath, filter_seed
 from passgate.dataplane.pcap.reader import Reader, Record
-from passgate.dataplane.pcap.spool import Spool
+from passgate.dataplane.pcap.station import Station, Traces
 from passgate.dataplane.pcap.writer import write_pcap
 from passgate.wire.keys import Key
 from passgate.wire.model.frame import parse_frame
@@ -34,27 +37,34 @@ class Bmv2:
         self._pipeline = compiled()
 
     def verify(
-        self, spool: Spool, path: CapturePath, position: int, seed: int, replay: bool
+        self, station: Station, frames: Path, output: Path | None, traces: Traces | None
     ) -> dict[str, str]:
-        """Writes the spool's engine output, and returns what the elements' handlers would give."""
-        secret = Key(filter_seed(seed, path.ases[position]).to_bytes(8) + bytes(8))
-        tally = _Tally(Replay(secret) if replay else None)
-        with (
-            private_switch(self._pipeline) as switch,
-            spool.engine_input.open("rb") as source,
-            spool.engine_output.open("wb") as output,
-        ):
-            switch.put(_entries(path, position, seed, tally.replay))
-            write_pcap(output, ETHERNET, _forwarded(switch, Reader(source, "the engine's input"), tally))
+        """Writes the files that the elements would, and returns what their handlers would give."""
+        seed = station.replay_seed
+        replay = None if seed is None else Replay(Key(seed.to_bytes(8) + bytes(8)))
+        with ExitStack() as stack:
+            switch = stack.enter_context(private_switch(self._pipeline))
+            tally = _Tally(replay, [stack.enter_context(path.open("w")) for path in traces or ()])
+            reader = Reader(stack.enter_context(frames.open("rb")), "the engine's input")
+            sink = stack.enter_context((output or Path(os.devnull)).open("wb"))
+            switch.put(_entries(station, replay))
+            write_pcap(sink, ETHERNET, _forwarded(switch, reader, tally))
         return tally.handlers()
 
 
 class _Tally:
-    def __init__(self, replay: Replay | None) -> None:
+    def __init__(self, replay: Replay | None, traces: list[TextIO]) -> None:
+        self._traces = traces
         self.replay = replay
         self.steps: dict[str, Counter[str]] = {"capture": Counter(), "verify": Counter()}
         self._checked = 0
         self._written_in_turn: Counter[int] = Counter()
+
+    def trace(self, entry_reason: str | None, reason: str | None) -> None:
+        if self._traces:
+            print("sound" if reason else entry_reason, file=self._traces[0])
+            if reason:
+                print(reason, file=self._traces[1])
 
     def note_replay(self, record: Record, reason: str) -> None:
         if self.replay and reason.startswith("replay_"):
@@ -66,11 +76,7 @@ class _Tally:
     def handlers(self) -> dict[str, str]:
         values = {"capture.mended": str(self.steps["capture"].pop("checksum_mended", 0))}
         for step, reasons in self.steps.items():
-            verdicts: Counter[str] = Counter()
-            for reason, count in reasons.items():
-                verdicts[VERDICTS[reason]] += count
-            for handler, counts in (("reasons", reasons), ("verdicts", verdicts)):
-                values[f"{step}.{handler}"] = "".join(f"{name} {count}\n" for name, count in counts.items())
+            values[f"{step}.reasons"] = "".join(f"{name} {count}\n" for name, count in reasons.items())
         if self.replay:
             planned = _PLANNED_RATE * self.replay.rotation // 10**9
             values["replay.checked"] = str(self._checked)
@@ -78,14 +84,23 @@ class _Tally:
         return values
 
 
-def _entries(path: CapturePath, position: int, seed: int, replay: Replay | None) -> Iterator[P4TableEntry]:
-    router = Router(path.ases[position], source_as=path.ases[0])
-    neighbor = path.ases[position - 1]
-    port = Port(_PORT, "verify", _PORT, strips="all", capture=True, neighbor=neighbor, relation="customer")
+def _entries(station: Station, replay: Replay | None) -> Iterator[P4TableEntry]:
+    router = Router(station.asn, source_as=station.source_as)
+    port = Port(
+        _PORT,
+        "verify",
+        _PORT,
+        strips="all",
+        capture=True,
+        neighbor=station.neighbor or 0,
+        relation="customer",
+        link=station.link,
+        customer=station.customer,
+    )
     yield from entries.router_entries(router, [port])
-    for route in path.routes(position):
+    for route in station.routes:
         yield from entries.route_entries(route, router.asn)
-    for peer in path.peers(position, seed):
+    for peer in station.peers:
         yield from entries.peer_entries(peer)
     if replay:
         yield entries.replay_entry(replay)
@@ -95,6 +110,7 @@ def _forwarded(switch: Client, reader: Reader, tally: _Tally) -> Iterator[Record
     sent, records = tee(reader)
     results = switch.play(Trial(_PORT, record.time, record.data) for record in sent)
     for record, result in zip(records, results, strict=True):
+        tally.trace(result.entry_reason, result.reason)
         if result.entry_reason:
             tally.steps["capture"][result.entry_reason] += 1
         if result.reason:

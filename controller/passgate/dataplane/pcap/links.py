@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 
+from passgate.errors import UserError
+
 ETHERNET = 1
 
 _IPV4, _IPV6 = b"\x08\x00", b"\x86\xdd"
 _NOT_IP = b"\x88\xb5"  # set aside for local experiments
 _BY_IP_VERSION = {4: _IPV4, 6: _IPV6}
-# Each BSD gave IPv6 its own address family. The field may be in either byte order.
+# Each system gave IPv6 its own address family. The field may be in either byte order.
 _BY_FAMILY = {
     family.to_bytes(4, order): ether_type
-    for family, ether_type in {2: _IPV4, 24: _IPV6, 28: _IPV6, 30: _IPV6}.items()
+    for family, ether_type in {2: _IPV4, **dict.fromkeys((10, 23, 24, 28, 30), _IPV6)}.items()
     for order in ("big", "little")
 }
 
@@ -36,6 +38,7 @@ _LINKS: dict[int, tuple[int, Callable[[bytes], bytes]]] = {
     229: (0, _raw),
     276: (20, lambda data: data[:2]),  # Linux cooked, version 2
 }
+_SENDERS = {ETHERNET: slice(6, 12), 113: slice(6, 12), 276: slice(12, 18)}
 
 
 def is_known(link_type: int) -> bool:
@@ -47,6 +50,19 @@ def link_name(link_type: int) -> str:
 
     names = [name[4:] for name, value in vars(data).items() if name.startswith("DLT_") and value == link_type]
     return f"{link_type} ({names[0]})" if names else str(link_type)
+
+
+def require_known(link_type: int, capture: str) -> None:
+    if not is_known(link_type):
+        raise UserError(
+            f"{capture} has link type {link_name(link_type)}; "
+            "only Ethernet, Linux cooked, raw IP and BSD loopback can be read"
+        )
+
+
+def sender(link_type: int, header: bytes) -> bytes | None:
+    """The Ethernet address that a frame came from, if its link type keeps one."""
+    return header[_SENDERS[link_type]] if link_type in _SENDERS else None
 
 
 def split_link(link_type: int, data: bytes) -> tuple[bytes, bytes, bytes]:

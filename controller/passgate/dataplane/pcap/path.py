@@ -3,17 +3,19 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import ip_address
 from itertools import groupby
 from typing import Self
 
+from passgate.dataplane.pcap.station import Station
 from passgate.dataplane.tables import Peer, Prefix, Route
 from passgate.errors import UserError
-from passgate.wire.keys import PrivateValue, derive
+from passgate.wire.keys import KeyPair, PrivateValue, derive
 from passgate.wire.shim import NONCE_COUNTER_BITS
 
 # A default route gives no origin, so every address is covered by halves.
-_EVERYTHING = ("0.0.0.0/1", "128.0.0.0/1", "::/1", "8000::/1")
+EVERYTHING = ("0.0.0.0/1", "128.0.0.0/1", "::/1", "8000::/1")
 # Routable, yet given to no host: from the IETF's protocol assignments, and from the discard prefix.
 ENDPOINTS = (ip_address("192.0.0.253"), ip_address("100::fd"))
 
@@ -64,7 +66,7 @@ class CapturePath:
 
     def routes(self, position: int) -> list[Route]:
         onward = self.ases[position:]
-        routes = [Route(Prefix.parse(half), onward[1:]) for half in _EVERYTHING]
+        routes = [Route(Prefix.parse(half), onward[1:]) for half in EVERYTHING]
         if self.tunnel_end in onward:
             to_endpoint = onward[1 : onward.index(self.tunnel_end) + 1]
             routes += [Route(Prefix.parse(str(endpoint)), to_endpoint) for endpoint in ENDPOINTS]
@@ -76,10 +78,26 @@ class CapturePath:
             return []
         peers = []
         for asn in sorted(set(self.ases) - self.legacy - {ours}):
-            keys = derive(ours, _private_value(seed, ours), asn, _private_value(seed, asn).public)
+            keys = seeded_keys(seed, ours, asn)
             endpoints = ENDPOINTS if asn == self.tunnel_end else ()
             peers.append(Peer(asn, 0, {0: keys.stamp}, {(0, 0): keys.verify}, endpoints, confirmed=True))
         return peers
+
+    def station(self, position: int, seed: int, replay: bool) -> Station:
+        asn = self.ases[position]
+        return Station(
+            asn,
+            self.routes(position),
+            self.peers(position, seed),
+            neighbor=self.ases[position - 1] if position else None,
+            source_as=self.ases[0],
+            nonce=first_nonce(seed),
+            replay_seed=filter_seed(seed, asn) if replay else None,
+        )
+
+
+def seeded_keys(seed: int, ours: int, peer: int) -> KeyPair:
+    return derive(ours, _private_value(seed, ours), peer, _private_value(seed, peer).public)
 
 
 def first_nonce(seed: int) -> int:
@@ -90,6 +108,7 @@ def filter_seed(seed: int, asn: int) -> int:
     return int.from_bytes(_digest(f"filter {seed} {asn}")[:8])
 
 
+@lru_cache(16)
 def _private_value(seed: int, asn: int) -> PrivateValue:
     return PrivateValue(_digest(f"key {seed} {asn}"))
 

@@ -1,21 +1,19 @@
-"""Reads pcap and pcapng as a stream, gzipped or not.
+"""Reads pcap and pcapng as a stream, compressed or not.
 
 libpcap refuses a pcapng file with several link types, and Scapy's readers hide a cut or damaged file.
 """
 
-import gzip
 import struct
-import zlib
 from collections.abc import Iterator
-from io import BufferedIOBase, BufferedReader
+from io import BufferedReader
 from typing import NamedTuple
 
 from passgate.errors import UserError
+from passgate.inputs import DamagedError, Input
 
 NANOSECONDS = 10**9
 LARGEST_RECORD = 262144  # as in libpcap
 
-_GZIP = b"\x1f"
 _PCAP_MAGICS = {  # byte order, ticks per second
     bytes.fromhex("a1b2c3d4"): (">", 10**6),
     bytes.fromhex("d4c3b2a1"): ("<", 10**6),
@@ -54,21 +52,21 @@ class Reader:
         self.truncated = False
         self.nanoseconds = False  # whether any timestamp may be finer than a microsecond
         self.first_link_type: int | None = None  # known even without packets
-        self._stream: BufferedIOBase = stream
-        if stream.peek(1).startswith(_GZIP):
-            self._stream = gzip.GzipFile(fileobj=stream)
+        self._input = Input(stream, name)
+        self._stream = self._input.stream
 
     def __iter__(self) -> Iterator[Record]:
         try:
             for record in self._records():
                 yield record
                 self.count += 1
+            self.truncated = self._input.truncated
         except EOFError:
             if self.first_link_type is None:
                 raise UserError(f"{self.name} ends inside its header") from None
             self.truncated = True
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise self._damaged(f"gzip: {error}") from None
+        except DamagedError as error:
+            raise self._damaged(error.cause) from None
         except struct.error:
             raise self._damaged("a block is too short for its fields") from None
 
@@ -78,6 +76,8 @@ class Reader:
             return self._pcap(*_PCAP_MAGICS[magic])
         if magic == _SECTION:
             return self._pcapng()
+        if self._input.truncated and len(magic) < 4:
+            raise EOFError
         raise UserError(f"{self.name} is {'not a pcap or pcapng file' if magic else 'empty'}")
 
     def _pcap(self, order: str, ticks_per_second: int) -> Iterator[Record]:

@@ -1,24 +1,23 @@
 """`pcap stamp` and `pcap verify`: one run of an engine over one capture."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from io import BufferedReader
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from passgate.bundle import CONFIGS
-from passgate.dataplane.engines import ENGINE_NAMES, Engine, find_engine, quote
-from passgate.dataplane.pcap.path import CapturePath, filter_seed, first_nonce
+from passgate.dataplane.engines import ENGINE_NAMES, Engine, find_engine
+from passgate.dataplane.pcap.path import CapturePath
 from passgate.dataplane.pcap.reader import Reader
 from passgate.dataplane.pcap.spool import Spool
+from passgate.dataplane.pcap.station import Station, Traces, run_elements
 from passgate.dataplane.pcap.writer import replacing
-from passgate.dataplane.tables import key_lines, route_lines
 from passgate.errors import UserError
+from passgate.inputs import open_bytes
+from passgate.wire import verdicts
 
 if TYPE_CHECKING:
     from passgate.dataplane.pcap.bmv2 import Bmv2
@@ -41,6 +40,7 @@ class Report:
     verdicts: dict[str, int]
     reasons: dict[str, int]
     warnings: tuple[str, ...]
+    wrong_checksums: int = 0  # mended, or left as they were in skipped packets
 
 
 def choose_engine(name: str | None, *, stamps: bool) -> "Engine | Bmv2":
@@ -70,95 +70,76 @@ def process(
         with _reading(source, output) as reader, replacing(output) as stream, TemporaryDirectory() as scratch:
             spool = Spool(Path(scratch), reader)
             spool.fill()
-            step = "verify" if position else "stamp"
-            if isinstance(engine, Engine):
-                counters = _run_elements(engine, Path(scratch), spool, path, position, seed, replay)
-            else:
-                counters = engine.verify(spool, path, position, seed, replay)
-            report = _report(reader, counters, step, wrapped=replay and spool.clock.wrapped)
+            station = path.station(position, seed, replay)
+            counters = run_station(engine, station, spool.engine_input, spool.engine_output)
+            wrapped = replay and spool.clock.wrapped
+            report = make_report(reader, *tally(counters), spool.wrong_checksums)
+            report = replace(report, warnings=(*report.warnings, *replay_warnings(reader, counters, wrapped)))
             spool.drain(stream)
             return report
     except OSError as error:
         raise UserError(f"cannot make {output} from {source}: {error.strerror}") from None
 
 
+def run_station(
+    engine: "Engine | Bmv2", station: Station, frames: Path, output: Path | None, traces: Traces | None = None
+) -> dict[str, str]:
+    """Returns the handlers' values. The P4 pipeline does not stamp, so `builtin` does that for it."""
+    if isinstance(engine, Engine):
+        return run_elements(engine, station, frames, output, traces)
+    if station.stamps:
+        return run_elements(find_engine("builtin"), station, frames, output, traces)
+    return engine.verify(station, frames, output, traces)
+
+
 @contextmanager
 def _reading(source: Path, output: Path) -> Iterator[Reader]:
-    piped = str(source) == "-"
-    stream: BufferedReader
-    try:
-        stream = os.fdopen(sys.stdin.fileno(), "rb", closefd=False) if piped else source.open("rb")
-    except OSError as error:
-        raise UserError(f"cannot read {source}: {error.strerror}") from None
-    with stream:
+    with open_bytes(source) as (stream, name):
         if output.is_file() and os.path.samestat(os.fstat(stream.fileno()), output.stat()):
             raise UserError(f"{output} is both IN and OUT; give OUT another name")
-        yield Reader(stream, "standard input" if piped else str(source))
+        yield Reader(stream, name)
 
 
-def _run_elements(
-    engine: Engine, directory: Path, spool: Spool, path: CapturePath, position: int, seed: int, replay: bool
-) -> dict[str, str]:
-    variables = _variables(directory, spool, path, position, seed)
-    step = "verify" if position else "stamp"
-    handlers = ["capture.mended", *(f"{e}.{h}" for e in ("capture", step) for h in ("verdicts", "reasons"))]
-    config = f"pcap-{step}.click"
-    if replay and position:
-        config = "pcap-verify-replay.click"
-        variables["SEED"] = str(filter_seed(seed, path.ases[position]))
-        handlers += ["replay.checked", "replay.overloads"]
-    elif replay:
-        variables["SEQUENCE"] = "true"
-    return engine.run(CONFIGS / config, variables, handlers)
+def verdict_of(reason: str) -> str:
+    """What no step judges, such as a packet that has a shim already, is left as it is, like the skipped."""
+    verdict = verdicts.VERDICTS[reason]
+    return "skipped" if verdict == "passed" else verdict
 
 
-def _variables(directory: Path, spool: Spool, path: CapturePath, position: int, seed: int) -> dict[str, str]:
-    routes, keys = directory / "routes", directory / "keys"
-    routes.write_text("".join(route_lines(path.routes(position))))
-    keys.write_text("".join(key_lines(0, path.peers(position, seed))))
-    variables = {
-        "IN": spool.engine_input,
-        "OUT": spool.engine_output,
-        "AS": path.ases[position],
-        "SOURCE_AS": path.ases[0],
-        "ROUTES": routes,
-        "KEYS": keys,
-        **({"NEIGHBOR": path.ases[position - 1]} if position else {"NONCE": first_nonce(seed)}),
-    }
-    return {name: quote(v) if isinstance(v, Path) else str(v) for name, v in variables.items()}
+def by_verdict(reasons: Mapping[str, int]) -> dict[str, int]:
+    counts = dict.fromkeys(VERDICTS, 0)
+    for reason, count in reasons.items():
+        counts[verdict_of(reason)] += count
+    return counts
 
 
-def _report(reader: Reader, counters: Mapping[str, str], step: str, wrapped: bool) -> Report:
-    verdicts = _counts(counters[f"{step}.verdicts"])
-    # The stamper passes a packet that has a shim already. Like the skipped ones, it is left as it is.
-    verdicts["skipped"] += verdicts.pop("passed", 0) + _counts(counters["capture.verdicts"])["skipped"]
-    if verdicts.total() != reader.count:
-        raise UserError(
-            f"the engine judged {verdicts.total()} of the {reader.count} packets in {reader.name}"
-        )
-    reasons = _counts(counters[f"{step}.reasons"]) + _counts(counters["capture.reasons"])
+def tally(counters: Mapping[str, str]) -> tuple[Counter[str], int]:
+    """The packets by their last reason, and how many had their checksum mended."""
+    reasons: Counter[str] = Counter()
+    for handler, text in counters.items():
+        if handler.endswith(".reasons"):
+            reasons.update({name: int(number) for name, number in map(str.split, text.strip().splitlines())})
     del reasons["sound"]
-    reasons += Counter(checksum_mended=int(counters["capture.mended"]))
-    all_verdicts = {name: verdicts[name] for name in VERDICTS}
-    warnings = tuple(_warnings(reader, counters, reasons, wrapped))
-    return Report(reader.count, all_verdicts, dict(sorted(reasons.items())), warnings)
+    return reasons, int(counters["capture.mended"])
 
 
-def _warnings(
-    reader: Reader, counters: Mapping[str, str], reasons: Counter[str], wrapped: bool
-) -> Iterator[str]:
-    if reader.truncated:
-        yield f"{reader.name} is truncated; used the {reader.count} whole packets before the cut"
+def make_report(reader: Reader, reasons: Counter[str], mended: int, wrong_checksums: int) -> Report:
+    if reasons.total() != reader.count:
+        raise UserError(f"the engine judged {reasons.total()} of the {reader.count} packets in {reader.name}")
+    cut = f"{reader.name} is truncated; used the {reader.count} whole packets before the cut"
+    shown = dict(sorted((reasons + Counter(checksum_mended=mended)).items()))
+    warnings = (cut,) if reader.truncated else ()
+    return Report(reader.count, by_verdict(reasons), shown, warnings, wrong_checksums)
+
+
+def replay_warnings(reader: Reader, counters: Mapping[str, str], wrapped: bool) -> Iterator[str]:
     if wrapped:
         yield f"{reader.name} runs for more than 248 days, so sequence numbers wrap and old copies can pass"
     if "replay.checked" not in counters:
         return
+    reasons, _ = tally(counters)
     if unnumbered := sum(reasons[reason] for reason in _AUTHENTIC) - int(counters["replay.checked"]):
         packets = "packet has" if unnumbered == 1 else "packets have"
         yield f"{unnumbered} authentic {packets} no sequence number, so copies pass; stamp with --replay"
     if int(counters["replay.overloads"]):
         yield f"the timestamps of {reader.name} are too dense for the replay filter, which may drop originals"
-
-
-def _counts(text: str) -> Counter[str]:
-    return Counter({name: int(number) for name, number in map(str.split, text.strip().splitlines())})

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from passgate.dataplane.pcap.clock import Clock
-from passgate.dataplane.pcap.links import ETHERNET, as_ethernet, is_known, link_name, split_link
+from passgate.dataplane.pcap.headers import find_ip, has_wrong_checksum
+from passgate.dataplane.pcap.links import ETHERNET, as_ethernet, require_known, split_link
 from passgate.dataplane.pcap.reader import Reader, Record
 from passgate.dataplane.pcap.writer import write_pcap
 from passgate.errors import UserError
 
 # Click gives up on a file with a frame over 65,535 bytes, so it sees a longer one cut short.
-_LARGEST_BODY = 65535 - 14
+LARGEST_BODY = 65535 - 14
 _ASIDE = struct.Struct("QHIHI")
 
 
@@ -35,6 +36,7 @@ class Spool:
         self.engine_input = directory / "in.pcap"
         self.engine_output = directory / "out.pcap"
         self.clock = Clock()
+        self.wrong_checksums = 0
         self._aside = directory / "aside"
         self._reader = reader
         self._link_types: set[int] = set()
@@ -58,18 +60,15 @@ class Spool:
             if link_type not in self._link_types:
                 self._admit(link_type)
             header, ether_type, body = split_link(link_type, data)
-            excess = body[_LARGEST_BODY:]
+            self.wrong_checksums += has_wrong_checksum(body, *find_ip(ether_type, body))
+            excess = body[LARGEST_BODY:]
             aside.write(_ASIDE.pack(time, link_type, missing, len(header), len(excess)) + header + excess)
             yield Record(
-                self.clock.read(time), ETHERNET, number.to_bytes(12) + ether_type + body[:_LARGEST_BODY]
+                self.clock.read(time), ETHERNET, number.to_bytes(12) + ether_type + body[:LARGEST_BODY]
             )
 
     def _admit(self, link_type: int) -> None:
-        if not is_known(link_type):
-            raise UserError(
-                f"{self._reader.name} has link type {link_name(link_type)}; "
-                "only Ethernet, Linux cooked, raw IP and BSD loopback can be read"
-            )
+        require_known(link_type, self._reader.name)
         self._link_types.add(link_type)
 
 

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -13,16 +13,28 @@ from passgate.errors import UserError
 
 _RECORD_HEADER = struct.Struct("<IIII")
 
+Append = Callable[[int, bytes, int], None]  # takes a record's time, data and missing bytes
+
 
 def write_pcap(
     stream: BinaryIO, link_type: int, records: Iterable[Record], nanoseconds: bool = False
 ) -> None:
+    write = start_pcap(stream, link_type, nanoseconds)
+    for time, _, data, missing in records:
+        write(time, data, missing)
+
+
+def start_pcap(stream: BinaryIO, link_type: int, nanoseconds: bool = False) -> Append:
+    """Writes the file's header."""
     magic, tick = (0xA1B23C4D, 1) if nanoseconds else (0xA1B2C3D4, 1000)
     stream.write(struct.pack("<IHH8xII", magic, 2, 4, LARGEST_RECORD, link_type))
-    for time, _, data, missing in records:
+
+    def append(time: int, data: bytes, missing: int) -> None:
         seconds, fraction = divmod(time, NANOSECONDS)
         length = min(len(data) + missing, 0xFFFFFFFF)
         stream.write(_RECORD_HEADER.pack(seconds, fraction // tick, len(data), length) + data)
+
+    return append
 
 
 @contextmanager
