@@ -25,6 +25,7 @@ def router(
             help="builtin, click or fastclick. By default click where it is installed, else builtin.",
         ),
     ] = None,
+    threads: Annotated[int, typer.Option(min=1, help="Threads to forward with, on click or fastclick.")] = 1,
     check: Annotated[
         bool, typer.Option("--check", help="Only load the config. This opens its devices and output files.")
     ] = False,
@@ -46,6 +47,10 @@ def router(
     handlers = read or []
     variables = _variables(assignments or [])
     command = engine.command(config, variables, handlers) + (["-q"] if check else [])
+    if threads > 1:
+        if engine.name == "builtin":
+            raise UserError("the builtin engine has one thread: use --engine fastclick")
+        command += ["-j", str(threads)]
     version = engine.version()
     if not as_json:
         print(f"engine: {engine.name} {version}", flush=True)
