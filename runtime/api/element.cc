@@ -2,6 +2,8 @@
 #include <click/args.hh>
 #include <cstring>
 
+#include "runtime/packet_list.hh"
+
 void* Element::cast(const char* name) { return std::strcmp(name, class_name()) == 0 ? this : nullptr; }
 
 int Element::configure(Vector<String>& conf, ErrorHandler* errh) { return Args(conf, this, errh).complete(); }
@@ -17,6 +19,10 @@ void Element::push_batch(int port, PacketBatch* batch) {
 Packet* Element::pull(int port) {
   Packet* packet = input(port).pull();
   return packet ? simple_action(packet) : nullptr;
+}
+
+PacketBatch* Element::pull_batch(int port, unsigned max) {
+  return engine::PacketList::gather(max, [this, port] { return pull(port); });
 }
 
 void Element::checked_output_push(int port, Packet* packet) const {

@@ -133,7 +133,7 @@ class FromDevice : public DeviceElement {
   bool receive() {
     // Linux takes a frame's VLAN tag off. Click puts it back only with PCAP.
     bool keep_tags = ring_.front() && method_.str() == "PCAP";
-    BatchBuilder batch;
+    PacketList batch;
     size_t taken = 0;
     for (; taken < burst_ && ring_.front(); taken++, ring_.pop()) {
       const tpacket2_hdr& slot = *ring_.front();
@@ -143,7 +143,7 @@ class FromDevice : public DeviceElement {
       batch.add(keep_tags ? restore_vlan_tag(packet, slot) : packet);
     }
     count_ += batch.count();
-    batch.send(*this, 0);
+    send(0, batch);
     return taken > 0;
   }
 
@@ -204,7 +204,7 @@ class ToDevice : public DeviceElement {
     }
     if (held_.empty()) return false;
     // Other tasks give one packet at each turn, so a batch grows for as long as turns bring more.
-    if (held_.size() == before || held_.size() == burst_) send();
+    if (held_.size() == before || held_.size() == burst_) transmit();
     task_.reschedule();
     return true;
   }
@@ -216,7 +216,7 @@ class ToDevice : public DeviceElement {
   static constexpr int kMaxRetries = 7;
   static constexpr int64_t kFirstRetryMicroseconds = 100;
 
-  void send() {
+  void transmit() {
     for (size_t i = 0; i < held_.size(); i++) {
       buffers_[i] = {const_cast<unsigned char*>(held_[i]->data()), held_[i]->length()};
       messages_[i].msg_hdr = {nullptr, 0, &buffers_[i], 1, nullptr, 0, 0};
@@ -249,10 +249,10 @@ class ToDevice : public DeviceElement {
   }
 
   void release(size_t count, Output output) {
-    BatchBuilder batch;
+    PacketList batch;
     for (size_t i = 0; i < count; i++) batch.add(held_[i]);
     held_.erase(held_.begin(), held_.begin() + count);
-    batch.send(*this, output);
+    send(output, batch);
   }
 
   std::array<mmsghdr, kMaxBurst> messages_{};

@@ -141,20 +141,24 @@ class FromDump : public StandardElement {
   }
 
   bool run_task(Task*) override {
-    BatchBuilder batch;
-    while (batch.count() < burst_) {
-      Packet* packet = FromDump::pull(0);
-      if (!packet) break;
-      batch.add(packet);
-    }
-    if (batch.count() == 0) return false;
-    batch.send(*this, 0);
+    PacketBatch* batch = pull_batch(0, burst_);
+    if (!batch) return false;
+    output_push_batch(0, batch);
     task_.reschedule();
     return true;
   }
 
-  Packet* pull(int) override {
-    if (!active_ || !file_.is_open()) return nullptr;
+  Packet* pull(int) override { return active_ && file_.is_open() ? read_packet() : nullptr; }
+
+  PacketBatch* pull_batch(int, unsigned max) override {
+    return active_ && file_.is_open() ? PacketList::gather(max, [this] { return read_packet(); }) : nullptr;
+  }
+
+ private:
+  static constexpr uint32_t kHeadroom = 256;
+  static constexpr unsigned kBatch = 32;
+
+  Packet* read_packet() {
     RecordHeader record{};
     if (!file_.take_into(record)) return file_.finished() ? finish() : give_up("is cut short");
     uint32_t captured = native(record.captured_length);
@@ -169,10 +173,6 @@ class FromDump : public StandardElement {
     count_++;
     return packet;
   }
-
- private:
-  static constexpr uint32_t kHeadroom = 256;
-  static constexpr unsigned kBatch = 32;
 
   uint32_t native(uint32_t number) const { return swapped_ ? bswap_32(number) : number; }
 

@@ -1,6 +1,5 @@
 // From push to pull, and back.
 #include <algorithm>
-#include <deque>
 
 #include "runtime/elements/standard.hh"
 
@@ -27,11 +26,11 @@ class Queue : public StandardElement {
     add_number_handler("drops", drops_);
     add_number_handler("highwater_length", highwater_);
     add_read_handler("length", [](Element* queue, void*) -> String {
-      return std::to_string(static_cast<Queue*>(queue)->packets_.size());
+      return std::to_string(static_cast<Queue*>(queue)->packets_.count());
     });
     add_action_handler("reset_counts", [this] {
       drops_ = 0;
-      highwater_ = packets_.size();
+      highwater_ = packets_.count();
     });
   }
 
@@ -40,31 +39,28 @@ class Queue : public StandardElement {
   }
 
   void push_batch(int, PacketBatch* batch) override {
-    if (packets_.empty()) {
+    if (packets_.count() == 0) {
       for (Task* task : listeners_) task->reschedule();
     }
-    BatchBuilder overflow;
-    FOR_EACH_PACKET_SAFE(batch, packet) {
-      if (packets_.size() < capacity_) {
-        packets_.push_back(packet);
-      } else {
-        overflow.add(packet);
+    PacketList overflow;
+    if (packets_.count() + batch->count() <= capacity_) {
+      packets_.add(batch);
+    } else {
+      FOR_EACH_PACKET_SAFE(batch, packet) {
+        PacketList& place = packets_.count() < capacity_ ? packets_ : overflow;
+        place.add(packet);
       }
     }
-    highwater_ = std::max<uint64_t>(highwater_, packets_.size());
+    highwater_ = std::max<uint64_t>(highwater_, packets_.count());
     drops_ += overflow.count();
-    overflow.send(*this, 1);
+    send(1, overflow);
   }
 
-  Packet* pull(int) override {
-    if (packets_.empty()) return nullptr;
-    Packet* packet = packets_.front();
-    packets_.pop_front();
-    return packet;
-  }
+  Packet* pull(int) override { return packets_.take_one(); }
+  PacketBatch* pull_batch(int, unsigned max) override { return packets_.take(max); }
 
  private:
-  std::deque<Packet*> packets_;
+  PacketList packets_;
   std::vector<Task*> listeners_;
   uint64_t capacity_ = 0;
   uint64_t drops_ = 0;
@@ -90,15 +86,10 @@ class Unqueue : public StandardElement {
   }
 
   bool run_task(Task*) override {
-    BatchBuilder batch;
-    while (batch.count() < burst_) {
-      Packet* packet = input(0).pull();
-      if (!packet) break;
-      batch.add(packet);
-    }
-    if (batch.count() == 0) return false;
-    count_ += batch.count();
-    batch.send(*this, 0);
+    PacketBatch* batch = input(0).pull_batch(burst_);
+    if (!batch) return false;
+    count_ += batch->count();
+    output_push_batch(0, batch);
     task_.reschedule();
     return true;
   }

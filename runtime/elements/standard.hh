@@ -6,34 +6,9 @@
 #include <click/task.hh>
 #include <utility>
 
+#include "runtime/packet_list.hh"
+
 namespace engine {
-
-// Collects packets into a batch.
-class BatchBuilder {
- public:
-  unsigned count() const { return count_; }
-
-  void add(Packet* packet) {
-    if (count_++ == 0) {
-      first_ = packet;
-    } else {
-      last_->set_next(packet);
-    }
-    last_ = packet;
-  }
-
-  // Sends what has been collected, if anything. Packets for a port that is not there are discarded.
-  void send(const BatchElement& element, int port) {
-    if (count_ == 0) return;
-    element.checked_output_push_batch(
-        port, PacketBatch::make_from_simple_list(first_, last_, std::exchange(count_, 0)));
-  }
-
- private:
-  Packet* first_ = nullptr;
-  Packet* last_ = nullptr;
-  unsigned count_ = 0;
-};
 
 // Takes a single packet as a batch of one, so that a subclass with a push input writes only push_batch.
 class StandardElement : public BatchElement {
@@ -42,17 +17,22 @@ class StandardElement : public BatchElement {
   void push_batch(int, PacketBatch* batch) override { checked_output_push_batch(0, batch); }
 
  protected:
+  // Empties the list through an output. Packets for one that is not there are discarded.
+  void send(int port, PacketList& packets) const {
+    if (packets.count()) checked_output_push_batch(port, packets.take_all());
+  }
+
   // Sends each packet to the port that `choose` gives it, in order, with neighbours kept together.
   template <typename Choose>
   void sort_batch(PacketBatch* batch, Choose choose) {
-    BatchBuilder run;
+    PacketList run;
     int port = 0;
     FOR_EACH_PACKET_SAFE(batch, packet) {
       int chosen = choose(packet);
-      if (chosen != port) run.send(*this, std::exchange(port, chosen));
+      if (chosen != port) send(std::exchange(port, chosen), run);
       run.add(packet);
     }
-    run.send(*this, port);
+    send(port, run);
   }
 
   // Has the task run at the start, and whenever there may be something to pull.

@@ -32,6 +32,7 @@ class Element {
     void push(Packet* packet) const { peer_->push(port_, packet); }
     void push_batch(PacketBatch* batch) const { peer_->push_batch(port_, batch); }
     Packet* pull() const { return peer_->pull(port_); }
+    PacketBatch* pull_batch(unsigned max) const { return peer_->pull_batch(port_, max); }
     // The other end of a push output or a pull input; null for every other port.
     Element* element() const { return peer_; }
 
@@ -64,6 +65,8 @@ class Element {
   virtual void push(int port, Packet* packet);
   virtual void push_batch(int port, PacketBatch* batch);
   virtual Packet* pull(int port);
+  // At most `max` packets; null if there are none.
+  virtual PacketBatch* pull_batch(int port, unsigned max);
   virtual Packet* simple_action(Packet* packet) { return packet; }
   virtual bool run_task(Task*) { return false; }
   virtual void run_timer(Timer*) {}

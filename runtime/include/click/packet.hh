@@ -66,6 +66,7 @@ class Packet {
   uint32_t extra_length_ = 0;
   uint32_t capacity_ = 0;
   unsigned batch_count_ = 0;
+  Packet* batch_tail_ = nullptr;
   std::unique_ptr<unsigned char[]> buffer_;
 };
 

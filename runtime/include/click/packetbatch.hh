@@ -11,11 +11,13 @@ class PacketBatch {
   static PacketBatch* make_from_simple_list(Packet* head, Packet* tail, unsigned count) {
     tail->next_ = nullptr;
     head->batch_count_ = count;
+    head->batch_tail_ = tail;
     return reinterpret_cast<PacketBatch*>(head);
   }
   static PacketBatch* make_from_packet(Packet* packet) { return make_from_simple_list(packet, packet, 1); }
 
   Packet* first() { return reinterpret_cast<Packet*>(this); }
+  Packet* tail() { return first()->batch_tail_; }
   unsigned count() { return first()->batch_count_; }
   void kill();
 };
