@@ -20,3 +20,5 @@ function(use_peer name library header)
 endfunction()
 use_peer(IPSEC_MB IPSec_MB intel-ipsec-mb.h)
 use_peer(NETTLE nettle nettle/umac.h)
+
+add_subdirectory(load)

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from support.engines import ENGINES, engine_or_skip
@@ -11,6 +13,12 @@ def engine(request):
 @pytest.fixture
 def builtin():
     return engine_or_skip("builtin")
+
+
+@pytest.fixture
+def namespaces():
+    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
+        pytest.skip("needs the right to make network namespaces")
 
 
 @pytest.fixture(autouse=True)

@@ -64,12 +64,6 @@ def link_config(method="LINUX", snaplen=2046):
             -> out :: ToDump(out.pcap, SNAPLEN 0, UNBUFFERED true);"""
 
 
-@pytest.fixture
-def namespaces():
-    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
-        pytest.skip("needs the right to make network namespaces")
-
-
 @pytest.mark.lab
 @pytest.mark.parametrize("method", ["LINUX", "PCAP"])
 def test_frames_cross_a_link_in_order_and_are_not_heard_by_their_sender(engine, namespaces, method):
