@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from control.feed import END_OF_RIB, US, Tables, announcement, attribute, private, segment, withdrawal
 from passgate.control.exabgp_child import take_waiting_updates
-from passgate.control.rib import QUIET_SECONDS
+from passgate.control.rib import LINGER_SECONDS, QUIET_SECONDS
 from passgate.control.speaker import SessionDown, SessionUp, parse_event, parse_events
 from passgate.control.update import MalformedUpdateError, parse_update
 from passgate.dataplane.tables import Prefix, route_lines
@@ -159,6 +159,57 @@ def test_the_first_changes_are_the_whole_table():
     assert not tables.routes.has_changes
     assert tables.feed(announcement("10.8.0.0/16", [8])).routes.has_changes
     assert "".join(route_lines(*tables.routes.take_changes())) == "version 1\nroute 10.8.0.0/16 8\n"
+
+
+def changes(tables):
+    return set("".join(route_lines(*tables.routes.take_changes())).splitlines()[1:])
+
+
+def withdrawn_from_an_upgraded_as(*prefixes):
+    tables = Tables().session(*(announcement(prefix, [7], attribute(7)) for prefix in prefixes))
+    tables.table()
+    return tables.feed(*map(withdrawal, prefixes))
+
+
+def test_an_upgraded_as_s_route_lingers_in_the_data_plane_alone():
+    tables = withdrawn_from_an_upgraded_as("10.8.0.0/16")
+    assert (len(tables.routes), tables.routes.origin(ip_address("10.8.0.1"))) == (1, None)
+    tables.rib.tick(LINGER_SECONDS - 1)
+    assert (changes(tables), tables.table()) == (set(), {"route 10.8.0.0/16 7"})
+    tables.rib.tick(LINGER_SECONDS)
+    assert (changes(tables), tables.table()) == ({"withdraw 10.8.0.0/16"}, set())
+
+
+@pytest.mark.parametrize(
+    ("newcomer", "ended"),
+    [
+        ("10.8.0.0/17", []),
+        ("10.8.0.0/16", []),
+        ("10.8.0.0/15", ["10.8.0.0/16", "10.9.255.255/32"]),
+        ("8.0.0.0/6", ["10.7.0.0/16", "10.8.0.0/16", "10.9.255.255/32", "10.10.0.0/16"]),
+    ],
+)
+def test_a_new_route_ends_those_that_linger_within_it(newcomer, ended):
+    lingering = ["10.7.0.0/16", "10.8.0.0/16", "10.9.255.255/32", "10.10.0.0/16", "12.0.0.0/8"]
+    tables = withdrawn_from_an_upgraded_as(*lingering).feed(announcement(newcomer, [9]))
+    assert changes(tables) == {f"route {newcomer} 9", *(f"withdraw {prefix}" for prefix in ended)}
+    tables.rib.tick(LINGER_SECONDS)
+    assert tables.table() == {f"route {newcomer} 9"}
+
+
+def test_a_covered_route_does_not_linger():
+    tables = Tables().session(
+        announcement("10.8.0.0/15", [9]), announcement("10.8.0.0/16", [7], attribute(7))
+    )
+    tables.table()
+    assert changes(tables.feed(withdrawal("10.8.0.0/16"))) == {"withdraw 10.8.0.0/16"}
+
+
+def test_a_route_that_goes_before_it_was_committed_lingers_too():
+    tables = Tables().session()
+    tables.table()
+    tables.feed(announcement("10.8.0.0/16", [7], attribute(7)), withdrawal("10.8.0.0/16"))
+    assert changes(tables) == {"route 10.8.0.0/16 7"}
 
 
 def test_routes_outlive_their_session_until_the_next_has_delivered():

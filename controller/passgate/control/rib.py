@@ -7,12 +7,14 @@ from passgate.control.keyring import KeyRing
 from passgate.control.routes import RouteTable
 from passgate.control.speaker import Event, SessionDown, SessionUp
 from passgate.control.update import MalformedUpdateError, parse_update
-from passgate.dataplane.tables import Prefix
+from passgate.dataplane.tables import Prefix, origin_of
 
 log = logging.getLogger(__name__)
 
 # End-of-RIB is optional (RFC 4724). From a daemon that sends none, this much silence stands for it.
 QUIET_SECONDS = 30
+# How long the data plane keeps an upgraded AS's withdrawn route: enough for a session to come back.
+LINGER_SECONDS = 120
 
 
 class Rib:
@@ -49,6 +51,7 @@ class Rib:
             self._synchronize(now)
         if self.synchronized:  # otherwise a key's absence says nothing about its AS
             self.keys.expire(now)
+            self.routes.expire(now)
 
     def _update(self, body: bytes, now: float) -> None:
         self._counters["updates"] += 1
@@ -58,7 +61,7 @@ class Rib:
             self._counters["updates_malformed"] += 1
             return
         for prefix in update.withdrawn:
-            self._withdraw(prefix, now)
+            self._withdraw(prefix, now, linger=self._leads_to_a_key(prefix))
         offer = None
         if update.announced and update.key_attribute is not None:
             offer = self.keys.admit(update.key_attribute, update.path)
@@ -70,8 +73,15 @@ class Rib:
             if not self._awaited:
                 self._synchronize(now)
 
-    def _withdraw(self, prefix: Prefix, now: float) -> None:
-        self.routes.withdraw(prefix)
+    def _leads_to_a_key(self, prefix: Prefix) -> bool:
+        """Unstamped packets are dropped only on their way to an upgraded AS."""
+        origin = origin_of(self.routes.path(prefix) or ())
+        return (
+            origin is not None and self.keys.attribute(origin) is not None and not self.keys.is_held(origin)
+        )
+
+    def _withdraw(self, prefix: Prefix, now: float, *, linger: bool = False) -> None:
+        self.routes.withdraw(prefix, now + LINGER_SECONDS if linger else None)
         self.keys.carry(prefix, None, now)
 
     def _synchronize(self, now: float) -> None:

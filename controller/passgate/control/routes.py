@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 
+from passgate.control.lingering import Lingering
 from passgate.dataplane.tables import Address, AsPath, Prefix, Route, origin_of
 
 
@@ -14,6 +15,7 @@ class RouteTable:
         self._paths: dict[Prefix, AsPath] = dict.fromkeys(self._own, ())
         self._changed: set[Prefix] | None = None  # until it is first taken, every route is news
         self._stale: set[Prefix] = set()
+        self._lingering = Lingering()  # for the data plane alone
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -30,15 +32,30 @@ class RouteTable:
             self._stale.discard(prefix)
         if self._changed is not None and self._paths.get(prefix) != path:
             self._changed.add(prefix)
+            if self._lingering.paths:  # they would hide it, and its origin may be another
+                self._changed.update(self._lingering.take_within(prefix))
         self._paths[prefix] = path
         return True
 
-    def withdraw(self, prefix: Prefix) -> None:
-        if prefix in self._paths and prefix not in self._own:
-            del self._paths[prefix]
-            self._stale.discard(prefix)
-            if self._changed is not None:
-                self._changed.add(prefix)
+    def path(self, prefix: Prefix) -> AsPath | None:
+        return self._paths.get(prefix)
+
+    def withdraw(self, prefix: Prefix, linger_until: float | None = None) -> None:
+        """The data plane keeps the route until then, unless another covers it now or later."""
+        if prefix not in self._paths or prefix in self._own:
+            return
+        path = self._paths.pop(prefix)
+        self._stale.discard(prefix)
+        if self._changed is None:
+            return
+        if linger_until is None or self.covering(prefix.address, prefix.length - 1):
+            self._changed.add(prefix)
+        else:
+            self._lingering.add(prefix, path, linger_until)
+
+    def expire(self, now: float) -> None:
+        if self._changed is not None:
+            self._changed.update(self._lingering.take_expired(now))
 
     def mark_stale(self) -> None:
         """A new session starts. The old one's routes stay in force until it has delivered its own."""
@@ -63,13 +80,18 @@ class RouteTable:
     def take_all(self) -> Iterator[Route]:
         """A snapshot, which another thread may read while the table changes."""
         self._changed = set()
-        return self._routes(self._paths.copy())
+        return self._routes(self._paths | self._lingering.paths)
 
     def take_changes(self) -> tuple[Iterator[Route], list[Prefix]]:
         """Snapshots of the announced and the withdrawn. A route that flapped appears once."""
         changed = self._paths.keys() - self._own if self._changed is None else self._changed
         self._changed = set()
-        announced = {prefix: self._paths[prefix] for prefix in changed if prefix in self._paths}
+        announced = {
+            prefix: paths[prefix]
+            for paths in (self._paths, self._lingering.paths)
+            for prefix in changed
+            if prefix in paths
+        }
         return self._routes(announced), [prefix for prefix in changed if prefix not in announced]
 
     def _routes(self, paths: dict[Prefix, AsPath]) -> Iterator[Route]:
