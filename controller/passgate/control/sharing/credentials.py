@@ -8,10 +8,6 @@ import ssl
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
 from passgate.errors import UserError
 
 # A wrong clock or a forgotten date must not stop an AS from re-keying. The end is RFC 5280's "never".
@@ -20,6 +16,11 @@ _VALID = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tz
 
 def make_credentials(*paths: Path) -> None:
     """Writes the same new credentials to each path. Replaces no file."""
+    # These are slow to import, and no controller needs them.
+    from cryptography import x509
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
     key = Ed25519PrivateKey.generate()
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Passgate key sharing")])
     serial = x509.random_serial_number()

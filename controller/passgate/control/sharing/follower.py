@@ -137,6 +137,7 @@ class Follower:
         if order.withheld:
             custody.note(withheld=identity.serial, former_serial=order.former_serial)
         if identity != ours or not self.has_identity:
+            custody.note(switched_on=None)  # it would be out of date if this router became the generator
             custody.adopt(identity)
             self.has_identity = True
             log.info("key sharing: %s, value %s", custody.phase, identity.new.public.fingerprint)

@@ -1,0 +1,38 @@
+import asyncio
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from passgate.control.server import StatusServer
+from passgate.control.status import PeerStatus, Status, read_status
+
+KEY = {"asn": 1, "fingerprint": "", "old_fingerprint": None, "parity": 0, "serial": 1, "endpoints": []}
+STATUS = Status(
+    identity=KEY,
+    stamp_parity=0,
+    bgp=dict.fromkeys(["established", "synchronized", "originated", "advertising"], True),
+    dataplane={"connected": True, "programmed": True, "up_to_date": True, "error": None},
+    route_count=0,
+    peers=[],
+    counters={},
+)
+
+
+@pytest.mark.parametrize("slices", [[], [[]], [[2]], [[], [2, 3], [], [4]]])
+@pytest.mark.parametrize("wanted", [True, False])
+def test_peers_that_are_sent_in_slices_arrive_as_one_list(slices, wanted):
+    async def handle(_):
+        return STATUS
+
+    async def peers():
+        for numbers in slices:
+            yield [PeerStatus(**KEY | {"asn": asn}, confirmed=True, held=False) for asn in numbers]
+
+    async def ask(path):
+        async with await asyncio.start_unix_server(StatusServer(handle, peers).answer, path):
+            return await asyncio.to_thread(read_status, path, peers=wanted)
+
+    with TemporaryDirectory() as directory:
+        status = asyncio.run(ask(f"{directory}/status.sock"))
+    assert [it.asn for it in status.peers] == [asn for numbers in slices for asn in numbers if wanted]
+    assert status.model_copy(update={"peers": []}) == STATUS
