@@ -2,7 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 namespace passgate {
 namespace {
@@ -26,5 +28,14 @@ void* map_huge(size_t size) {
 }
 
 void unmap_huge(void* memory, size_t size) { munmap(memory, whole_pages(size)); }
+
+void copy_huge(void* to, const void* from, size_t size) {
+  static constexpr char kZeros[4096] = {};
+  for (size_t at = 0; at < size; at += sizeof kZeros) {
+    const char* page = static_cast<const char*>(from) + at;
+    size_t length = std::min(sizeof kZeros, size - at);
+    if (std::memcmp(page, kZeros, length) != 0) std::memcpy(static_cast<char*>(to) + at, page, length);
+  }
+}
 
 }  // namespace passgate

@@ -14,7 +14,8 @@ int PassportClassify::configure_from(Args& args) {
 }
 
 void PassportClassify::process(Frame* frames, size_t count) {
-  for (size_t i = 0; i < count; i++) class_and_strip(passport_->state(), Strip::none, frames[i]);
+  View view(passport_->state(), current_thread());
+  for (size_t i = 0; i < count; i++) class_and_strip(view, Strip::none, frames[i]);
 }
 
 CLICK_ENDDECLS

@@ -15,7 +15,8 @@ int PassportRepair::configure_from(Args& args) {
 }
 
 void PassportRepair::process(Frame* frames, size_t count) {
-  for (size_t i = 0; i < count; i++) frames[i].conclude(repair(passport_->state(), mtu_, frames[i]));
+  View view(passport_->state(), current_thread());
+  for (size_t i = 0; i < count; i++) frames[i].conclude(repair(view, mtu_, frames[i]));
 }
 
 CLICK_ENDDECLS

@@ -14,7 +14,8 @@ int PassportSourceCheck::configure_from(Args& args) {
 }
 
 void PassportSourceCheck::process(Frame* frames, size_t count) {
-  for (size_t i = 0; i < count; i++) check_source(passport_->state(), frames[i]);
+  View view(passport_->state(), current_thread());
+  for (size_t i = 0; i < count; i++) check_source(view, frames[i]);
 }
 
 CLICK_ENDDECLS

@@ -41,7 +41,7 @@ class PassportStamp : public FrameElement {
   void process(passgate::Frame* frames, size_t count) override;
 
   PassportState* passport_ = nullptr;
-  std::unique_ptr<passgate::passport::Stamper> stamper_;
+  std::vector<std::unique_ptr<passgate::passport::Stamper>> stampers_;  // by thread
 };
 
 CLICK_ENDDECLS

@@ -10,6 +10,7 @@
 #include "core/passport/table_text.hh"
 #include "core/script.hh"
 #include "tables.hh"
+#include "threads.hh"
 
 CLICK_DECLS
 
@@ -28,6 +29,31 @@ constexpr uint32_t kLongestLeaseSeconds = 366 * 24 * 3600;
 constexpr std::array<std::string_view, 3> kModeNames = {"monitor", "demote", "enforce"};
 constexpr std::array<std::string_view, 3> kLeaseNames = {"none", "held", "lapsed"};
 
+std::string route_count(const State&, const Tables& tables) { return std::to_string(tables.routes.size()); }
+std::string peer_count(const State&, const Tables& tables) { return std::to_string(tables.keys.size()); }
+
+std::string list_peers(const State& state, const Tables& tables) {
+  std::string text;
+  tables.keys.for_each([&](PeerId peer) {
+    text.append(std::to_string(tables.keys.as(peer)));
+    text.append(state.confirmed(tables.keys, peer) ? " confirmed\n" : " unconfirmed\n");
+  });
+  return text;
+}
+
+std::string list_peer_counts(const State& state, const Tables& tables) {
+  std::string text;
+  tables.keys.for_each([&](PeerId peer) {
+    std::array<uint64_t, PeerCounts::kKinds.size()> counts{};
+    for (PeerCounts::Kind kind : PeerCounts::kKinds) counts[kind] = state.count(kind, peer);
+    if (counts == decltype(counts){}) return;
+    text.append(std::to_string(tables.keys.as(peer)));
+    for (uint64_t count : counts) text.append(" ").append(std::to_string(count));
+    text.append("\n");
+  });
+  return text;
+}
+
 Mode parse_mode(std::string_view word) {
   auto found = std::find(kModeNames.begin(), kModeNames.end(), word);
   if (found == kModeNames.end()) throw InputError(quoted(word) + " is not one of: monitor, demote, enforce");
@@ -39,6 +65,7 @@ Mode parse_mode(std::string_view word) {
 int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
   Settings settings;
   settings.first_nonce = std::random_device()();
+  settings.threads = thread_count();
   std::vector<InterfaceAddress> links;
   Mode mode = Mode::enforce;
   String routes;
@@ -113,50 +140,42 @@ PassportState* PassportState::read_from(Args& args) {
 
 template <PassportState::Stage stage>
 int PassportState::write_lines(const String& text, Element* element, void*, ErrorHandler* errh) {
+  std::lock_guard lock(self(element).tables_lock_);
   return attempt(errh, [&] { (*self(element).update_.*stage)(to_view(text)); });
 }
 
+template <PassportState::Conclude conclude>
+int PassportState::write_conclusion(const String&, Element* element, void*, ErrorHandler*) {
+  std::lock_guard lock(self(element).tables_lock_);
+  (*self(element).update_.*conclude)();
+  return 0;
+}
+
+template <PassportState::Describe describe>
+String PassportState::read_tables(Element* element, void*) {
+  std::lock_guard lock(self(element).tables_lock_);
+  const State& state = self(element).state();
+  return to_click(describe(state, state.tables.live()));
+}
+
 int PassportState::lookup(int, String& text, Element* element, const Handler*, ErrorHandler* errh) {
+  std::lock_guard lock(self(element).tables_lock_);
   const State& state = self(element).state();
   return attempt(errh, [&] {
     Address address = Address::parse(only_argument("lookup", split(to_view(text))));
-    text = to_click(describe(state.routes.lookup(address), state.settings.as));
+    text = to_click(describe(state.tables.live().routes.lookup(address), state.settings.as));
   });
 }
 
 void PassportState::add_handlers() {
   add_write_handler("routes", write_lines<&TableUpdate::stage_routes>, nullptr, Handler::f_raw);
   add_write_handler("keys", write_lines<&TableUpdate::stage_keys>, nullptr, Handler::f_raw);
-  add_write_handler("commit", [](const String&, Element* element, void*, ErrorHandler*) {
-    self(element).update_->commit();
-    return 0;
-  });
-  add_write_handler("abort", [](const String&, Element* element, void*, ErrorHandler*) {
-    self(element).update_->abort();
-    return 0;
-  });
-  add_read_handler("route_count",
-                   [](Element* element, void*) { return number_text(self(element).state_->routes.size()); });
-  add_read_handler("peer_count", [](Element* element, void*) {
-    return number_text(self(element).state_->keys.peers().size());
-  });
-  add_read_handler("peers", [](Element* element, void*) {
-    std::string text;
-    for (const Peer& peer : self(element).state_->keys.peers()) {
-      text.append(std::to_string(peer.as)).append(peer.confirmed ? " confirmed\n" : " unconfirmed\n");
-    }
-    return to_click(text);
-  });
-  add_read_handler("peer_counts", [](Element* element, void*) {
-    std::string text;
-    for (const Peer& peer : self(element).state_->keys.peers()) {
-      if (peer.counts == decltype(peer.counts){}) continue;
-      text.append(std::to_string(peer.as));
-      for (uint64_t count : peer.counts) text.append(" ").append(std::to_string(count));
-      text.append("\n");
-    }
-    return to_click(text);
-  });
+  add_write_handler("commit", write_conclusion<&TableUpdate::commit>);
+  add_write_handler("abort", write_conclusion<&TableUpdate::abort>);
+  add_read_handler("route_count", read_tables<route_count>);
+  add_read_handler("peer_count", read_tables<peer_count>);
+  add_read_handler("peers", read_tables<list_peers>);
+  add_read_handler("peer_counts", read_tables<list_peer_counts>);
   add_write_handler("mode", write_mode);
   add_read_handler("mode", [](Element* element, void*) {
     return to_click(kModeNames[static_cast<size_t>(self(element).state_->enforcement.chosen.load())]);

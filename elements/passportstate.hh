@@ -6,6 +6,8 @@
 #include <click/timer.hh>
 
 #include <memory>
+#include <mutex>
+#include <string>
 
 #include "clock.hh"
 #include "core/passport/table_update.hh"
@@ -83,9 +85,16 @@ class PassportState : public Element {
 
  private:
   using Stage = void (passgate::passport::TableUpdate::*)(std::string_view);
+  using Conclude = void (passgate::passport::TableUpdate::*)();
+  using Describe = std::string (*)(const passgate::passport::State&, const passgate::passport::Tables&);
 
   template <Stage stage>
   static int write_lines(const String& text, Element* element, void*, ErrorHandler* errh);
+
+  template <Conclude conclude>
+  static int write_conclusion(const String&, Element* element, void*, ErrorHandler*);
+  template <Describe describe>
+  static String read_tables(Element* element, void*);
   static int write_mode(const String& text, Element* element, void*, ErrorHandler* errh);
   static int write_lease(const String& text, Element* element, void*, ErrorHandler* errh);
   static int lookup(int, String& text, Element* element, const Handler*, ErrorHandler* errh);
@@ -93,6 +102,7 @@ class PassportState : public Element {
 
   std::unique_ptr<passgate::passport::State> state_;
   std::unique_ptr<passgate::passport::TableUpdate> update_;
+  std::mutex tables_lock_;  // among handlers, which may run on any thread; packets never take it
   FrameClock clock_;
   Timer lease_timer_{this};
 };

@@ -14,8 +14,9 @@ int PassportStrip::configure_from(Args& args) {
 }
 
 void PassportStrip::process(Frame* frames, size_t count) {
+  View view(passport_->state(), current_thread());
   for (size_t i = 0; i < count; i++)
-    class_and_strip(passport_->state(), local_only_ ? Strip::local : Strip::all, frames[i]);
+    class_and_strip(view, local_only_ ? Strip::local : Strip::all, frames[i]);
 }
 
 CLICK_ENDDECLS

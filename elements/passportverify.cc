@@ -50,13 +50,15 @@ int PassportVerify::configure_from(Args& args) {
     port.link.add(link.subnet);
     passport_->state().settings.links.add(link.subnet);
   }
-  verifier_ = std::make_unique<Verifier>(passport_->state(), std::move(port));
+  for (size_t thread = 0; thread < thread_count(); thread++) {
+    verifiers_.push_back(std::make_unique<Verifier>(passport_->state(), port, thread));
+  }
   return 0;
 }
 
 void PassportVerify::process(Frame* frames, size_t count) {
   if (passport_->state().replay) passport_->clock().set_steady_time(frames, count);
-  verifier_->verify(frames, count);
+  verifiers_[current_thread()]->verify(frames, count);
 }
 
 CLICK_ENDDECLS

@@ -39,7 +39,7 @@ class PassportVerify : public FrameElement {
   void process(passgate::Frame* frames, size_t count) override;
 
   PassportState* passport_ = nullptr;
-  std::unique_ptr<passgate::passport::Verifier> verifier_;
+  std::vector<std::unique_ptr<passgate::passport::Verifier>> verifiers_;  // by thread
 };
 
 CLICK_ENDDECLS

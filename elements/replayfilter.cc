@@ -61,8 +61,9 @@ int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
 
   auto start = [&] {
     memory_ = std::make_unique<WindowFile>(path.c_str(), sources);
-    suppressor_ = std::make_unique<replay::Suppressor>(settings, secret.value_or(random_block()),
-                                                       memory_->slots(), memory_->slot_count());
+    suppressor_ =
+        std::make_unique<replay::Suppressor>(settings, secret.value_or(random_block()), memory_->slots(),
+                                             memory_->slot_count(), state.settings.threads);
     state.replay = suppressor_.get();
   };
   try {
@@ -79,7 +80,7 @@ int ReplayFilter::initialize(ErrorHandler*) {
 }
 
 void ReplayFilter::run_timer(Timer* timer) {
-  uint64_t overloads = suppressor_->filters().overloads();
+  uint64_t overloads = suppressor_->gauges().overloads;
   bool overloaded = overloads > overloads_reported_;
   if (overloaded) {
     std::fprintf(stderr,
@@ -90,26 +91,21 @@ void ReplayFilter::run_timer(Timer* timer) {
   timer->schedule_after(Timestamp::make_nsec(overloaded ? kQuietSeconds : kLookSeconds, 0));
 }
 
-const replay::Suppressor& ReplayFilter::suppressor(Element* element) {
+template <auto gauge>
+String ReplayFilter::read_gauge(Element* element, void*) {
   auto& self = *static_cast<ReplayFilter*>(element);
   Frame now{};  // its time stays zero, which changes nothing, where the packets are the clock
   self.clock_.set_steady_time(&now, 1);
-  self.suppressor_->pass_time(now.time);
-  return *self.suppressor_;
+  return number_text(self.suppressor_->gauges(now.time).*gauge);
 }
 
 void ReplayFilter::add_handlers() {
-  add_read_handler("checked",
-                   [](Element* element, void*) { return number_text(suppressor(element).checked()); });
-  add_read_handler("fill",
-                   [](Element* element, void*) { return number_text(suppressor(element).filters().fill()); });
-  add_read_handler("load",
-                   [](Element* element, void*) { return number_text(suppressor(element).filters().load()); });
-  add_read_handler("overloads", [](Element* element, void*) {
-    return number_text(suppressor(element).filters().overloads());
-  });
-  add_read_handler("sources",
-                   [](Element* element, void*) { return number_text(suppressor(element).windows().size()); });
+  using Gauges = replay::Suppressor::Gauges;
+  add_read_handler("checked", read_gauge<&Gauges::checked>);
+  add_read_handler("fill", read_gauge<&Gauges::fill>);
+  add_read_handler("load", read_gauge<&Gauges::load>);
+  add_read_handler("overloads", read_gauge<&Gauges::overloads>);
+  add_read_handler("sources", read_gauge<&Gauges::sources>);
 }
 
 CLICK_ENDDECLS

@@ -58,8 +58,8 @@ class ReplayFilter : public Element {
   void run_timer(Timer* timer) override;
 
  private:
-  // For the handlers: the suppressor as it is now, even if no packet has come for a while.
-  static const passgate::replay::Suppressor& suppressor(Element* element);
+  template <auto gauge>
+  static String read_gauge(Element* element, void*);
 
   FrameClock clock_;
   std::unique_ptr<WindowFile> memory_;

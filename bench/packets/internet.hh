@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/net/address.hh"
-#include "core/passport/key_table.hh"
+#include "core/crypto/block.hh"
+#include "core/net/prefix_trie.hh"
+#include "core/passport/route.hh"
 
 namespace passgate::bench {
 

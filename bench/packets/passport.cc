@@ -75,8 +75,8 @@ void add_verify(Bench& bench, const std::string& name, const std::shared_ptr<Rou
   };
   auto check = [=, &bench] {
     check_verdicts(bench.packets, kind);
-    require(!kind.sequence ||
-                run->suppressor->checked() == bench.packets.size() - bench.packets.size() / kForgedOneIn,
+    require(!kind.sequence || run->suppressor->gauges().checked ==
+                                  bench.packets.size() - bench.packets.size() / kForgedOneIn,
             "the replay filter did not see every authentic packet");
     *run = {};
   };
@@ -98,11 +98,11 @@ void check_stamps(Packets& packets, const std::vector<uint32_t>& owners, unsigne
                  parse_frame(frame, packet.outer) == Reason::sound && parse_shim(packet) &&
                  packet.shim().slot_count() == hops - 2;
     if (right && number % kForgedOneIn == 0) {
-      CmacKey key = CmacKey::from(Internet::key(owners[number], true));
+      Block key = Internet::key(owners[number], true);
       CmacJob job;
       job.key = &key;
-      prepare_destination_mac(packet, Internet::parity(owners[number]), job);
-      openssl->run(&job, 1);
+      MacInput(packet).write_for_destination(Internet::parity(owners[number]), job);
+      openssl->run(job);
       right = destination_field(packet.shim()).matches(job.tag);
     }
     if (!right) throw std::runtime_error("packet " + std::to_string(number) + " has a wrong stamp");

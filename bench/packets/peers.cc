@@ -9,6 +9,7 @@
 
 #include "bench/packets/case.hh"
 #include "bench/packets/internet.hh"
+#include "core/crypto/cmac.hh"
 
 #if HAVE_IPSEC_MB
 #include <intel-ipsec-mb.h>
@@ -42,10 +43,10 @@ void check_cmacs(Packets& packets, size_t count) {
   auto cmac = Cmac::make(CmacKernel::fastest);
   for (size_t number = count - 1; number < count; number -= 1000) {
     const uint8_t* buffer = packets.buffer(number);
-    CmacKey key = CmacKey::from(Internet::key(key_number(buffer), false));
-    CmacJob job{{}, {}, &key, nullptr, 0, kMessageSize / kBlockSize};
+    Block key = Internet::key(key_number(buffer), false);
+    CmacJob job{{}, &key, nullptr, 0, kMessageSize / kBlockSize, {}, {}};
     std::copy_n(buffer, kMessageSize, job.message);
-    cmac->run(&job, 1);
+    cmac->run(job);
     require(std::equal(job.tag.begin(), job.tag.end(), buffer + kMessageSize), "a tag is wrong");
   }
 }

@@ -1,6 +1,7 @@
 #include "bench/packets/traffic.hh"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/net/tcp.hh"
 #include "core/passport/mac.hh"
@@ -42,9 +43,9 @@ Address our_host(bool v6) { return Address::parse(v6 ? "2001:db8:100::80" : "198
 }  // namespace
 
 void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& packets) {
-  std::vector<CmacKey> keys;
+  std::vector<Block> keys;
   for (uint32_t owner = 0; owner < internet.ases().size(); owner++)
-    keys.push_back(CmacKey::from(Internet::key(owner, false)));
+    keys.push_back(Internet::key(owner, false));
   Random random(2);
   auto cmac = Cmac::make(CmacKernel::fastest);
   Address ours = our_host(kind.v6);
@@ -52,6 +53,10 @@ void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& pack
   uint8_t flags = Shim::kVersion | (kind.sequence ? Shim::kSequence : 0);
   size_t slots = kind.hops - 2;
 
+  CmacJob jobs[kMaxBatch];
+  CmacJob* job_list[kMaxBatch];
+  std::iota(job_list, std::end(job_list), jobs);
+  MacField fields[kMaxBatch];
   for (size_t number = 0; number < packets.size(); number++) {
     Internet::Host source =
         kind.sources == Sources::single ? only : pick(internet, kind.v6, kind.sources, random);
@@ -59,6 +64,8 @@ void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& pack
     Stamped packet{};
     packet.outer = write_frame(packets.buffer(number), kDefaultProtocol, Shim::size(flags, slots),
                                source.address, destination, random());
+
+    packet.inner = packet.outer;  // unused: there are no tunnels
     packets.length(number) = kEthernetSize + packet.outer.length;
 
     Shim shim = packet.shim();
@@ -70,12 +77,16 @@ void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& pack
     if (kind.sequence)
       store32(shim.bytes + Shim::kSequenceOffset, Packets::time_of(number) / replay::kDefaultInterval);
 
-    CmacJob job;
-    job.key = &keys[source.owner];
-    kind.transit ? prepare_transit_mac(packet, 0, kNeighbor, job) : prepare_destination_mac(packet, 0, job);
-    cmac->run(&job, 1);
-    job.tag[1] ^= forged(number);
-    (kind.transit ? slot_field(shim, 0) : destination_field(shim)).write(job.tag, 0);
+    size_t lane = number % kMaxBatch;
+    jobs[lane].key = &keys[source.owner];
+    fields[lane] = kind.transit ? slot_field(shim, 0) : destination_field(shim);
+    MacInput input(packet);
+    kind.transit ? input.write_for_transit(0, kNeighbor, jobs[lane])
+                 : input.write_for_destination(0, jobs[lane]);
+    if (lane + 1 < kMaxBatch && number + 1 < packets.size()) continue;
+    cmac->run(job_list, lane + 1);
+    jobs[lane].tag[1] ^= forged(number);
+    for (size_t i = 0; i <= lane; i++) fields[i].write(jobs[i].tag, 0);
   }
 }
 

@@ -23,6 +23,7 @@ struct Arrivals {
 
 // One stamp in this many is forged, so that a verifier which passes everything fails its check.
 inline constexpr size_t kForgedOneIn = 1024;
+static_assert(kForgedOneIn % kMaxBatch == 0);
 inline bool forged(size_t number) { return number % kForgedOneIn == kForgedOneIn - 1; }
 
 // Each frame starts with its buffer.

@@ -1,4 +1,7 @@
 // AES-128-CMAC (RFC 4493) on batches of short messages, each under its own key.
+//
+// A key is its 16 bytes and nothing more. With a key per packet, computing the round keys and the subkey
+// costs less than fetching them.
 #pragma once
 
 #include <memory>
@@ -7,29 +10,25 @@
 
 namespace passgate {
 
-// Half a cache line. With a key per packet, fetching 176 bytes of round keys costs more than computing them.
-struct alignas(32) CmacKey {
-  Block key;
-  Block subkey;  // K1 of RFC 4493
-
-  static CmacKey from(const Block& key);
-
-  // Tells keys apart, and may be stored.
-  uint32_t fingerprint() const;
-};
-
 struct alignas(16) CmacJob {
   static constexpr size_t kMaxBlocks = 5;
 
   uint8_t message[kMaxBlocks * kBlockSize];
-  Block tag;  // the result
-  const CmacKey* key;
+  const Block* key;
   const uint8_t* tail;   // more of the message, of any length; a job with a tail runs alone
   uint32_t tail_length;  // usually zero
   uint32_t blocks;       // of `message`: 1 to kMaxBlocks
+
+  // The results.
+  alignas(16) Block tag;
+  Block subkey;  // K1 of RFC 4493
+
+  // Tells keys apart, and may be stored: K1 comes from an encryption under the key, so the sum is one-way.
+  uint32_t key_fingerprint() const;
 };
 
-enum class CmacKernel : uint8_t { fastest, openssl };
+// From the fastest down. A processor that lacks one gets the next.
+enum class CmacKernel : uint8_t { fastest, aesni, openssl };
 
 // An object serves one thread.
 class Cmac {
@@ -37,8 +36,16 @@ class Cmac {
   static std::unique_ptr<Cmac> make(CmacKernel kernel);
 
   virtual ~Cmac() = default;
+  // "aesni" for AES instructions of any width, or "openssl".
   virtual const char* name() const = 0;
-  virtual void run(CmacJob* jobs, size_t count) = 0;
+  // The bits that one AES instruction takes, or 0 with OpenSSL.
+  virtual unsigned width() const = 0;
+  virtual void run(CmacJob* const* jobs, size_t count) = 0;
+
+  void run(CmacJob& job) {
+    CmacJob* only = &job;
+    run(&only, 1);
+  }
 };
 
 }  // namespace passgate

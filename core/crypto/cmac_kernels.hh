@@ -5,12 +5,10 @@
 
 namespace passgate {
 
-// Multiplies by x in GF(2^128), which is how RFC 4493 makes each subkey from the value before it.
-Block double_block(const Block& block);
-
 std::unique_ptr<Cmac> make_openssl_cmac();
 
-// Null on a processor without AES-NI.
+// Null on a processor without the instructions.
+std::unique_ptr<Cmac> make_vaes_cmac();
 std::unique_ptr<Cmac> make_aesni_cmac();
 
 }  // namespace passgate

@@ -3,14 +3,24 @@
 #include <openssl/evp.h>
 
 #include "core/crypto/ciphers.hh"
-
 #include "core/crypto/cmac_kernels.hh"
+#include "core/net/bytes.hh"
 
 namespace passgate {
 namespace {
 
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+// RFC 4493, section 2.3.
+Block first_subkey(const Block& key) {
+  Block block = Aes128(key)(Block{});
+  uint64_t high = load64(block.data());
+  uint64_t low = load64(block.data() + 8);
+  store64(block.data(), high << 1 | low >> 63);
+  store64(block.data() + 8, low << 1 ^ (high >> 63) * 0x87);
+  return block;
+}
 
 class OpensslCmac : public Cmac {
  public:
@@ -26,13 +36,17 @@ class OpensslCmac : public Cmac {
 
   const char* name() const override { return "openssl"; }
 
-  void run(CmacJob* jobs, size_t count) override {
+  unsigned width() const override { return 0; }
+
+  void run(CmacJob* const* jobs, size_t count) override {
     EVP_MAC_CTX* context = context_.get();
-    for (CmacJob* job = jobs; job < jobs + count; job++) {
+    for (size_t i = 0; i < count; i++) {
+      CmacJob* job = jobs[i];
+      job->subkey = first_subkey(*job->key);
       size_t written = 0;
-      require_openssl(EVP_MAC_init(context, job->key->key.data(), kBlockSize, nullptr) &&
+      require_openssl(EVP_MAC_init(context, job->key->data(), kBlockSize, nullptr) &&
                       EVP_MAC_update(context, job->message, job->blocks * kBlockSize) &&
-                      EVP_MAC_update(context, job->tail, job->tail_length) &&
+                      (job->tail_length == 0 || EVP_MAC_update(context, job->tail, job->tail_length)) &&
                       EVP_MAC_final(context, job->tag.data(), &written, kBlockSize));
     }
   }

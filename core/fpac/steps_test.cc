@@ -21,7 +21,8 @@ std::set<Reason> classes(Node& node, std::vector<Bytes> packets) {
 }
 
 void strip_shims(Router& router, std::vector<Bytes>& packets) {
-  each(packets, [&](Frame& frame) { class_and_strip(router.state, passport::Strip::all, frame); });
+  each(packets,
+       [&](Frame& frame) { class_and_strip(passport::View(router.state), passport::Strip::all, frame); });
 }
 
 TEST(FpacSteps, ACodeHoldsAtEveryHopAndLeavesNoTrace) {

@@ -17,10 +17,9 @@ inline uint64_t add_words(const uint8_t* data, size_t size, uint64_t sum = 0) {
 
 // The checksum for a sum. It is zero if the sum already included a right checksum.
 inline uint16_t checksum_of(uint64_t sum) {
-  sum = (sum & 0xFFFFFFFF) + (sum >> 32);
-  sum = (sum & 0xFFFF) + (sum >> 16);
-  sum = (sum & 0xFFFF) + (sum >> 16);
-  return ~(sum + (sum >> 16));
+  // Adding a number to itself with its halves swapped leaves their sum, with the carry, in the upper half.
+  auto half = static_cast<uint32_t>((sum + (sum << 32 | sum >> 32)) >> 32);
+  return ~((half + (half << 16 | half >> 16)) >> 16);
 }
 
 }  // namespace passgate

@@ -2,14 +2,13 @@
 
 namespace passgate {
 
-uint8_t* IpPacket::fragment_header() const {
-  if (!v6) return nullptr;
-  uint8_t next = protocol();
-  for (size_t at = header_length; at + ipv6::kFragmentHeaderSize <= length;) {
-    if (next == protocol::kFragment) return header + at;
+uint8_t* find_fragment_header(IpPacket ipv6) {
+  uint8_t next = ipv6.protocol();
+  for (size_t at = ipv6.header_length; at + ipv6::kFragmentHeaderSize <= ipv6.length;) {
+    if (next == protocol::kFragment) return ipv6.header + at;
     if (next != protocol::kRouting && next != protocol::kDestinationOptions) break;
-    next = header[at];
-    at += ipv6::extension_size(header + at);
+    next = ipv6.header[at];
+    at += ipv6::extension_size(ipv6.header + at);
   }
   return nullptr;
 }

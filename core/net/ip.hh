@@ -37,6 +37,9 @@ inline constexpr size_t extension_size(const uint8_t* header) { return (header[1
 
 inline constexpr size_t fixed_header_size(bool v6) { return v6 ? ipv6::kHeaderSize : ipv4::kHeaderSize; }
 
+struct IpPacket;
+uint8_t* find_fragment_header(IpPacket ipv6);
+
 // Setters leave the IPv4 checksum to a final `update_checksum`.
 struct IpPacket {
   uint8_t* header;
@@ -89,14 +92,22 @@ struct IpPacket {
     return !v6 && load16(header + ipv4::kFragment) & (ipv4::kMoreFragments | ipv4::kOffsetMask);
   }
   // The IPv6 Fragment header, or null.
-  uint8_t* fragment_header() const;
+  uint8_t* fragment_header() const { return v6 ? find_fragment_header(*this) : nullptr; }
   bool is_fragment() const { return v6 ? fragment_header() != nullptr : is_v4_fragment(); }
 
-  bool checksum_is_right() const { return v6 || checksum_of(add_words(header, header_length)) == 0; }
+  bool checksum_is_right() const { return v6 || header_checksum() == 0; }
   void update_checksum() const {
     if (v6) return;
     store16(header + ipv4::kChecksum, 0);
-    store16(header + ipv4::kChecksum, checksum_of(add_words(header, header_length)));
+    store_raw(header + ipv4::kChecksum, header_checksum());
+  }
+  // In wire order: the sum comes out the same whichever way its words are read.
+  uint16_t header_checksum() const {
+    uint64_t sum = 0;
+    for (size_t at = 0; at < ipv4::kHeaderSize; at += 4) sum += load_raw<uint32_t>(header + at);
+    for (size_t at = ipv4::kHeaderSize; __builtin_expect(at < header_length, 0); at += 4)
+      sum += load_raw<uint32_t>(header + at);
+    return checksum_of(sum);
   }
 };
 
@@ -133,17 +144,26 @@ inline Reason parse_ip(uint8_t* at, size_t size, bool v6, IpPacket& ip) {
   return ip.routable() ? Reason::sound : Reason::unroutable;
 }
 
-// The same for an Ethernet frame. Linux accepts any depth of priority tags, so a packet under more tags than
-// any engine reads must be dropped, and not skipped.
-inline Reason parse_frame(const Frame& frame, IpPacket& ip) {
+// Finds the IP header of an Ethernet frame, and returns what `take(at, size, v6)` makes of it. Each family
+// has a call of its own, so that the compiler can make a version of `take` for each.
+//
+// Linux accepts any depth of priority tags, so a packet under more tags than any engine reads must be
+// dropped, and not skipped.
+template <typename Take>
+Reason find_ip(const Frame& frame, Take take) {
   for (size_t tags = 0, at = 2 * kEthernetAddressSize; at + 2 <= frame.length; tags++, at += 4) {
     if (tags > kMaxVlanTags) return Reason::too_many_tags;
     uint16_t type = load16(frame.data + at);
-    if (type == ether_type::kIpv4) return parse_ip(frame.data + at + 2, frame.length - at - 2, false, ip);
-    if (type == ether_type::kIpv6) return parse_ip(frame.data + at + 2, frame.length - at - 2, true, ip);
+    if (type == ether_type::kIpv4) return take(frame.data + at + 2, frame.length - at - 2, false);
+    if (type == ether_type::kIpv6) return take(frame.data + at + 2, frame.length - at - 2, true);
     if (type != ether_type::kVlan && type != ether_type::kOuterVlan) break;
   }
   return Reason::not_ip;
+}
+
+// `parse_ip` for an Ethernet frame.
+inline Reason parse_frame(const Frame& frame, IpPacket& ip) {
+  return find_ip(frame, [&](uint8_t* at, size_t size, bool v6) { return parse_ip(at, size, v6, ip); });
 }
 
 inline uint64_t ethernet_number(const uint8_t* address) {

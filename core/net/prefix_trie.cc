@@ -1,89 +1,170 @@
 #include "core/net/prefix_trie.hh"
 
 #include <algorithm>
-#include <utility>
+
+#include "core/frame.hh"
 
 namespace passgate {
 
-size_t PrefixTrie::Hash::operator()(const Prefix& prefix) const noexcept {
-  // The map takes this modulo a prime, which mixes the bits.
-  return prefix.base.high + prefix.base.low * 0x9E3779B97F4A7C15 + prefix.length;
-}
-
-PrefixTrie::PrefixTrie() : entries_(kRootEntries, make_leaf(0, kNone)) {}
-
 PrefixTrie::Value PrefixTrie::insert(const Prefix& prefix, Value value) {
-  assign(prefix, make_leaf(prefix.length, value), root_index(prefix.base), kRootBits);
-  return std::exchange(prefixes_[prefix], value);
+  prefetch(prefix.base);
+  Value former = prefixes_.set(prefix, value);
+  apply({prefix, make_leaf(prefix.length, value)});
+  return former;
 }
 
 PrefixTrie::Value PrefixTrie::erase(const Prefix& prefix) {
-  auto held = prefixes_.extract(prefix);
-  if (held.empty()) return kNone;
-  assign(prefix, covering_leaf(prefix), root_index(prefix.base), kRootBits);
-  return held.mapped();
+  Value former = prefixes_.set(prefix, kNone);
+  if (former != kNone) apply({prefix, covering_leaf(prefix)});
+  return former;
 }
 
 void PrefixTrie::lookup(const Address* addresses, size_t count, Value* values) const {
-  // `values` holds each address's current entry until the last level.
-  Entry any = 0;
-  for (size_t i = 0; i < count; i++) any |= values[i] = entries_[root_index(addresses[i])];
-  for (unsigned depth = kRootBits; is_child(any); depth += kNodeBits) {
-    any = 0;
-    for (size_t i = 0; i < count; i++) {
-      // No branch: a finished lookup reads entry 0 and ignores it.
-      Entry descend = is_child(values[i]) ? ~Entry{0} : 0;
-      Entry next = entries_[child_index(values[i], addresses[i], depth) & descend];
-      any |= values[i] = (next & descend) | (values[i] & ~descend);
+  // `values` holds each address's current entry until the end.
+  uint8_t unfinished[kMaxBatch];
+  size_t left = 0;
+  for (size_t i = 0; i < count; i++) {
+    values[i] = root_[root_index(addresses[i])];
+    unfinished[left] = i;
+    left += !is_leaf(values[i]);
+  }
+  for (unsigned below = 0; left > 0; below += kBranchBits) {
+    for (size_t at = 0; at < left; at++) __builtin_prefetch(&nodes_[node_of(values[unfinished[at]])]);
+    // Lists and branches are sorted apart without a guess, as either may come next.
+    uint8_t lists[kMaxBatch];
+    size_t list_count = 0, branch_count = 0;
+    for (size_t at = 0; at < left; at++) {
+      uint8_t i = lists[list_count] = unfinished[branch_count] = unfinished[at];
+      list_count += is_list(values[i]);
+      branch_count += !is_list(values[i]);
+    }
+    left = 0;
+    for (size_t at = 0; at < branch_count; at++) {
+      uint8_t i = unfinished[left] = unfinished[at];
+      values[i] =
+          nodes_[node_of(values[i])].entries[branch_index(addresses[i], root_bits(addresses[i]) + below)];
+      left += !is_leaf(values[i]);
+    }
+    for (size_t at = 0; at < list_count; at++) {
+      uint8_t i = lists[at];
+      values[i] = nodes_[node_of(values[i])].list.match(addresses[i]);
     }
   }
   for (size_t i = 0; i < count; i++) values[i] = value_of(values[i]);
 }
 
-// Gives `leaf` to the prefix's addresses. `index` is the entry on its way down that stands for `depth` bits.
-void PrefixTrie::assign(const Prefix& prefix, Entry leaf, size_t index, unsigned depth) {
-  if (prefix.length <= depth) return paint(index, size_t{1} << (depth - prefix.length), prefix.length, leaf);
-
-  Entry child = is_child(entries_[index]) ? entries_[index] : make_node(entries_[index]);
-  entries_[index] = child;
-  assign(prefix, leaf, child_index(child, prefix.base, depth), depth + kNodeBits);
-
-  auto node = entries_.begin() + (child & ~kChild);
-  auto inherited = [&](Entry entry) { return !is_child(entry) && length_of(entry) <= depth; };
-  if (std::all_of(node, node + kNodeEntries, inherited)) {
-    entries_[index] = *node;
-    free_nodes_.push_back(child);
-  }
+void PrefixTrie::apply(const Change& change) {
+  const auto& [base, length] = change.prefix;
+  Entry& entry = root_[root_index(base)];
+  unsigned depth = root_bits(base);
+  if (length <= depth) return paint(&entry, size_t{1} << (depth - length), change);
+  entry = apply_below(entry, depth, change);
 }
 
-// Overwrites every leaf in and below these entries, except those of prefixes longer than `length`.
-void PrefixTrie::paint(size_t first, size_t count, unsigned length, Entry leaf) {
-  for (size_t i = first; i < first + count; i++) {
-    if (is_child(entries_[i])) {
-      paint(entries_[i] & ~kChild, kNodeEntries, length, leaf);
-    } else if (length_of(entries_[i]) <= length) {
-      entries_[i] = leaf;
+// The entry stands for `depth` bits, and the prefix is longer. Returns what the entry becomes.
+PrefixTrie::Entry PrefixTrie::apply_below(Entry entry, unsigned depth, const Change& change) {
+  if (is_leaf(entry)) entry = make_node(kList, entry);
+  return is_list(entry) ? apply_to_list(entry, depth, change) : apply_to_branch(entry, depth, change);
+}
+
+PrefixTrie::Entry PrefixTrie::apply_to_list(Entry entry, unsigned depth, const Change& change) {
+  List& list = nodes_[node_of(entry)].list;
+  list.remove(change.prefix);
+  if (length_of(change.leaf) < change.prefix.length)
+    return list.size() > 0 ? entry : free_node(entry, list.otherwise);
+  if (list.add(change.prefix, change.leaf)) return entry;
+
+  List full = list;
+  entry = make_node(kBranch, free_node(entry, full.otherwise));
+  for (size_t i = 0; i < full.size(); i++) {
+    Prefix prefix{{full.bases[i], 0, change.prefix.base.v6}, static_cast<uint8_t>(length_of(full.leaves[i]))};
+    entry = apply_to_branch(entry, depth, {prefix, full.leaves[i]});
+  }
+  return apply_to_branch(entry, depth, change);
+}
+
+PrefixTrie::Entry PrefixTrie::apply_to_branch(Entry entry, unsigned depth, const Change& change) {
+  size_t node = node_of(entry);
+  size_t index = branch_index(change.prefix.base, depth);
+  unsigned deeper = depth + kBranchBits;
+  if (change.prefix.length <= deeper) {
+    paint(&nodes_[node].entries[index], size_t{1} << (deeper - change.prefix.length), change);
+  } else {
+    Entry below = apply_below(nodes_[node].entries[index], deeper, change);  // this may move the nodes
+    nodes_[node].entries[index] = below;
+  }
+  const auto& entries = nodes_[node].entries;
+  auto inherited = [&](Entry held) { return is_leaf(held) && length_of(held) <= depth; };
+  return std::all_of(entries, std::end(entries), inherited) ? free_node(entry, entries[0]) : entry;
+}
+
+// Overwrites every leaf in and below these entries, except those of longer prefixes.
+void PrefixTrie::paint(Entry* first, size_t count, const Change& change) {
+  for (Entry* entry = first; entry < first + count; entry++) {
+    if (is_leaf(*entry)) {
+      if (length_of(*entry) <= change.prefix.length) *entry = change.leaf;
+    } else if (is_list(*entry)) {
+      paint(&nodes_[node_of(*entry)].list.otherwise, 1, change);
+    } else {
+      paint(nodes_[node_of(*entry)].entries, size_t{1} << kBranchBits, change);
     }
   }
 }
 
-PrefixTrie::Entry PrefixTrie::make_node(Entry fill) {
+PrefixTrie::Entry PrefixTrie::make_node(Entry kind, Entry fill) {
   if (free_nodes_.empty()) {
-    free_nodes_.push_back(kChild | entries_.size());
-    entries_.resize(entries_.size() + kNodeEntries);
+    free_nodes_.push_back(nodes_.size());
+    nodes_.emplace_back();
   }
-  Entry child = free_nodes_.back();
+  Entry entry = kind | free_nodes_.back();
   free_nodes_.pop_back();
-  std::fill_n(entries_.begin() + (child & ~kChild), kNodeEntries, fill);
-  return child;
+  Node& node = nodes_[node_of(entry)];
+  if (kind == kList) {
+    node.list = {{}, {}, fill};
+  } else {
+    node = {};
+    std::fill(node.entries, std::end(node.entries), fill);
+  }
+  return entry;
+}
+
+// Returns the leaf that takes its place.
+PrefixTrie::Entry PrefixTrie::free_node(Entry entry, Entry leaf) {
+  free_nodes_.push_back(node_of(entry));
+  return leaf;
 }
 
 PrefixTrie::Entry PrefixTrie::covering_leaf(const Prefix& prefix) const {
   for (uint8_t length = prefix.length; length-- > 0;) {
-    auto found = prefixes_.find({prefix.base.masked(length), length});
-    if (found != prefixes_.end()) return make_leaf(length, found->second);
+    if (Value value = prefixes_.find({prefix.base.masked(length), length})) return make_leaf(length, value);
   }
   return make_leaf(0, kNone);
+}
+
+size_t PrefixTrie::List::size() const {
+  return std::find(leaves, leaves + kRoom, make_leaf(0, kNone)) - leaves;
+}
+
+void PrefixTrie::List::remove(const Prefix& prefix) {
+  size_t kept = 0;
+  for (size_t i = 0; i < kRoom; i++) {
+    if (bases[i] == prefix.base.high && length_of(leaves[i]) == prefix.length) continue;
+    bases[kept] = bases[i];
+    leaves[kept++] = leaves[i];
+  }
+  std::fill(leaves + kept, leaves + kRoom, make_leaf(0, kNone));
+}
+
+bool PrefixTrie::List::add(const Prefix& prefix, Entry leaf) {
+  size_t at = size();
+  if (at == kRoom || prefix.length > kLongest) return false;
+  for (; at > 0 && length_of(leaves[at - 1]) > prefix.length; at--) {
+    bases[at] = bases[at - 1];
+    leaves[at] = leaves[at - 1];
+  }
+  bases[at] = prefix.base.high;
+  leaves[at] = leaf;
+  return true;
 }
 
 }  // namespace passgate

@@ -1,80 +1,125 @@
-// Longest-prefix match for IPv4 and IPv6, sized for a full Internet table.
+// Longest-prefix match for IPv4 and IPv6, sized for a full Internet table. A lookup's cost is its cache
+// misses.
 //
-// Each family has a root indexed by the first 20 bits, and below it nodes of 16 entries indexed by 4 bits
-// each. Every entry holds either a child or the answer itself, so a lookup never backtracks: a /24 takes two
-// reads. An update rewrites only the entries that its prefix covers.
+// The root is indexed by the first 24 bits in IPv4, which settles nearly every address in one read, and by
+// the first 20 in IPv6. An entry is one of three things:
+//
+//   a leaf     the answer. Shorter prefixes are copied into all the leaves they cover, so nothing backtracks
+//   a list     a cache line with the five prefixes or fewer that lie below the entry. This cuts short the
+//   long,
+//              thin paths of IPv6
+//   a branch   a cache line of 16 entries, for the next 4 bits
+//
+// An update rewrites only the entries that its prefix covers.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
-#include "core/net/address.hh"
+#include "core/huge_pages.hh"
+#include "core/net/prefix_map.hh"
 
 namespace passgate {
 
 class PrefixTrie {
  public:
   using Value = uint32_t;
-  static constexpr Value kNone = 0;
+  static constexpr Value kNone = PrefixMap::kNone;
   static constexpr Value kMaxValue = (1U << 23) - 1;
-
-  PrefixTrie();
 
   // Both return the prefix's former value, or kNone.
   Value insert(const Prefix& prefix, Value value);
   Value erase(const Prefix& prefix);
 
+  void prefetch(const Address& address) const { __builtin_prefetch(&root_[root_index(address)]); }
+
   Value lookup(const Address& address) const {
-    Entry entry = entries_[root_index(address)];
-    for (unsigned depth = kRootBits; is_child(entry); depth += kNodeBits) {
-      entry = entries_[child_index(entry, address, depth)];
-    }
+    Entry entry = root_[root_index(address)];
+    for (unsigned depth = root_bits(address); !is_leaf(entry); depth += kBranchBits)
+      entry = descend(entry, address, depth);
     return value_of(entry);
   }
 
-  // Walks all the addresses down together, so that their cache misses overlap.
+  // Walks at most kMaxBatch addresses down together, so that their cache misses overlap.
   void lookup(const Address* addresses, size_t count, Value* values) const;
 
   size_t size() const { return prefixes_.size(); }
-  size_t node_count() const { return (entries_.size() - kRootEntries) / kNodeEntries - free_nodes_.size(); }
+  size_t node_count() const { return nodes_.size() - free_nodes_.size(); }
 
  private:
-  // A child: the top bit, and the index of its first entry. A leaf: 8 bits of prefix length, and the value.
+  // A leaf has a zero, 8 bits of prefix length, and the value. The others have their kind and a node's
+  // number.
   using Entry = uint32_t;
-  static constexpr Entry kChild = 1U << 31;
+  static constexpr Entry kBranch = 2U << 30, kList = 3U << 30;
   static constexpr unsigned kLengthShift = 23;
-  static constexpr unsigned kRootBits = 20;
-  static constexpr unsigned kNodeBits = 4;
-  static constexpr size_t kRootEntries = size_t{2} << kRootBits;
-  static constexpr size_t kNodeEntries = size_t{1} << kNodeBits;
+  static constexpr unsigned kRootBits[2] = {24, 20};
+  static constexpr unsigned kBranchBits = 4;
 
-  struct Hash {
-    size_t operator()(const Prefix& prefix) const noexcept;
+  // Prefixes of up to 64 bits, shortest first. Free places come last, and hold a leaf of length 0.
+  struct List {
+    static constexpr size_t kRoom = 5;
+    static constexpr unsigned kLongest = 64;
+
+    uint64_t bases[kRoom];
+    Entry leaves[kRoom];
+    Entry otherwise;
+
+    Entry match(const Address& address) const {
+      Entry found = otherwise;
+      for (size_t i = 0; i < kRoom; i++) {
+        unsigned length = length_of(leaves[i]);
+        bool covers = (length != 0) & ((address.high ^ bases[i]) >> (-length % 64) == 0);
+        found ^= (found ^ leaves[i]) & -Entry{covers};  // a branch here would be a guess
+      }
+      return found;
+    }
+    size_t size() const;
+    void remove(const Prefix& prefix);
+    bool add(const Prefix& prefix, Entry leaf);
+  };
+  union alignas(64) Node {
+    Entry entries[1 << kBranchBits];
+    List list;
   };
 
-  static bool is_child(Entry entry) { return entry & kChild; }
+  static bool is_leaf(Entry entry) { return entry < kBranch; }
+  static bool is_list(Entry entry) { return entry >= kList; }
+  static size_t node_of(Entry entry) { return entry & ~kList; }
   static Value value_of(Entry leaf) { return leaf & kMaxValue; }
   static unsigned length_of(Entry leaf) { return leaf >> kLengthShift; }
   static Entry make_leaf(unsigned length, Value value) { return length << kLengthShift | value; }
 
+  static unsigned root_bits(const Address& address) { return kRootBits[address.v6]; }
   static size_t root_index(const Address& address) {
-    return size_t{address.v6} << kRootBits | address.high >> (64 - kRootBits);
+    return address.v6 ? (size_t{1} << kRootBits[0]) + (address.high >> (64 - kRootBits[1]))
+                      : address.high >> (64 - kRootBits[0]);
   }
-  static size_t child_index(Entry child, const Address& address, unsigned depth) {
-    uint64_t half = depth < 64 ? address.high : address.low;
-    return (child & ~kChild) + (half >> (64 - kNodeBits - depth % 64) & (kNodeEntries - 1));
+  static size_t branch_index(const Address& address, unsigned depth) {
+    return (depth < 64 ? address.high : address.low) << depth % 64 >> (64 - kBranchBits);
+  }
+  Entry descend(Entry entry, const Address& address, unsigned depth) const {
+    const Node& node = nodes_[node_of(entry)];
+    return is_list(entry) ? node.list.match(address) : node.entries[branch_index(address, depth)];
   }
 
-  void assign(const Prefix& prefix, Entry leaf, size_t index, unsigned depth);
-  void paint(size_t first, size_t count, unsigned length, Entry leaf);
-  Entry make_node(Entry fill);
+  struct Change {
+    Prefix prefix;
+    Entry leaf;  // for its addresses; a shorter prefix's when it is erased
+  };
+  void apply(const Change& change);
+  Entry apply_below(Entry entry, unsigned depth, const Change& change);
+  Entry apply_to_list(Entry entry, unsigned depth, const Change& change);
+  Entry apply_to_branch(Entry entry, unsigned depth, const Change& change);
+  void paint(Entry* first, size_t count, const Change& change);
+  Entry make_node(Entry kind, Entry fill);
+  Entry free_node(Entry entry, Entry leaf);
   Entry covering_leaf(const Prefix& prefix) const;
 
-  std::vector<Entry> entries_;
-  std::vector<Entry> free_nodes_;
-  std::unordered_map<Prefix, Value, Hash> prefixes_;  // also those that longer ones hide
+  HugeArray<Entry> root_{(size_t{1} << kRootBits[0]) + (size_t{1} << kRootBits[1])};
+  HugeVector<Node> nodes_;
+  std::vector<uint32_t> free_nodes_;
+  PrefixMap prefixes_;  // also those that longer ones hide
 };
 
 }  // namespace passgate

@@ -28,13 +28,12 @@ Address nearby(std::mt19937_64& random) {
   return address.masked(address.bits());
 }
 
-TEST(PrefixTrie, AgreesWithALinearSearchThroughInsertsAndErases) {
-  std::mt19937_64 random(1);
-  PrefixTrie trie;
+// Up to `longest` bits. Few short prefixes stay in lists; many or long ones make branches.
+void churn(PrefixTrie& trie, std::mt19937_64& random, PrefixTrie::Value steps, unsigned longest) {
   Entries entries;
-  for (PrefixTrie::Value step = 1; step <= 2000; step++) {
+  for (PrefixTrie::Value step = 1; step <= steps; step++) {
     Address base = nearby(random);
-    uint8_t length = step % 500 == 0 ? random() % 8 : 8 + random() % (base.bits() - 7);
+    uint8_t length = step % 500 == 0 ? random() % 8 : 8 + random() % (std::min(base.bits(), longest) - 7);
     Prefix prefix{base.masked(length), length};
     bool erase = random() % 5 < 2;
     if (erase && !entries.empty() && random() % 4) prefix = entries[random() % entries.size()].first;
@@ -57,9 +56,19 @@ TEST(PrefixTrie, AgreesWithALinearSearchThroughInsertsAndErases) {
     }
   }
 
-  EXPECT_GT(trie.node_count(), 0U);
+  if (steps > 100) {
+    EXPECT_GT(trie.node_count(), 0U);
+  }
   for (const auto& entry : entries) trie.erase(entry.first);
   EXPECT_EQ(trie.node_count(), 0U);
+}
+
+TEST(PrefixTrie, AgreesWithALinearSearchThroughInsertsAndErases) {
+  std::mt19937_64 random(1);
+  PrefixTrie trie;
+  churn(trie, random, 2000, 128);
+  churn(trie, random, 1000, 66);
+  for (size_t round = 0; round < 100; round++) churn(trie, random, 40, 66);
 }
 
 TEST(PrefixTrie, AHiddenPrefixReturnsWhenTheLongerOnesGo) {

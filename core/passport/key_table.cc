@@ -5,37 +5,57 @@
 namespace passgate::passport {
 
 void KeyTable::set(const Peer& peer) {
-  if (Peer* held = find(peer.as)) {
-    *held = peer;
-    return;
+  PeerId id = find(peer.as);
+  if (id == kNoPeer) {
+    if (2 * ++size_ > index_.size()) grow_index();
+    if (free_ids_.empty()) free_ids_.push_back(add_id());
+    id = free_ids_.back();
+    free_ids_.pop_back();
+    index_[locate(peer.as)] = {peer.as, id};
   }
-  if (2 * (peers_.size() + 1) > index_.size()) grow_index();
-  index_[locate(peer.as)] = {peer.as, static_cast<uint32_t>(peers_.size())};
-  peers_.push_back(peer);
+  uint8_t was_confirmed = flags_[id] & kConfirmed;
+  write(id, peer);
+  flags_[id] |= was_confirmed;
 }
 
-void KeyTable::forget(Asn as) {
+PeerId KeyTable::forget(Asn as) {
   size_t slot = locate(as);
-  if (index_[slot].as == kNoAs) return;
-
-  uint32_t gap = index_[slot].peer;
-  peers_[gap] = peers_.back();
-  index_[locate(peers_[gap].as)].peer = gap;
-  peers_.pop_back();
+  PeerId id = std::exchange(index_[slot], {}).id;
+  if (id == kNoPeer) return id;
+  size_--;
+  write(id, Peer(kNoAs));
 
   // An empty slot ends a search, so the entries behind it have to find their places again.
-  index_[slot] = {};
   for (slot = after(slot); index_[slot].as != kNoAs; slot = after(slot)) {
     Slot moved = std::exchange(index_[slot], {});
     index_[locate(moved.as)] = moved;
   }
+  return id;
 }
 
 void KeyTable::grow_index() {
   index_bits_++;
-  for (const Slot& slot : std::exchange(index_, std::vector<Slot>(size_t{1} << index_bits_))) {
+  for (const Slot& slot : std::exchange(index_, HugeVector<Slot>(size_t{1} << index_bits_))) {
     if (slot.as != kNoAs) index_[locate(slot.as)] = slot;
   }
+}
+
+PeerId KeyTable::add_id() {
+  flags_.emplace_back();
+  for (auto& keys : keys_) keys.emplace_back();
+  for (auto& endpoints : endpoints_) endpoints.emplace_back();
+  ases_.emplace_back();
+  return ases_.size() - 1;
+}
+
+void KeyTable::write(PeerId id, const Peer& peer) {
+  ases_[id] = peer.as;
+  flags_[id] = (peer.confirmed ? kConfirmed : 0) | (peer.parity ? kParity : 0);
+  for (unsigned place = 0; place < kKeyPlaces; place++) {
+    keys_[place][id] = peer.keys[place].value_or(Block{});
+    flags_[id] |= peer.keys[place].has_value() << place;
+  }
+  for (bool v6 : {false, true}) endpoints_[v6][id] = peer.endpoints[v6];
 }
 
 }  // namespace passgate::passport

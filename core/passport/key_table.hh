@@ -1,70 +1,81 @@
 // The keys shared with every upgraded AS.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "core/crypto/cmac.hh"
-#include "core/passport/route_table.hh"
+#include "core/crypto/block.hh"
+#include "core/huge_pages.hh"
+#include "core/net/address.hh"
+#include "core/passport/route.hh"
 
 namespace passgate::passport {
 
-// One cache line says which keys there are, and a second holds the one that a packet needs.
-class alignas(64) Peer {
- public:
+// An AS's keys have fixed places: four to verify with, by its parity and ours, and two to stamp with, by
+// ours.
+inline constexpr unsigned kKeyPlaces = 6;
+constexpr unsigned verify_place(unsigned its, unsigned ours) { return 2 * its + ours; }
+constexpr unsigned stamp_place(unsigned ours) { return 4 + ours; }
+
+// An upgraded AS, as a table update gives it.
+struct Peer {
   explicit Peer(Asn number) : as(number) {}
 
   Asn as;
   bool confirmed = false;
-  std::array<uint64_t, 4> counts{};
   uint8_t parity = 0;  // of its value in our stamping keys
-
-  // The keys are null where we hold none.
-  const CmacKey* verify_key(unsigned its, unsigned ours) const { return key(2 * its + ours); }
-  const CmacKey* stamp_key(unsigned ours) const { return key(kVerifyKeys + ours); }
-  void set_verify_key(unsigned its, unsigned ours, const Block& key) { set_key(2 * its + ours, key); }
-  void set_stamp_key(unsigned ours, const Block& key) { set_key(kVerifyKeys + ours, key); }
-
-  const Address* endpoint(bool v6) const { return endpoints_[v6].routable() ? &endpoints_[v6] : nullptr; }
-  void set_endpoint(const Address& address) { endpoints_[address.v6] = address; }
-
- private:
-  static constexpr unsigned kVerifyKeys = 4;
-
-  const CmacKey* key(unsigned number) const { return held_ >> number & 1 ? &keys_[number] : nullptr; }
-  void set_key(unsigned number, const Block& key) {
-    keys_[number] = CmacKey::from(key);
-    held_ |= 1U << number;
-  }
-
-  uint8_t held_ = 0;
-  Address endpoints_[2] = {};
-  CmacKey keys_[kVerifyKeys + 2] = {};
+  std::optional<Block> keys[kKeyPlaces];
+  Address endpoints[2] = {};  // by family; unroutable where it has none
 };
 
-// Peers lie densely in one array, behind an open-addressed index that is small enough to stay cached.
+// Stays with an AS until it is forgotten.
+using PeerId = uint32_t;
+inline constexpr PeerId kNoPeer = 0;
+
+// Each property has an array of its own, so the cache holds only what packets use: 16 bytes a key.
 class KeyTable {
  public:
   static constexpr size_t kMaxPeers = 1'000'000;
+  // One commit may forget every peer and add as many.
+  static constexpr size_t kIdLimit = 2 * kMaxPeers + 1;
 
-  KeyTable() : index_(size_t{1} << index_bits_) {}
+  KeyTable() : index_(size_t{1} << index_bits_) { add_id(); }
 
+  // A peer that is there already stays confirmed.
   void set(const Peer& peer);
-  void forget(Asn as);
+  // Returns the id that it had. No other peer gets that id before `recycle`.
+  PeerId forget(Asn as);
+  void recycle(PeerId id) { free_ids_.push_back(id); }
 
-  // Null for a legacy AS and for kNoAs. The pointer lasts until the next change.
-  const Peer* find(Asn as) const {
-    const Slot& slot = index_[locate(as)];
-    return slot.as == kNoAs ? nullptr : &peers_[slot.peer];
-  }
-  Peer* find(Asn as) { return const_cast<Peer*>(static_cast<const KeyTable*>(this)->find(as)); }
+  // kNoPeer for a legacy AS and for kNoAs.
+  PeerId find(Asn as) const { return index_[locate(as)].id; }
   void prefetch(Asn as) const { __builtin_prefetch(&index_[home(as)]); }
 
-  const std::vector<Peer>& peers() const { return peers_; }
+  // These take kNoPeer too, which has nothing.
+  Asn as(PeerId id) const { return ases_[id]; }
+  bool confirmed(PeerId id) const { return flags_[id] & kConfirmed; }
+  unsigned parity(PeerId id) const { return (flags_[id] & kParity) != 0; }
+  bool has_key(PeerId id, unsigned place) const { return flags_[id] >> place & 1; }
+  const Block& key(PeerId id, unsigned place) const { return keys_[place][id]; }
+  const Address* endpoint(PeerId id, bool v6) const {
+    return endpoints_[v6][id].routable() ? &endpoints_[v6][id] : nullptr;
+  }
+
+  size_t size() const { return size_; }
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (PeerId id = 0; id < ases_.size(); id++) {
+      if (ases_[id] != kNoAs) visit(id);
+    }
+  }
 
  private:
+  // Above a bit for each key's place.
+  static constexpr uint8_t kParity = 1 << kKeyPlaces, kConfirmed = kParity << 1;
+
   struct Slot {
     Asn as = kNoAs;
-    uint32_t peer = 0;
+    PeerId id = kNoPeer;
   };
 
   size_t home(Asn as) const { return as * uint64_t{0x9E3779B97F4A7C15} >> (64 - index_bits_); }
@@ -76,10 +87,19 @@ class KeyTable {
     return slot;
   }
   void grow_index();
+  PeerId add_id();
+  void write(PeerId id, const Peer& peer);
 
   unsigned index_bits_ = 4;
-  std::vector<Slot> index_;  // at most half full
-  std::vector<Peer> peers_;
+  HugeVector<Slot> index_;  // at most half full
+  size_t size_ = 0;
+  std::vector<PeerId> free_ids_;
+
+  // By id.
+  std::vector<Asn> ases_;
+  std::vector<uint8_t> flags_;
+  HugeVector<Block> keys_[kKeyPlaces];
+  std::vector<Address> endpoints_[2];
 };
 
 }  // namespace passgate::passport

@@ -22,7 +22,7 @@ TEST(Path, PacketsArriveVerifiedAndAsTheyLeft) {
     EXPECT_EQ(distinct(verify(second, packets)), std::set{Reason::transit_ok});
     EXPECT_EQ(distinct(verify(third, packets)), std::set{Reason::transit_ok});
     EXPECT_EQ(distinct(verify(last, packets)), std::set{Reason::destination_ok});
-    each(packets, [&](Frame& frame) { class_and_strip(last.state, Strip::all, frame); });
+    each(packets, [&](Frame& frame) { class_and_strip(View(last.state), Strip::all, frame); });
     EXPECT_EQ(packets, sent);
   }
 }
@@ -83,7 +83,7 @@ TEST(Path, NoStepReadsPastAMutatedPacket) {
     errors.push_back(make_too_big(frame, ip, host(3, ip.v6), 1400));
   }
   auto repair_at = [](Router& router) {
-    return [&](Frame& frame) { frame.conclude(repair(router.state, kMtu, frame)); };
+    return [&](Frame& frame) { frame.conclude(repair(View(router.state), kMtu, frame)); };
   };
   EXPECT_EQ(distinct(each(errors, repair_at(source))),
             (std::set{Reason::untouched, Reason::quote_repaired, Reason::quote_short}));
@@ -91,14 +91,15 @@ TEST(Path, NoStepReadsPastAMutatedPacket) {
   mutate(random, packets);
   std::vector<Bytes> from_hosts = packets;
   EXPECT_TRUE(distinct(each(from_hosts, [&](Frame& frame) {
-                check_source(source.state, frame);
+                check_source(View(source.state), frame);
               })).count(Reason::host_shim));
   each(packets, [](Frame& frame) { sort_link_control({}, frame); });
   EXPECT_GE(distinct(verify(last, packets)).size(), 12U);
   mutate(random, packets);
   EXPECT_TRUE(distinct(each(packets, repair_at(last))).count(Reason::mss_clamped));
-  EXPECT_EQ(distinct(each(packets, [&](Frame& frame) { class_and_strip(last.state, Strip::all, frame); })),
-            (std::set{Reason::untouched, Reason::stripped, Reason::decapsulated}));
+  EXPECT_EQ(
+      distinct(each(packets, [&](Frame& frame) { class_and_strip(View(last.state), Strip::all, frame); })),
+      (std::set{Reason::untouched, Reason::stripped, Reason::decapsulated}));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/fpac/option.hh"
-#include "core/passport/state.hh"
+#include "core/passport/view.hh"
 
 namespace passgate::passport {
 
@@ -12,11 +12,11 @@ inline constexpr size_t kMaxOverhead =
 
 struct Plan {
   struct Hop {
-    const Peer* peer;
+    PeerId peer;
     Asn previous;
   };
 
-  const Peer* destination;  // gets the destination MAC
+  PeerId destination;       // gets the destination MAC
   const Address* endpoint;  // its tunnel endpoint, if the packet's own destination is legacy; or null
   bool hand_back;           // the endpoint lies behind another neighbour
   uint8_t flags;            // of the shim, for a whole packet
@@ -24,7 +24,7 @@ struct Plan {
   Hop slots[Shim::kMaxSlots];
 
   // Plans for a destination with this route. False if no AS on the way could verify a stamp.
-  bool make(const State& state, const Route& route, bool v6);
+  bool make(const View& view, const Route& route, bool v6);
 
   bool tunnelled() const { return flags & Shim::kTunnel; }
   void use_tunnel() { flags |= Shim::kTunnel; }

@@ -35,14 +35,14 @@ Reason unstamp_quote(const IpPacket& quoted, const uint8_t* end, Cut& cut) {
   return Reason::quote_repaired;
 }
 
-Reason repair_error(const State& state, Frame& frame, IpPacket ip, IcmpError error) {
+Reason repair_error(const View& view, Frame& frame, IpPacket ip, IcmpError error) {
   size_t room = error.length - IcmpError::kHeaderSize;
   size_t padded = error.padded_quote_length();
   uint8_t* end = error.quote() + (padded ? std::min(padded, room) : room);
 
   IpPacket quoted{};
   if (parse_ip_header(error.quote(), end - error.quote(), ip.v6, quoted) != Reason::sound ||
-      !state.claims_shim(quoted) || quoted.source() != ip.destination() || !error.checksum_is_right(ip)) {
+      !view.claims_shim(quoted) || quoted.source() != ip.destination() || !error.checksum_is_right(ip)) {
     return Reason::untouched;
   }
   Cut cut{};
@@ -62,23 +62,23 @@ Reason repair_error(const State& state, Frame& frame, IpPacket ip, IcmpError err
   return Reason::quote_repaired;
 }
 
-Reason clamp_syn(const State& state, uint32_t mtu, const IpPacket& ip, uint8_t* segment) {
+Reason clamp_syn(const View& view, uint32_t mtu, const IpPacket& ip, uint8_t* segment) {
   Plan way_back;
-  if (!way_back.make(state, state.routes.lookup(ip.source()), ip.v6)) return Reason::untouched;
+  if (!way_back.make(view, view.routes.lookup(ip.source()), ip.v6)) return Reason::untouched;
   size_t limit = mtu - way_back.overhead(ip.v6) - fixed_header_size(ip.v6) - tcp::kHeaderSize;
   return tcp::clamp_mss(segment, ip.end() - segment, limit) ? Reason::mss_clamped : Reason::untouched;
 }
 
 }  // namespace
 
-Reason repair(const State& state, uint32_t mtu, Frame& frame) {
+Reason repair(const View& view, uint32_t mtu, Frame& frame) {
   Stamped packet{};
   const IpPacket& ip = packet.outer;
   if (parse_frame(frame, packet.outer) != Reason::sound || ip.is_v4_fragment()) return Reason::untouched;
 
   uint8_t protocol = ip.protocol();
   uint8_t* message = ip.payload();
-  if (state.claims_shim(ip)) {
+  if (view.claims_shim(ip)) {
     if (!parse_shim(packet) || !packet.shim().finished() || packet.tunnelled()) return Reason::untouched;
     protocol = packet.shim().next_protocol();
     message = packet.shim().end();
@@ -87,9 +87,8 @@ Reason repair(const State& state, uint32_t mtu, Frame& frame) {
   size_t length = ip.end() - message;
   bool error = IcmpError::matches(protocol, message, length, ip.v6);
   bool syn = mtu != 0 && protocol == protocol::kTcp && tcp::is_syn(message, length);
-  if (!(error || syn) || !state.ours(state.routes.lookup(ip.destination()))) return Reason::untouched;
-  return error ? repair_error(state, frame, ip, {message, length, ip.v6})
-               : clamp_syn(state, mtu, ip, message);
+  if (!(error || syn) || !view.routes.ours(ip.destination())) return Reason::untouched;
+  return error ? repair_error(view, frame, ip, {message, length, ip.v6}) : clamp_syn(view, mtu, ip, message);
 }
 
 }  // namespace passgate::passport

@@ -2,11 +2,11 @@
 // must leave room for the shim.
 #pragma once
 
-#include "core/passport/state.hh"
+#include "core/passport/view.hh"
 
 namespace passgate::passport {
 
 // An `mtu` of zero leaves the MSS alone.
-Reason repair(const State& state, uint32_t mtu, Frame& frame);
+Reason repair(const View& view, uint32_t mtu, Frame& frame);
 
 }  // namespace passgate::passport

@@ -1,55 +1,48 @@
 #include "core/passport/route_table.hh"
 
-#include <algorithm>
-
-#include "core/frame.hh"
-
 namespace passgate::passport {
 namespace {
 
-size_t hash_of(const Route& route) {
-  size_t hash = route.origin;
-  for (Asn as : route.transit) hash = hash * 0x9E3779B97F4A7C15 + as;
+uint64_t hash_of(const Route& route) {
+  uint64_t hash = route.origin;
+  for (Asn as : route.transit) hash = mix_secretly(hash) + as;
   return hash;
 }
 
 }  // namespace
 
-void RouteTable::set(const Prefix& prefix, Route route) {
-  if (prefix.length > 0) release(trie_.insert(prefix, acquire(std::move(route))));
-}
-
-void RouteTable::lookup(const Address* addresses, size_t count, const Route** routes) const {
-  Id ids[kMaxBatch];
-  trie_.lookup(addresses, count, ids);
-  for (size_t i = 0; i < count; i++) {
-    routes[i] = &routes_[ids[i]];
-    __builtin_prefetch(routes[i]);
+RouteTable::Id RouteTable::set(const Prefix& prefix, const Route& route) {
+  if (prefix.length == 0) return kNoRoute;
+  if (route.origin == own_) {
+    int open_bits = std::clamp(static_cast<int>(kRegionEnd[prefix.base.v6]) - prefix.length, 0, 16);
+    for (size_t i = 0; i < size_t{1} << open_bits; i++) near_ours_.set(region(prefix.base) | i);
   }
+  Id id = acquire(route);
+  release(ids_.insert(prefix, id));
+  return id;
 }
 
-RouteTable::Id RouteTable::acquire(Route route) {
-  size_t hash = hash_of(route);
-  auto [first, last] = by_hash_.equal_range(hash);
-  auto found = std::find_if(first, last, [&](auto& entry) { return routes_[entry.second] == route; });
-  if (found == last) {
+RouteTable::Id RouteTable::acquire(const Route& route) {
+  uint64_t hash = hash_of(route);
+  Id id = by_hash_.find(hash, [&](Id held) { return routes_[held] == route; });
+  if (id == HashIndex::kNone) {
     if (free_ids_.empty()) {
       free_ids_.push_back(routes_.size());
       routes_.emplace_back();
       users_.push_back(0);
     }
-    found = by_hash_.emplace(hash, free_ids_.back());
+    id = free_ids_.back();
     free_ids_.pop_back();
-    routes_[found->second] = std::move(route);
+    routes_[id] = route;
+    by_hash_.add(hash, id);
   }
-  users_[found->second]++;
-  return found->second;
+  users_[id]++;
+  return id;
 }
 
 void RouteTable::release(Id id) {
-  if (id == PrefixTrie::kNone || --users_[id] > 0) return;
-  auto [first, last] = by_hash_.equal_range(hash_of(routes_[id]));
-  by_hash_.erase(std::find_if(first, last, [&](auto& entry) { return entry.second == id; }));
+  if (id == kNoRoute || --users_[id] > 0) return;
+  by_hash_.remove(hash_of(routes_[id]), id);
   routes_[id] = Route{};
   free_ids_.push_back(id);
 }

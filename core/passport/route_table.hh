@@ -1,67 +1,59 @@
 // From an address to its origin AS and AS path.
 #pragma once
 
-#include <unordered_map>
+#include <bitset>
 #include <vector>
 
 #include "core/net/prefix_trie.hh"
+#include "core/passport/route.hh"
 
 namespace passgate::passport {
 
-using Asn = uint32_t;
-inline constexpr Asn kNoAs = 0;
-
-struct Route {
-  Asn origin = kNoAs;  // none after an AS_SET
-  bool shared = false;
-  bool has_set = false;
-  std::vector<Asn> transit;  // nearest first, without the origin, and only up to the first AS_SET
-
-  bool exists() const { return origin != kNoAs || has_set; }
-  // The AS that a verifier holds to account for this source.
-  Asn sole_origin() const { return shared ? kNoAs : origin; }
-  Asn first_hop() const {
-    if (!transit.empty()) return transit.front();
-    return has_set ? kNoAs : origin;
-  }
-
-  bool operator==(const Route& other) const {
-    return origin == other.origin && shared == other.shared && has_set == other.has_set &&
-           transit == other.transit;
-  }
-};
-
-// Prefixes with the same path share one Route, as most do.
+// Prefixes with the same path share one Route, as most do, and with it one id.
 class RouteTable {
  public:
+  using Id = PrefixTrie::Value;
+  // The id of an address without a route. `exists()` is false for it.
+  static constexpr Id kNoRoute = PrefixTrie::kNone;
   static constexpr size_t kMaxPrefixes = 8'000'000;
 
-  RouteTable() : routes_(1), users_(1) {}
+  explicit RouteTable(Asn own) : own_(own), routes_(1), users_(1) {}
 
-  // A default route says nothing about who owns an address, so it is ignored.
-  void set(const Prefix& prefix, Route route);
-  void withdraw(const Prefix& prefix) { release(trie_.erase(prefix)); }
+  // Returns the route's id. A default route says nothing about who owns an address, so it is ignored.
+  Id set(const Prefix& prefix, const Route& route);
+  void withdraw(const Prefix& prefix) { release(ids_.erase(prefix)); }
 
-  // An address without a route gets one for which `exists()` is false.
-  const Route& lookup(const Address& address) const { return routes_[trie_.lookup(address)]; }
-  // For at most kMaxBatch addresses. The routes are on their way into the cache when it returns.
-  void lookup(const Address* addresses, size_t count, const Route** routes) const;
+  const PrefixTrie& ids() const { return ids_; }
+  const Route& operator[](Id id) const { return routes_[id]; }
+  const Route& lookup(const Address& address) const { return routes_[ids_.lookup(address)]; }
 
-  size_t size() const { return trie_.size(); }
+  // Whether the origin is our own AS. For most other addresses this does not read the table.
+  bool ours(const Address& address) const {
+    return near_ours_[region(address)] && lookup(address).origin == own_;
+  }
+
+  size_t size() const { return ids_.size(); }
   size_t distinct_routes() const { return by_hash_.size(); }
+  // Above every id.
+  size_t id_limit() const { return routes_.size(); }
 
  private:
-  using Id = PrefixTrie::Value;
   static_assert(kMaxPrefixes < PrefixTrie::kMaxValue);
 
-  Id acquire(Route route);
+  // A region is the 16 bits that end here, in each family.
+  static constexpr unsigned kRegionEnd[2] = {16, 28};
+  static uint16_t region(const Address& address) { return address.high >> (64 - kRegionEnd[address.v6]); }
+
+  Id acquire(const Route& route);
   void release(Id id);
 
-  PrefixTrie trie_;
-  std::vector<Route> routes_;    // by id
+  Asn own_;
+  std::bitset<1 << 16> near_ours_;  // the regions that a route of ours has touched
+  PrefixTrie ids_;
+  HugeVector<Route> routes_;     // by id
   std::vector<uint32_t> users_;  // by id: how many prefixes have that route
   std::vector<Id> free_ids_;
-  std::unordered_multimap<size_t, Id> by_hash_;
+  HashIndex by_hash_;
 };
 
 }  // namespace passgate::passport

@@ -1,5 +1,6 @@
 #include "core/passport/stamper.hh"
 
+#include <numeric>
 #include <utility>
 
 #include "core/net/fragment.hh"
@@ -48,38 +49,68 @@ Stamped open_tunnel(const Plan& plan, Frame& frame, const IpPacket& inner, uint8
 
 }  // namespace
 
-void Stamper::stamp(Frame* frames, size_t count, std::vector<NewFrame>& made) {
-  first_frame_ = frames;
-  made_ = &made;
-  RoutedBatch batch;
-  batch.fill(state_, frames, count, Exit::onward);
-  for (size_t i = 0; i < batch.count; i++) {
-    state_.keys.prefetch(batch.destination[i]->origin);
-    __builtin_prefetch(batch.destination[i]->transit.data());
-  }
-  for (size_t i = 0; i < batch.count; i++) {
-    stamp_one(*batch.frame[i], batch.ip[i], *batch.source[i], *batch.destination[i]);
-  }
-  write_macs();
+Stamper::Stamper(State& state, uint32_t mtu, bool send_errors, size_t thread)
+    : state_(state),
+      thread_(thread),
+      numbering_(state.numbering[thread]),
+      mtu_(mtu),
+      send_errors_(send_errors),
+      cmac_(Cmac::make(state.settings.kernel)) {
+  std::iota(job_list_, std::end(job_list_), jobs_);
 }
 
-void Stamper::stamp_one(Frame& frame, const IpPacket& ip, const Route& source, const Route& destination) {
-  if (state_.claims_shim(ip)) return frame.conclude(Reason::has_shim);
-  if (!state_.ours(source)) return frame.conclude(Reason::not_ours);
+// Each loop starts the memory reads that the next one needs, for the whole batch at once.
+[[gnu::flatten]] void Stamper::stamp(Frame* frames, size_t count, std::vector<NewFrame>& made) {
+  const View& view = view_.emplace(state_, thread_);
+  first_frame_ = frames;
+  made_ = &made;
+
+  Frame* ours[kMaxBatch];
+  IpPacket ips[kMaxBatch];
+  Address destinations[kMaxBatch];
+  size_t kept = 0;
+  for (Frame* frame = frames; frame < frames + count; frame++) {
+    IpPacket& ip = ips[kept];
+    if (Reason reason = parse_frame(*frame, ip); reason != Reason::sound) {
+      frame->conclude(reason);
+    } else if (view.claims_shim(ip)) {
+      frame->conclude(Reason::has_shim);
+    } else if (!view.from_us(ip)) {
+      frame->conclude(Reason::not_ours);
+    } else {
+      view.routes.ids().prefetch(destinations[kept] = ip.destination());
+      ours[kept++] = frame;
+    }
+  }
+  if (kept == 0) return view_.reset();
+
+  RouteTable::Id ids[kMaxBatch];
+  view.routes.ids().lookup(destinations, kept, ids);
+  for (size_t i = 0; i < kept; i++) __builtin_prefetch(&view.routes[ids[i]]);
+  for (size_t i = 0; i < kept; i++) {
+    view.keys.prefetch(view.routes[ids[i]].origin);
+    for (Asn as : view.routes[ids[i]].transit) view.keys.prefetch(as);
+  }
+  for (size_t i = 0; i < kept; i++) stamp_one(*ours[i], ips[i], view.routes[ids[i]]);
+  write_macs();
+  view_.reset();
+}
+
+void Stamper::stamp_one(Frame& frame, const IpPacket& ip, const Route& destination) {
   bool fragment = ip.is_fragment();
   if (fragment && state_.settings.demote_fragments) return frame.conclude(Reason::fragment_unstamped);
 
   Plan plan;
-  if (!plan.make(state_, destination, ip.v6)) return frame.conclude(Reason::no_verifier);
+  if (!plan.make(*view_, destination, ip.v6)) return frame.conclude(Reason::no_verifier);
   if (fragment) plan.use_tunnel();
-  if (!state_.vouches_for(source, ip)) plan.flags |= Shim::kDemoted;
+  if (!view_->vouches_for(ip)) plan.flags |= Shim::kDemoted;
   if (ip.length + overhead_for(plan, ip) > mtu_) return handle_oversize(frame, ip, plan);
 
   apply(plan, frame, ip);
   frame.conclude(plan.tunnelled() ? Reason::tunnel : Reason::shim, exit_for(plan));
 }
 
-void Stamper::handle_oversize(Frame& frame, const IpPacket& ip, const Plan& plan) {
+[[gnu::noinline]] void Stamper::handle_oversize(Frame& frame, const IpPacket& ip, const Plan& plan) {
   if ((ip.is_fragment() || ip.may_fragment()) && split_and_stamp(frame, ip, plan)) {
     return frame.conclude(Reason::split, Exit::replaced);
   }
@@ -124,28 +155,31 @@ void Stamper::apply(const Plan& plan, Frame& frame, const IpPacket& ip) {
   Shim shim = packet.shim();
   shim.slot_count() = plan.slot_count;
   shim.index() = 0;
-  store32(shim.bytes + Shim::kNonceOffset, state_.next_nonce());
-  if (shim.has(Shim::kSequence)) store32(shim.bytes + Shim::kSequenceOffset, state_.sequence_at(frame.time));
+  store32(shim.bytes + Shim::kNonceOffset, numbering_.next_nonce());
+  if (shim.has(Shim::kSequence))
+    store32(shim.bytes + Shim::kSequenceOffset, numbering_.sequence_at(frame.time, state_.settings.interval));
 
-  const Peer& last = *plan.destination;
-  prepare_destination_mac(packet, last.parity, queue_mac(last, destination_field(shim)));
+  const KeyTable& keys = view_->keys;
+  MacInput input(packet);
+  input.write_for_destination(keys.parity(plan.destination),
+                              queue_mac(plan.destination, destination_field(shim)));
   for (size_t i = 0; i < plan.slot_count; i++) {
     auto [peer, previous] = plan.slots[i];
-    prepare_transit_mac(packet, peer->parity, previous, queue_mac(*peer, slot_field(shim, i)));
+    input.write_for_transit(keys.parity(peer), previous, queue_mac(peer, slot_field(shim, i)));
   }
 }
 
-CmacJob& Stamper::queue_mac(const Peer& peer, MacField field) {
+CmacJob& Stamper::queue_mac(PeerId peer, MacField field) {
   if (pending_count_ == kMaxPending) write_macs();
-  pending_[pending_count_] = {field, peer.parity};
+  pending_[pending_count_] = {field, view_->keys.parity(peer)};
   CmacJob& job = jobs_[pending_count_++];
-  job.key = peer.stamp_key(state_.parity);
+  job.key = &view_->keys.key(peer, stamp_place(view_->tables.parity));
   __builtin_prefetch(job.key);
   return job;
 }
 
-void Stamper::write_macs() {
-  cmac_->run(jobs_, pending_count_);
+[[gnu::noinline]] void Stamper::write_macs() {
+  cmac_->run(job_list_, pending_count_);
   for (size_t i = 0; i < pending_count_; i++) pending_[i].field.write(jobs_[i].tag, pending_[i].parity);
   pending_count_ = 0;
 }

@@ -4,32 +4,36 @@
 
 namespace passgate::passport {
 
+void Numbering::start(const Settings& settings, size_t thread) {
+  stamper_ = uint32_t{settings.stamper} << Shim::kCounterBits;
+  counter_ = settings.first_nonce + thread;
+  // A power of two, so that the turns still hold when the counter wraps.
+  while (step_ < settings.threads) step_ *= 2;
+}
+
 State::State(Settings from)
-    : settings(std::move(from)), routes(own_routes()), counter_(settings.first_nonce) {
+    : settings(std::move(from)),
+      tables(settings.threads, settings.as),
+      peer_counts(settings.threads),
+      numbering(settings.threads) {
   std::sort(settings.customers.begin(), settings.customers.end());
-  if (settings.source_as != kNoAs) assumed_source_ = direct_route(settings.source_as);
+  for (size_t thread = 0; thread < settings.threads; thread++) numbering[thread].start(settings, thread);
+  tables.write([&](Tables& copy, const Tables*) {
+    copy.routes = own_routes();
+    copy.link_all();
+  });
 }
 
 RouteTable State::own_routes() const {
-  RouteTable table;
+  RouteTable table(settings.as);
   for (const Prefix& prefix : settings.prefixes) table.set(prefix, direct_route(settings.as));
   return table;
 }
 
-void State::source_routes(const Address* sources, size_t count, const Route** found) const {
-  if (assumed_source_) {
-    std::fill_n(found, count, &*assumed_source_);
-  } else {
-    routes.lookup(sources, count, found);
-  }
-}
-
-bool State::is_local(const Address& address) const {
-  return std::find(settings.local.begin(), settings.local.end(), address) != settings.local.end();
-}
-
-bool State::is_customer(Asn as) const {
-  return std::binary_search(settings.customers.begin(), settings.customers.end(), as);
+uint64_t State::count(PeerCounts::Kind kind, PeerId peer) const {
+  uint64_t sum = 0;
+  for (const PeerCounts& counts : peer_counts) sum += counts.get(kind, peer);
+  return sum;
 }
 
 }  // namespace passgate::passport

@@ -1,11 +1,11 @@
 // What all the ports of one router share: its settings, routes and keys.
 #pragma once
 
-#include <atomic>
-#include <optional>
 #include <vector>
 
-#include "core/passport/key_table.hh"
+#include "core/crypto/cmac.hh"
+#include "core/passport/peer_counts.hh"
+#include "core/passport/tables.hh"
 #include "core/passport/mode.hh"
 #include "core/passport/shim.hh"
 #include "core/replay/suppressor.hh"
@@ -28,56 +28,57 @@ struct Settings {
   uint64_t interval = replay::kDefaultInterval;
   Asn source_as = kNoAs;  // for captures: the origin of every source
   CmacKernel kernel = CmacKernel::fastest;
+  size_t threads = 1;
+};
+
+// A thread's nonces and sequence numbers. Threads take turns in the counter's values, so none waits for
+// another.
+class Numbering {
+ public:
+  void start(const Settings& settings, size_t thread);
+
+  uint32_t next_nonce() {
+    return stamper_ | std::exchange(counter_, counter_ + step_) % (1U << Shim::kCounterBits);
+  }
+
+  // The sequence number for a Unix time. It never decreases.
+  uint32_t sequence_at(uint64_t time, uint64_t interval) {
+    if (time > latest_) {
+      latest_ = time;
+      sequence_ = time / interval;
+    }
+    return sequence_;
+  }
+
+ private:
+  uint32_t stamper_ = 0;
+  uint32_t counter_ = 0;
+  uint32_t step_ = 1;
+  uint32_t sequence_ = 0;
+  uint64_t latest_ = 0;
 };
 
 class State {
  public:
   explicit State(Settings from);
 
+  // These two are fixed once packets flow.
   Settings settings;
-  RouteTable routes;
-  KeyTable keys;
-  unsigned parity = 0;  // of the value that we stamp with
+  replay::Suppressor* replay = nullptr;
 
   Enforcement enforcement;
-  replay::Suppressor* replay = nullptr;
+  LeftRight<Tables> tables;
+  PerThread<PeerCounts> peer_counts;
+  PerThread<Numbering> numbering;
 
   // A table that holds our own prefixes alone.
   RouteTable own_routes() const;
 
-  const Route& source_route(const Address& source) const {
-    return assumed_source_ ? *assumed_source_ : routes.lookup(source);
+  // Over all threads.
+  uint64_t count(PeerCounts::Kind kind, PeerId peer) const;
+  bool confirmed(const KeyTable& keys, PeerId peer) const {
+    return keys.confirmed(peer) || count(PeerCounts::verified, peer) > 0;
   }
-  void source_routes(const Address* sources, size_t count, const Route** found) const;
-
-  bool ours(const Route& route) const { return route.origin == settings.as; }
-  // Whether only our own hosts and customers can have sent this: no other port lets it in, or spares it.
-  bool vouches_for(const Route& source, const IpPacket& ip) const {
-    return source.sole_origin() == settings.as && !settings.links.contains(ip.source()) &&
-           (ip.dscp() != settings.demoted_dscp || enforcement.mode() == Mode::enforce);
-  }
-  bool is_local(const Address& address) const;
-  bool is_customer(Asn as) const;
-  bool claims_shim(const IpPacket& ip) const { return ip.protocol() == settings.protocol; }
-
-  uint32_t next_nonce() {
-    uint32_t count = counter_.fetch_add(1, std::memory_order_relaxed);
-    return uint32_t{settings.stamper} << Shim::kCounterBits | count % (1U << Shim::kCounterBits);
-  }
-
-  // The sequence number for a Unix time. It never decreases.
-  uint32_t sequence_at(uint64_t time) {
-    latest_stamp_ = std::max(latest_stamp_, time);
-    return latest_stamp_ / settings.interval;
-  }
-
- private:
-  uint64_t latest_stamp_ = 0;
-  std::optional<Route> assumed_source_;
-  std::atomic<uint32_t> counter_;
 };
-
-// The route of an address that belongs to `as`, and lies in no other AS on the way.
-inline Route direct_route(Asn as) { return {as, false, false, {}}; }
 
 }  // namespace passgate::passport

@@ -24,19 +24,19 @@ Reason remove_shim(const Stamped& packet, Frame& frame) {
 
 }  // namespace
 
-void class_and_strip(const State& state, Strip which, Frame& frame) {
+void class_and_strip(const View& view, Strip which, Frame& frame) {
   Stamped packet{};
   const IpPacket& ip = packet.outer;
   if (parse_frame(frame, packet.outer) != Reason::sound)
     return frame.conclude(Reason::untouched, Exit::aside);
-  if (!state.claims_shim(ip)) {
-    bool vouched = state.vouches_for(state.source_route(ip.source()), ip);
+  if (!view.claims_shim(ip)) {
+    bool vouched = view.from_us(ip) && view.vouches_for(ip);
     return frame.conclude(Reason::untouched, vouched ? Exit::onward : Exit::aside);
   }
   if (!parse_shim(packet)) return frame.conclude(Reason::untouched, Exit::aside);
 
   Exit exit = packet.shim().has(Shim::kDemoted) ? Exit::aside : Exit::onward;
-  bool wanted = which == Strip::all || (which == Strip::local && state.is_local(ip.destination()));
+  bool wanted = which == Strip::all || (which == Strip::local && view.is_local(ip.destination()));
   if (!wanted || !packet.shim().finished()) return frame.conclude(Reason::untouched, exit);
   frame.conclude(packet.tunnelled() ? decapsulate(packet, frame) : remove_shim(packet, frame), exit);
 }

@@ -2,7 +2,7 @@
 // carrier.
 #pragma once
 
-#include "core/passport/state.hh"
+#include "core/passport/view.hh"
 
 namespace passgate::passport {
 
@@ -10,6 +10,6 @@ namespace passgate::passport {
 enum class Strip : uint8_t { none, local, all };
 
 // Frames for the unverified queue go aside.
-void class_and_strip(const State& state, Strip which, Frame& frame);
+void class_and_strip(const View& view, Strip which, Frame& frame);
 
 }  // namespace passgate::passport

@@ -27,12 +27,12 @@ void set_property(Peer& peer, std::string_view word) {
   } else if (name == "endpoint") {
     Address address = Address::parse(value);
     if (!address.routable()) throw InputError("endpoint " + quoted(value) + " is not routable");
-    if (peer.endpoint(address.v6)) throw InputError("a peer has one endpoint per family");
-    peer.set_endpoint(address);
+    if (peer.endpoints[address.v6].routable()) throw InputError("a peer has one endpoint per family");
+    peer.endpoints[address.v6] = address;
   } else if (name == "stamp0" || name == "stamp1") {
-    peer.set_stamp_key(name[5] - '0', parse_key(name, value));
+    peer.keys[stamp_place(name[5] - '0')] = parse_key(name, value);
   } else if (name == "verify00" || name == "verify01" || name == "verify10" || name == "verify11") {
-    peer.set_verify_key(name[6] - '0', name[7] - '0', parse_key(name, value));
+    peer.keys[verify_place(name[6] - '0', name[7] - '0')] = parse_key(name, value);
   } else {
     throw InputError(quoted(name) + " is not a property of a peer");
   }

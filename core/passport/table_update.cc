@@ -4,6 +4,19 @@
 #include "core/script.hh"
 
 namespace passgate::passport {
+namespace {
+
+// A list of changes that is longer than this, and than the table, goes into a copy of the table instead.
+constexpr size_t kLongList = 10'000;
+
+template <typename Change>
+RouteTable::Id apply(const Change& change, RouteTable& routes) {
+  if (change.route) return routes.set(change.prefix, *change.route);
+  routes.withdraw(change.prefix);
+  return RouteTable::kNoRoute;
+}
+
+}  // namespace
 
 TableUpdate::TableUpdate(State& state) : state_(state) {
   for (const Prefix& prefix : state.settings.prefixes) pinned_.emplace(prefix.base, prefix.length);
@@ -45,8 +58,8 @@ void TableUpdate::stage_key_line(std::string_view command, const Words& argument
   } else if (command == "parity") {
     staged_.parity = parse_number(only_argument(command, arguments), 0, 1, "a parity");
   } else if (command == "clear") {
-    check_clear(arguments, !staged_.keys && staged_.key_changes.empty());
-    staged_.keys.emplace();
+    check_clear(arguments, !staged_.replace_keys && staged_.key_changes.empty());
+    staged_.replace_keys = true;
   } else {
     throw InputError(quoted(command) + " is not 'peer', 'forget', 'parity' or 'clear'");
   }
@@ -55,59 +68,73 @@ void TableUpdate::stage_key_line(std::string_view command, const Words& argument
 // Limits are checked here, counting every waiting change as an addition, so that a commit cannot fail.
 void TableUpdate::add(RouteChange change) {
   if (pinned_.count({change.prefix.base, change.prefix.length})) return;
-  size_t held = change.route ? (staged_.routes ? *staged_.routes : state_.routes).size() : 0;
-  check_room(held + staged_.route_changes.size(), RouteTable::kMaxPrefixes, "prefixes");
+  const RouteTable& table = staged_.routes ? *staged_.routes : state_.tables.live().routes;
+  check_room((change.route ? table.size() : 0) + staged_.route_changes.size(), RouteTable::kMaxPrefixes,
+             "prefixes");
+  if (staged_.route_changes.size() > std::max(kLongList, table.size())) {
+    staged_.routes = table;
+    for (const RouteChange& waiting : std::exchange(staged_.route_changes, {}))
+      apply(waiting, *staged_.routes);
+  }
   if (staged_.routes) {
-    apply(std::move(change), *staged_.routes);
+    apply(change, *staged_.routes);
   } else {
     staged_.route_changes.push_back(std::move(change));
   }
 }
 
 void TableUpdate::add(const KeyChange& change) {
-  const KeyTable& table = staged_.keys ? *staged_.keys : state_.keys;
-  size_t held = std::holds_alternative<Peer>(change) ? table.peers().size() : 0;
+  bool adds = std::holds_alternative<Peer>(change) && !staged_.replace_keys;
+  size_t held = adds ? state_.tables.live().keys.size() : 0;
   check_room(held + staged_.key_changes.size(), KeyTable::kMaxPeers, "peers");
-  if (staged_.keys) {
-    apply(change, *staged_.keys);
-  } else {
-    staged_.key_changes.push_back(change);
-  }
+  staged_.key_changes.push_back(change);
 }
 
-void TableUpdate::apply(RouteChange change, RouteTable& table) {
-  if (change.route) {
-    table.set(change.prefix, std::move(*change.route));
-  } else {
-    table.withdraw(change.prefix);
+void TableUpdate::apply_routes(Tables& tables, const Tables* done) {
+  if (staged_.routes && done) {
+    tables.routes = done->routes;
+  } else if (staged_.routes) {
+    tables.routes = std::move(*staged_.routes);
   }
+  for (const RouteChange& change : staged_.route_changes) tables.link(apply(change, tables.routes));
 }
 
-void TableUpdate::apply(const KeyChange& change, KeyTable& table) {
-  if (const Asn* as = std::get_if<Asn>(&change)) return table.forget(*as);
-  Peer peer = std::get<Peer>(change);
-  if (const Peer* former = table.find(peer.as)) {
-    peer.confirmed |= former->confirmed;
-    peer.counts = former->counts;
+std::vector<PeerId> TableUpdate::apply_keys(KeyTable& keys) const {
+  std::vector<PeerId> freed;
+  auto forget = [&](Asn as) {
+    if (PeerId id = keys.forget(as)) freed.push_back(id);
+  };
+  // A replacement sets its peers in place, so those that stay keep their ids, and with them their counts.
+  std::vector<bool> named(staged_.replace_keys ? KeyTable::kIdLimit : 0);
+  for (const KeyChange& change : staged_.key_changes) {
+    if (const Peer* peer = std::get_if<Peer>(&change)) {
+      keys.set(*peer);
+      if (staged_.replace_keys) named[keys.find(peer->as)] = true;
+    } else {
+      forget(std::get<Asn>(change));
+    }
   }
-  table.set(peer);
+  if (staged_.replace_keys) {
+    keys.for_each([&](PeerId id) {
+      if (!named[id]) forget(keys.as(id));
+    });
+  }
+  for (PeerId id : freed) keys.recycle(id);
+  return freed;
 }
 
 void TableUpdate::commit() {
-  if (staged_.routes) state_.routes = std::move(*staged_.routes);
-  for (RouteChange& change : staged_.route_changes) apply(std::move(change), state_.routes);
-
-  if (staged_.keys) {
-    for (const Peer& former : state_.keys.peers()) {
-      if (Peer* peer = staged_.keys->find(former.as)) {
-        peer->confirmed |= former.confirmed;
-        peer->counts = former.counts;
-      }
-    }
-    state_.keys = std::move(*staged_.keys);
+  std::vector<PeerId> freed;
+  state_.tables.write([&](Tables& tables, const Tables* done) {
+    size_t peers = tables.keys.size();
+    freed = apply_keys(tables.keys);
+    apply_routes(tables, done);
+    if (staged_.routes || !freed.empty() || tables.keys.size() != peers) tables.link_all();
+    tables.parity = staged_.parity.value_or(tables.parity);
+  });
+  for (PeerCounts& counts : state_.peer_counts) {
+    for (PeerId id : freed) counts.clear(id);
   }
-  for (const KeyChange& change : staged_.key_changes) apply(change, state_.keys);
-  state_.parity = staged_.parity.value_or(state_.parity);
   staged_ = {};
 }
 

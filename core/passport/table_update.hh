@@ -1,9 +1,10 @@
 // Changes to the routes and keys, staged piece by piece and then applied together.
 //
-// A replacement table is built as its lines arrive, so that committing it is a swap and no single call holds
-// up forwarding for long.
+// A replacement for the routes is built as its lines arrive, so that committing it is a swap and no single
+// call holds up its thread for long. Other threads are never held up. One thread at a time may use an object.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -33,12 +34,12 @@ class TableUpdate {
   };
   using KeyChange = std::variant<Peer, Asn>;  // an entry to set, or an AS to forget
 
-  // Changes go straight into a replacement table if there is one, and otherwise wait in a list.
+  // Routes go straight into a replacement table if there is one, and otherwise wait in a list.
   struct Staged {
     std::optional<RouteTable> routes;
-    std::vector<RouteChange> route_changes;
-    std::optional<KeyTable> keys;
-    std::vector<KeyChange> key_changes;
+    std::deque<RouteChange> route_changes;
+    bool replace_keys = false;
+    std::deque<KeyChange> key_changes;
     std::optional<unsigned> parity;
   };
 
@@ -49,8 +50,9 @@ class TableUpdate {
   void add(RouteChange change);
   void add(const KeyChange& change);
 
-  static void apply(RouteChange change, RouteTable& table);
-  static void apply(const KeyChange& change, KeyTable& table);
+  void apply_routes(Tables& tables, const Tables* done);
+  // Returns the ids that are no longer in use.
+  std::vector<PeerId> apply_keys(KeyTable& keys) const;
 
   State& state_;
   std::set<std::pair<Address, uint8_t>> pinned_;  // our configured prefixes

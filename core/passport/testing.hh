@@ -2,6 +2,7 @@
 // the sanitizers see any read past it.
 #pragma once
 
+#include <map>
 #include <ostream>
 #include <random>
 #include <set>
@@ -53,15 +54,26 @@ struct Router {
         update.stage_routes("route " + prefix + (path.empty() ? " local" : path));
       }
       if (other == as || other == 5) continue;
-      Peer peer(other);
-      peer.set_stamp_key(0, {static_cast<uint8_t>(as), static_cast<uint8_t>(other)});
-      peer.set_verify_key(0, 0, {static_cast<uint8_t>(other), static_cast<uint8_t>(as)});
-      for (bool v6 : {false, true}) peer.set_endpoint(host(other, v6));
-      state.keys.set(peer);
+      Peer& peer = peers.emplace(other, other).first->second;
+      for (bool v6 : {false, true}) peer.endpoints[v6] = host(other, v6);
+      set_key(other, stamp_place(0), {static_cast<uint8_t>(as), static_cast<uint8_t>(other)});
+      set_key(other, verify_place(0, 0), {static_cast<uint8_t>(other), static_cast<uint8_t>(as)});
     }
     update.commit();
   }
 
+  void set_key(Asn as, unsigned place, const Block& key) {
+    peers.at(as).keys[place] = key;
+    state.tables.write([&](Tables& tables, const Tables*) {
+      tables.keys.set(peers.at(as));
+      tables.link_all();
+    });
+  }
+  void set_parity(unsigned parity) {
+    state.tables.write([&](Tables& tables, const Tables*) { tables.parity = parity; });
+  }
+
+  std::map<Asn, Peer> peers;
   State state;
   Stamper stamper;
   Verifier verifier;

@@ -240,7 +240,7 @@ class World {
   // A new key displaces the one before the last. The verifier learns it before the stampers use it.
   void advertise_key() {
     uint8_t next = generation_ + 1;
-    gate_.state.keys.find(kSourceAs)->set_verify_key(next % 2, 0, {0xEE, next});
+    gate_.set_key(kSourceAs, passport::verify_place(next % 2, 0), {0xEE, next});
     at(now_ + kEventEvery / 2, [this, next] {
       generation_ = next;
       for (auto& sender : senders_) use_key(*sender);
@@ -248,9 +248,9 @@ class World {
   }
 
   void use_key(Sender& sender) const {
-    sender.state.parity = generation_ % 2;
+    sender.set_parity(generation_ % 2);
     for (Asn as : {kTransitAs, kDestinationAs}) {
-      sender.state.keys.find(as)->set_stamp_key(generation_ % 2, {0xEE, generation_});
+      sender.set_key(as, passport::stamp_place(generation_ % 2), {0xEE, generation_});
     }
   }
 

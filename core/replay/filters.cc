@@ -35,10 +35,10 @@ size_t Filters::locate(const Block& digest) const {
   return place;
 }
 
-Bits Filters::mask(const Block& digest, unsigned variant) const {
+void Filters::make_mask(const Block& digest, unsigned variant, Bits& mask) const {
   uint64_t step = load_raw<uint64_t>(digest.data());
   uint64_t state = load_raw<uint64_t>(digest.data() + 8) + variant * 0x9E3779B97F4A7C15;
-  Bits mask{};
+  mask.words = Bits::Vector{};
   for (unsigned left = settings_.hashes; left > 0;) {
     state = mix(state) + step;
     uint64_t positions = state;
@@ -46,7 +46,6 @@ Bits Filters::mask(const Block& digest, unsigned variant) const {
       mask.words[positions % kBitsPerBlock / 64] |= uint64_t{1} << positions % 64;
     }
   }
-  return mask;
 }
 
 bool Filters::contains(size_t place, const Bits& mask) const {

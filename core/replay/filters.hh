@@ -4,9 +4,8 @@
 // one run of cache lines serve a whole query. A block is emptied when it is first written in a new turn.
 #pragma once
 
-#include <vector>
-
 #include "core/crypto/block.hh"
+#include "core/huge_pages.hh"
 #include "core/replay/settings.hh"
 
 namespace passgate::replay {
@@ -30,7 +29,7 @@ class Filters {
   // Where a digest belongs. This starts loading the blocks.
   size_t locate(const Block& digest) const;
   // Each `variant` of a digest gives independent bits.
-  Bits mask(const Block& digest, unsigned variant) const;
+  void make_mask(const Block& digest, unsigned variant, Bits& mask) const;
 
   // Rotates as `now` requires. It counts from zero, and never decreases.
   void advance(uint64_t now) {
@@ -54,8 +53,8 @@ class Filters {
 
   Settings settings_;
   uint64_t planned_;  // insertions in a turn
-  std::vector<Bits> blocks_;
-  std::vector<Tag> tags_;  // of each block
+  HugeVector<Bits> blocks_;
+  HugeVector<Tag> tags_;  // of each block
 
   uint64_t turn_ = 0;
   uint64_t turn_ends_;

@@ -59,8 +59,8 @@ TEST_P(HonestTraffic, ANewKeyForgivesAClockThatWasSetBack) {
   Sender restarted;
   Bytes packet = passport::traffic(random, 1, 100)[0];
   EXPECT_EQ(gate.offer(restarted.stamp(packet, kNow - 3600 * kSecond), 0), Reason::replay_stale);
-  restarted.state.keys.find(GetParam())->set_stamp_key(0, {0xEE});
-  gate.state.keys.find(kSourceAs)->set_verify_key(0, 0, {0xEE});
+  restarted.set_key(GetParam(), passport::stamp_place(0), {0xEE});
+  gate.set_key(kSourceAs, passport::verify_place(0, 0), {0xEE});
   EXPECT_TRUE(gate.verifies(restarted.stamp(packet, kNow - 3600 * kSecond), 0));
 }
 
@@ -92,11 +92,11 @@ TEST_P(HonestTraffic, UnverifiedPacketsTouchNoState) {
   EXPECT_FALSE(gate.verifies(demoted(far_ahead), 0));
   EXPECT_FALSE(gate.verifies(passport::traffic(random, 1, 100)[0], 0));
 
-  EXPECT_EQ(gate.suppressor->windows().size(), 0U);
-  EXPECT_EQ(gate.suppressor->filters().fill(), 0);
+  EXPECT_EQ(gate.suppressor->gauges().sources, 0U);
+  EXPECT_EQ(gate.suppressor->gauges().fill, 0);
   EXPECT_TRUE(gate.verifies(packet, 0));
-  EXPECT_EQ(gate.suppressor->windows().size(), 1U);
-  EXPECT_GT(gate.suppressor->filters().fill(), 0);
+  EXPECT_EQ(gate.suppressor->gauges().sources, 1U);
+  EXPECT_GT(gate.suppressor->gauges().fill, 0);
 }
 
 TEST_P(HonestTraffic, APacketWithoutANumberKeepsItsVerdict) {
@@ -105,7 +105,7 @@ TEST_P(HonestTraffic, APacketWithoutANumberKeepsItsVerdict) {
   passport::stamp(plain, packets);
   EXPECT_TRUE(gate.verifies(packets[0], 0));
   EXPECT_TRUE(gate.verifies(packets[0], 0));
-  EXPECT_EQ(gate.suppressor->windows().size(), 0U);
+  EXPECT_EQ(gate.suppressor->gauges().sources, 0U);
 }
 
 TEST_P(HonestTraffic, AFullTableDemotesNewcomersAndForgetsNobody) {

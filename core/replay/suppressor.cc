@@ -12,23 +12,27 @@ constexpr unsigned kDemotedCopy = 1;
 
 }  // namespace
 
-void Suppressor::check(const Packet* packets, size_t count, Outcome* outcomes) {
-  checked_ += count;
+void Suppressor::check(const Packet* packets, size_t count, Outcome* outcomes, size_t thread) {
   Block digests[kMaxBatch];
   for (size_t i = 0; i < count; i++) {
-    windows_.prefetch(packets[i].source);
     store32(&digests[i][0], packets[i].source.as);
     store32(&digests[i][4], packets[i].sequence);
     store32(&digests[i][8], packets[i].nonce);
     store32(&digests[i][12], packets[i].previous_as);
   }
-  digest_.apply(digests, count);
+  digests_[thread].apply(digests, count);
 
+  // Making the masks fills the wait for the memory.
   size_t places[kMaxBatch];
-  for (size_t i = 0; i < count; i++) places[i] = filters_.locate(digests[i]);
   Bits masks[kMaxBatch];
-  for (size_t i = 0; i < count; i++) masks[i] = filters_.mask(digests[i], kOriginal);
+  for (size_t i = 0; i < count; i++) {
+    windows_.prefetch(packets[i].source);
+    places[i] = filters_.locate(digests[i]);
+    filters_.make_mask(digests[i], kOriginal, masks[i]);
+  }
 
+  std::lock_guard turn(lock_);
+  checked_ += count;
   for (size_t i = 0; i < count; i++) {
     uint64_t now = elapsed(packets[i].time);
     filters_.advance(now);
@@ -39,12 +43,18 @@ void Suppressor::check(const Packet* packets, size_t count, Outcome* outcomes) {
     }
     bool seen = filters_.contains(places[i], masks[i]);
     if (packets[i].demoted) {
-      masks[i] = filters_.mask(digests[i], kDemotedCopy);
+      filters_.make_mask(digests[i], kDemotedCopy, masks[i]);
       seen |= filters_.contains(places[i], masks[i]);
     }
     if (!seen) filters_.insert(places[i], masks[i]);
     outcomes[i] = seen ? Outcome::duplicate : Outcome::fresh;
   }
+}
+
+Suppressor::Gauges Suppressor::gauges(uint64_t time) {
+  std::lock_guard turn(lock_);
+  if (start_) filters_.advance(elapsed(time));
+  return {checked_, windows_.size(), filters_.fill(), filters_.load(), filters_.overloads()};
 }
 
 uint64_t Suppressor::elapsed(uint64_t time) {

@@ -2,12 +2,14 @@
 // packets, and Bloom filters remember the recent ones. docs/replay.md has the rules.
 #pragma once
 
+#include <mutex>
 #include <optional>
 
 #include "core/crypto/ciphers.hh"
 #include "core/frame.hh"
 #include "core/replay/filters.hh"
 #include "core/replay/windows.hh"
+#include "core/threads.hh"
 
 namespace passgate::replay {
 
@@ -23,28 +25,37 @@ struct Packet {
 
 enum class Outcome : uint8_t { fresh, stale, duplicate, table_full };
 
+// All threads share one, so that every copy of a packet meets the same filter. They take turns, a batch at a
+// time, for the part that reads and writes it.
 class Suppressor {
  public:
   // The secret keys the digests, so that nobody can aim packets at chosen bits.
-  Suppressor(const Settings& settings, const Block& secret, Window* slots, size_t slot_count)
-      : digest_(secret), filters_(settings), windows_(settings, slots, slot_count) {}
+  Suppressor(const Settings& settings, const Block& secret, Window* slots, size_t slot_count,
+             size_t threads = 1)
+      : digests_(threads, secret),
+        lock_(threads),
+        filters_(settings),
+        windows_(settings, slots, slot_count) {}
 
   // Takes at most kMaxBatch packets, in their order of arrival.
-  void check(const Packet* packets, size_t count, Outcome* outcomes);
+  void check(const Packet* packets, size_t count, Outcome* outcomes, size_t thread = 0);
 
-  // Rotates the filters as a packet at this time would, so that their gauges fall when the traffic stops.
-  void pass_time(uint64_t time) {
-    if (start_) filters_.advance(elapsed(time));
-  }
-
-  const Filters& filters() const { return filters_; }
-  const Windows& windows() const { return windows_; }
-  uint64_t checked() const { return checked_; }
+  struct Gauges {
+    uint64_t checked;
+    size_t sources;
+    double fill;
+    double load;
+    uint64_t overloads;
+  };
+  // Rotates the filters first, as a packet at this time would, so that the gauges fall when the traffic
+  // stops.
+  Gauges gauges(uint64_t time = 0);
 
  private:
   uint64_t elapsed(uint64_t time);
 
-  Aes128 digest_;
+  PerThread<Aes128> digests_;
+  SpinLock lock_;  // for all below, but for what is fixed at the start
   Filters filters_;
   Windows windows_;
   std::optional<uint64_t> start_;  // the time of the first packet

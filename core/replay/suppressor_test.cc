@@ -10,18 +10,19 @@ namespace {
 struct Fixture {
   explicit Fixture(const Settings& settings, size_t sources = 4)
       : windows(sources * Windows::kSlotsPerSource),
-        suppressor(settings, {}, windows.data(), windows.size()) {}
+        suppressor(std::in_place, settings, Block{}, windows.data(), windows.size()) {}
 
   // From a source with a true clock, unless a number is given.
   Outcome check(uint32_t nonce, uint64_t time, uint32_t as = 1, std::optional<uint32_t> sequence = {}) {
     Packet packet{{as, 0, 0}, sequence.value_or(time / kDefaultInterval), nonce, 0, false, time};
     Outcome outcome{};
-    suppressor.check(&packet, 1, &outcome);
+    suppressor->check(&packet, 1, &outcome);
     return outcome;
   }
 
   std::vector<Window> windows;
-  Suppressor suppressor;
+
+  std::optional<Suppressor> suppressor;
 };
 
 Settings with_rotation(uint64_t rotation, uint32_t filters = 2) {
@@ -74,7 +75,7 @@ TEST(Suppressor, RemembersAndForgetsWhileTheTagsWrap) {
     if (turn == 0) fixture.check(nonce++, 0);
     for (int i = 0; i < 20; i++) ASSERT_EQ(fixture.check(++nonce, end), Outcome::fresh);
     ASSERT_EQ(fixture.check(nonce, end + 1, 1, end / kDefaultInterval), Outcome::duplicate);
-    ASSERT_LT(fixture.suppressor.filters().fill(), 0.01);  // 20 packets set under 0.7%
+    ASSERT_LT(fixture.suppressor->gauges().fill, 0.01);  // 20 packets set under 0.7%
   }
 }
 
@@ -93,8 +94,8 @@ TEST(Suppressor, EverySourceKeepsItsWindowAcrossARestart) {
   for (uint32_t as = 1; as <= kSources; as++) ASSERT_EQ(fixture.check(0, 0, as, as * 1000), Outcome::fresh);
   EXPECT_EQ(fixture.check(0, 0, kSources + 1), Outcome::table_full);
 
-  fixture.suppressor = Suppressor(settings, {1}, fixture.windows.data(), fixture.windows.size());
-  EXPECT_EQ(fixture.suppressor.windows().size(), kSources);
+  fixture.suppressor.emplace(settings, Block{1}, fixture.windows.data(), fixture.windows.size());
+  EXPECT_EQ(fixture.suppressor->gauges().sources, kSources);
   for (uint32_t as = 1; as <= kSources; as++) {
     ASSERT_EQ(fixture.check(0, 0, as, as * 1000), Outcome::stale);
     ASSERT_EQ(fixture.check(0, 0, as, as * 1000 + 1), Outcome::fresh);
@@ -105,21 +106,21 @@ TEST(Suppressor, TheGaugesFollowTheLoad) {
   Settings settings = with_rotation(200 * kMillisecond);
   settings.rate = 500;  // 100 packets in a turn
   Fixture fixture(settings);
-  const Filters& filters = fixture.suppressor.filters();
+  Suppressor& suppressor = *fixture.suppressor;
   for (uint32_t nonce = 0; nonce < 100; nonce++) fixture.check(nonce, 0);
   fixture.check(0, 0);  // a replay is no load
-  EXPECT_EQ(filters.load(), 1);
-  EXPECT_EQ(filters.overloads(), 0U);
-  EXPECT_NEAR(filters.fill(), 100.0 * 11 / (64 * 512), 0.002);
+  EXPECT_EQ(suppressor.gauges().load, 1);
+  EXPECT_EQ(suppressor.gauges().overloads, 0U);
+  EXPECT_NEAR(suppressor.gauges().fill, 100.0 * 11 / (64 * 512), 0.002);
 
   for (uint32_t nonce = 100; nonce < 300; nonce++) fixture.check(nonce, 0);
-  EXPECT_EQ(filters.overloads(), 1U);
+  EXPECT_EQ(suppressor.gauges().overloads, 1U);
   fixture.check(0, settings.rotation);
-  EXPECT_EQ(filters.load(), 3);
+  EXPECT_EQ(suppressor.gauges().load, 3);
   fixture.check(0, 2 * settings.rotation);
-  EXPECT_EQ(filters.load(), 0.01);
-  EXPECT_LT(filters.fill(), 0.001);
-  EXPECT_EQ(filters.overloads(), 1U);
+  EXPECT_EQ(suppressor.gauges().load, 0.01);
+  EXPECT_LT(suppressor.gauges().fill, 0.001);
+  EXPECT_EQ(suppressor.gauges().overloads, 1U);
 }
 
 }  // namespace

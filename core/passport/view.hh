@@ -1,0 +1,53 @@
+// One thread's view of a router, for one batch: the tables and the mode do not change under it.
+#pragma once
+
+#include <algorithm>
+
+#include "core/passport/state.hh"
+
+namespace passgate::passport {
+
+class View {
+  Readers::Visit visit_;  // first, because it must begin before the tables are chosen
+
+ public:
+  explicit View(State& state, size_t thread = 0)
+      : visit_(state.tables.readers(), thread),
+        settings(state.settings),
+        tables(state.tables.live()),
+        routes(tables.routes),
+        keys(tables.keys),
+        mode(state.enforcement.mode()) {}
+
+  const Settings& settings;
+  const Tables& tables;
+  const RouteTable& routes;
+  const KeyTable& keys;
+  const Mode mode;
+
+  // For captures, one AS stands in for the origin of every source.
+  bool assumes_source() const { return settings.source_as != kNoAs; }
+  Origin assumed_source() const { return {direct_route(settings.source_as), keys, settings.as}; }
+
+  bool from_us(const IpPacket& ip) const {
+    return assumes_source() ? settings.source_as == settings.as : routes.ours(ip.source());
+  }
+  // For a packet from us: whether only our own hosts and customers can have sent it. No other port lets its
+  // source in, or has spared it.
+  bool vouches_for(const IpPacket& ip) const {
+    return (assumes_source() || !routes.lookup(ip.source()).shared) &&
+           !settings.links.contains(ip.source()) &&
+           (mode == Mode::enforce || ip.dscp() != settings.demoted_dscp);
+  }
+
+  bool ours(const Route& route) const { return route.origin == settings.as; }
+  bool is_local(const Address& address) const {
+    return std::count(settings.local.begin(), settings.local.end(), address) > 0;
+  }
+  bool is_customer(Asn as) const {
+    return std::binary_search(settings.customers.begin(), settings.customers.end(), as);
+  }
+  bool claims_shim(const IpPacket& ip) const { return ip.protocol() == settings.protocol; }
+};
+
+}  // namespace passgate::passport
