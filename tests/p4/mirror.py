@@ -1,11 +1,13 @@
 """Sets the pipeline up as a vector's Click element, and holds its results against the model's."""
 
+from collections import Counter
 from dataclasses import replace
 from ipaddress import ip_address, ip_interface, ip_network
 
 from passgate.dataplane.p4 import entries, fpac
 from passgate.dataplane.p4.client import Trial
-from passgate.dataplane.p4.program import SIZES
+from passgate.dataplane.p4.meter import SwitchMeter
+from passgate.dataplane.p4.program import P4INFO, SIZES
 from passgate.dataplane.p4.settings import Port, Replay, Router
 from passgate.wire.keys import Key
 from passgate.wire.model.frame import parse_frame
@@ -13,6 +15,7 @@ from passgate.wire.model.stamped import Stamped
 from passgate.wire.reservation import Reservation, longest_burst
 from passgate.wire.shim import FULL_PAYLOAD
 from vectors.reservations import Table
+from vectors.runner import peer_counts
 from vectors.vector import Setup, timestamps
 
 PORT = 3
@@ -91,6 +94,7 @@ def entries_of(setup, **port_changes):
         *entries.router_entries(Router(given.asn, links, local, *settings), ports),
         *(each for route in given.routes() for each in entries.route_entries(route, given.asn)),
         *(each for peer in given.peers() for each in entries.peer_entries(peer)),
+        entries.mode_entry(given.asn, given.mode),
         *([entries.replay_entry(replay_of(given))] if given.replay else []),
     ]
 
@@ -108,13 +112,14 @@ def assert_mirrors(switch, setup, frames, times=None, labels=None):
     """Returns the reasons. A frame that is left out must be dropped, and must be what its reason says."""
     switch.put(entries_of(setup))
     times, model = timestamps(frames, times), setup.state()
-    results, seen = play(switch, frames, times), []
+    results, seen, tally = play(switch, frames, times), [], Counter()
     for n, (frame, time, result) in enumerate(zip(frames, times, results, strict=True)):
         context = f"{labels[n] if labels else n}\ninput {frame.hex()}\nbmv2  {result.frame.hex()}"
         if result.reason in LEFT_OUT:
             assert LEFT_OUT[result.reason](frame, setup), f"wrongly {result.reason}: {context}"
             assert (result.output, result.frame) == (2, frame), context
             seen.append(result.reason)
+            tally["dropped", result.reason] += 1
             continue
         (outcome,) = setup.outcomes([frame], [time], model)
         ((output, expected),) = outcome.emitted
@@ -125,7 +130,15 @@ def assert_mirrors(switch, setup, frames, times=None, labels=None):
         if _STEPS[setup.element] != "entry_reason":
             assert result.output == output, context
         seen.append(reason)
+        tally[outcome.verdict, reason] += 1
+    if setup.element == "PassportVerify":
+        assert meter_of(switch).step(PORT).tally == tally
+        assert meter_of(switch).peer_counts() == peer_counts(model)
     return seen
+
+
+def meter_of(switch):
+    return SwitchMeter(switch.socket, P4INFO)
 
 
 def _packets(frame, setup):

@@ -1,13 +1,18 @@
 """What the pipeline remembers, what the controller can learn of it, and what a restart does to it."""
 
+import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from p4.mirror import PORT, entries_of, reasons, record, replay_of
+from p4.mirror import PORT, entries_of, meter_of, play, reasons, record, replay_of
+from passgate.dataplane.counters import PeerCounts
 from passgate.dataplane.interface import DataPlaneError
 from passgate.dataplane.p4 import entries, fpac
 from passgate.dataplane.p4.settings import Port, Router
+from passgate.dataplane.p4.switch import private_switch
+from passgate.dataplane.p4.tools import compiled
 from passgate.dataplane.reservations import Usage
 from support.engines import engine_or_skip
 from vectors import runner
@@ -49,6 +54,46 @@ def test_a_good_mac_confirms_its_source_until_it_is_forgotten(switch):
 
     switch.put(entries.peer_entries(replace(peer, confirmed=True), generation=1))
     assert reasons(switch, [plain]) == ["unstamped"]
+
+
+def test_the_mode_changes_between_two_packets(switch):
+    switch.put(entries_of(setups.IN_TRANSIT))
+    for mode, output, frame in (("monitor", 1, udp(4)), ("demote", 1, udp(4, tos=4)), ("enforce", 2, udp(4))):
+        switch.put([entries.mode_entry(w.TRANSIT, mode)])
+        assert [(it.output, it.frame) for it in play(switch, [udp(4)])] == [(output, frame)]
+        assert meter_of(switch).mode_state() == (mode, "none")
+    step = meter_of(switch).step(PORT)
+    assert (step.verdicts, step.spared) == ({"demoted": 2, "dropped": 1}, {"unstamped": 2})
+
+
+def test_a_switch_with_another_pipeline_has_no_mode(pipeline):
+    with private_switch(compiled(Path(__file__).parents[2] / "bench/nothing.p4")) as other:
+        assert meter_of(other).mode_state() == ("enforce", "none")
+
+
+def test_a_lease_runs_from_the_first_packet_that_meets_it(switch):
+    def outputs(*seconds):
+        return [it.output for it in play(switch, [udp(4)] * len(seconds), [s * 10**9 for s in seconds])]
+
+    switch.put([*entries_of(setups.IN_TRANSIT), entries.lease_entry(w.TRANSIT, 1, 600 * 10**9)])
+    assert outputs(1000, 1599, 1600, 9000) == [2, 2, 1, 1]
+    assert meter_of(switch).mode_state() == ("enforce", "lapsed")
+    switch.put([entries.lease_entry(w.TRANSIT, time.time_ns(), 600 * 10**9)])
+    assert outputs(9001, 9600, 9601) == [2, 2, 1]
+    assert meter_of(switch).mode_state() == ("enforce", "held")
+    switch.replace([], ["lease"])
+    assert outputs(9602) == [2]
+
+
+def test_an_ases_counts_last_until_it_is_forgotten(switch):
+    switch.put(entries_of(setups.IN_TRANSIT))
+    peer = source_peer(setups.IN_TRANSIT.router)
+    play(switch, [stamped(udp(4)), udp(4), udp(4)])
+    switch.put(entries.peer_entries(peer))
+    assert meter_of(switch).peer_counts() == {w.SOURCE: PeerCounts(verified=1, unstamped=2)}
+    switch.remove(entries.forgotten_entries(w.SOURCE))
+    switch.put(entries.peer_entries(peer, generation=1))
+    assert meter_of(switch).peer_counts() == {}
 
 
 def test_a_retired_key_verifies_nothing(switch):

@@ -1,12 +1,15 @@
 """Plays frames through real elements on an engine, and holds the result against the model's."""
 
+from collections import Counter
 from itertools import zip_longest
 
+from passgate.dataplane.counters import PeerCounts
 from passgate.dataplane.engines import quote
 from passgate.dataplane.pcap.links import ETHERNET
 from passgate.dataplane.pcap.reader import Reader, Record
 from passgate.dataplane.pcap.writer import write_pcap
 from passgate.dataplane.tables import key_lines, route_lines
+from passgate.wire.model import State
 from vectors.reservations import Table
 from vectors.vector import OUTPUTS, timestamps
 
@@ -19,17 +22,54 @@ def play(engine, setup, frames, directory, times=None):
 
 def play_chain(engine, setups, frames, directory, times=None):
     """Joins the elements by their outputs 0. Returns each one's reasons, and the last one's outputs."""
+    return _run(engine, setups, frames, directory, times, ["element0.count"])[:2]
+
+
+def assert_plays_as_the_model(engine, setup, frames, directory, labels, expected, times=None):
+    """`expected` is the model's outcomes and its state after them. The counters must agree too."""
+    outcomes, state = expected
+    counts = _model_counts(outcomes, state)
+    (reasons,), outputs, values = _run(engine, [setup], frames, directory, times, list(counts))
+    assert_agreement(labels, frames, outcomes, reasons, outputs)
+    assert {handler: sorted(text.splitlines()) for handler, text in values.items()} == counts
+
+
+def peer_counts(state):
+    """The model's, for each AS with a count."""
+    rows = {asn: PeerCounts(**peer.counts) for asn, peer in state.peers.items()}
+    return {asn: counts for asn, counts in rows.items() if any(counts)}
+
+
+def _model_counts(outcomes, state):
+    """Each handler's lines."""
+    tallies = {
+        "verdicts": Counter(it.verdict for it in outcomes),
+        "spared": Counter(it.reason for it in outcomes if it.spared),
+        "tally": Counter(f"{it.verdict} {it.reason}" for it in outcomes),
+    }
+    counts = {
+        f"element0.{handler}": sorted(f"{name} {count}" for name, count in tally.items())
+        for handler, tally in tallies.items()
+    }
+    counts["element0.made"] = [str(sum(max(len(it.emitted) - 1, 0) for it in outcomes))]
+    if isinstance(state, State):
+        rows = peer_counts(state).items()
+        counts["state.peer_counts"] = sorted(" ".join(map(str, (asn, *row))) for asn, row in rows)
+    return counts
+
+
+def _run(engine, setups, frames, directory, times, handlers):
     records = (Record(t, ETHERNET, f) for t, f in zip(timestamps(frames, times), frames, strict=True))
     with (directory / "in.pcap").open("wb") as stream:
         write_pcap(stream, ETHERNET, records)
     config = directory / "vectors.click"
     config.write_text(_config(setups, directory))
-    engine.run(config, {}, ["element0.count"])
+    values = engine.run(config, {}, handlers)
     outputs = []
     for output in range(OUTPUTS[setups[-1].element]):
         with (directory / f"{output}.pcap").open("rb") as stream:
             outputs.append([record.data for record in Reader(stream, stream.name)])
-    return [(directory / f"trace{n}").read_text().split() for n in range(len(setups))], outputs
+    return [(directory / f"trace{n}").read_text().split() for n in range(len(setups))], outputs, values
 
 
 def assert_agreement(labels, frames, outcomes, reasons, outputs):

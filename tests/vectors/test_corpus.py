@@ -8,7 +8,8 @@ from scapy.layers.l2 import Ether
 from scapy.packet import Raw
 
 from passgate.wire.model import VERDICTS
-from vectors.corpus import BY_SETUP, CORPUS
+from passgate.wire.verdicts import SPARED_REASONS
+from vectors.corpus import BY_SETUP, CORPUS, sparing
 
 DOCS = Path(__file__).parents[2] / "docs"
 RULES = "".join((DOCS / page).read_text() for page in ("passport.md", "replay.md", "fpac.md"))
@@ -55,3 +56,14 @@ def test_the_model_has_the_documented_reasons_and_verdicts():
 def test_every_documented_reason_has_a_vector(family, impossible):
     covered = {vector.reason for vector in CORPUS if vector.description.startswith(family)}
     assert (documented_verdicts().keys() | VERDICTS.keys()) - covered == impossible
+
+
+def test_the_model_spares_the_documented_reasons():
+    listed = re.search(r"these reasons:(.*?)\.", RULES.partition("## Modes")[2], re.DOTALL)[1]
+    assert set(re.findall(r"`(\w+)`", listed)) == SPARED_REASONS
+
+
+@pytest.mark.parametrize("family", ["IPv4", "IPv6"])
+@pytest.mark.parametrize("mode", sparing.MODES)
+def test_every_spared_reason_has_a_vector(family, mode):
+    assert {it.reason for it in CORPUS if it.description.startswith(f"{family}: {mode}:")} >= SPARED_REASONS

@@ -5,10 +5,22 @@ from random import Random
 
 import pytest
 
+from passgate.wire.verdicts import SPARED_REASONS
 from support.engines import ENGINES, engine_or_skip
-from vectors.corpus import BY_SETUP, CORPUS, admitting, coding, edges, replaying, setups, stamping, verifying
+from vectors.corpus import (
+    BY_SETUP,
+    CORPUS,
+    admitting,
+    coding,
+    edges,
+    replaying,
+    setups,
+    sparing,
+    stamping,
+    verifying,
+)
 from vectors.mutation import SEED, journeys, mutated
-from vectors.runner import assert_agreement, play
+from vectors.runner import assert_agreement, assert_plays_as_the_model
 
 FRAMES = 2000
 
@@ -37,6 +49,12 @@ RANDOM = {
     coding.UNCODE: None,
     admitting.ADMIT: None,
 }
+RANDOM |= {
+    in_mode: RANDOM.get(setup, 2)
+    for mode in sparing.MODES
+    for setup, in_mode in sparing.IN_MODE[mode].items()
+    if setup not in (setups.CLASSIFY, verifying.NO_KEY, verifying.FROM_SOURCE, verifying.PAPER_FRAGMENTS)
+}
 
 
 @cache
@@ -48,12 +66,21 @@ def stages():
 def random_frames(setup):
     """The journey's frames as they are, then mutations of them and of the element's vectors."""
     rng = Random(f"{SEED} {setup}")
-    intact = [] if RANDOM[setup] is None else stages()[RANDOM[setup]]
+    # The other modes share all but their last step with `enforce`, so fewer frames do.
+    share = 1 if getattr(setup.router, "mode", "enforce") == "enforce" else 4
+    intact = [] if RANDOM[setup] is None else stages()[RANDOM[setup]][::share]
     vectors = [v.frame for v in CORPUS if v.setup.element == setup.element and len(v.frame) < 2000]
     own = [v.frame for v in BY_SETUP[setup] if len(v.frame) < 2000]
     pools = [pool for pool in (intact, vectors, own) if pool]
-    frames = intact + [mutated(rng, rng.choice(rng.choice(pools))) for _ in range(FRAMES - len(intact))]
-    return frames, setup.outcomes(frames)
+    count = FRAMES // share - len(intact)
+    frames = intact + [mutated(rng, rng.choice(rng.choice(pools))) for _ in range(count)]
+    return frames, modelled(setup, frames)
+
+
+def modelled(setup, frames, times=None):
+    """The model's outcomes, and its state after them."""
+    state = setup.state()
+    return setup.outcomes(frames, times, state), state
 
 
 @pytest.mark.parametrize("name", ENGINES)
@@ -61,23 +88,28 @@ def random_frames(setup):
 def test_corpus(name, setup, tmp_path):
     vectors = BY_SETUP[setup]
     frames, times = [vector.frame for vector in vectors], [vector.time for vector in vectors]
-    reasons, outputs = play(engine_or_skip(name), setup, frames, tmp_path, times)
-    labels = [vector.description for vector in vectors]
-    assert_agreement(labels, frames, setup.outcomes(frames, times), reasons, outputs)
+    engine, labels = engine_or_skip(name), [vector.description for vector in vectors]
+    assert_plays_as_the_model(engine, setup, frames, tmp_path, labels, modelled(setup, frames, times), times)
 
 
 @pytest.mark.parametrize("name", ENGINES)
 @pytest.mark.parametrize("setup", RANDOM, ids=str)
 def test_random_frames(name, setup, tmp_path):
     engine = engine_or_skip(name)
-    frames, outcomes = random_frames(setup)
-    reasons, outputs = play(engine, setup, frames, tmp_path)
-    assert_agreement([f"frame {n}, seed {SEED}" for n in range(FRAMES)], frames, outcomes, reasons, outputs)
+    frames, expected = random_frames(setup)
+    labels = [f"frame {n}, seed {SEED}" for n in range(len(frames))]
+    assert_plays_as_the_model(engine, setup, frames, tmp_path, labels, expected)
 
 
 def test_random_frames_reach_the_late_checks():
-    reached = {outcome.reason for setup in RANDOM for outcome in random_frames(setup)[1]}
+    reached = {outcome.reason for setup in RANDOM for outcome in random_frames(setup)[1][0]}
     assert {vector.reason for vector in CORPUS} - reached <= {"fragment_unstamped", "unconfirmed"}
+
+
+@pytest.mark.parametrize("mode", sparing.MODES)
+def test_random_frames_are_spared_for_every_reason(mode):
+    played = (random_frames(setup)[1][0] for setup in sparing.IN_MODE[mode].values() if setup in RANDOM)
+    assert {it.reason for outcomes in played for it in outcomes if it.spared} == SPARED_REASONS
 
 
 @pytest.mark.parametrize("fault", ["reason", "bytes", "output", "extra frame", "extra reason"])

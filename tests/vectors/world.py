@@ -177,6 +177,7 @@ class Router:
     interval: int = 10 * MS
     replay: Replay | None = None
     generation: int = 0  # of every AS's keys
+    mode: str = "enforce"
 
     @property
     def local(self):
@@ -230,6 +231,7 @@ class Router:
             sequence=self.sequence,
             interval=self.interval,
             replay=self.replay and self.replay.model(self.interval),
+            mode=self.mode,
         )
 
     def arguments(self):
@@ -242,6 +244,7 @@ class Router:
             "NONCE": self.nonce,
             "PROTOCOL": self.protocol,
             "DSCP": self.dscp,
+            "MODE": self.mode,
             "FRAGMENTS": self.fragments,
             "FULL_PAYLOAD": self.full_payload,
             "SOURCE_AS": self.source_as,

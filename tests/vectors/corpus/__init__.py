@@ -9,6 +9,7 @@ from vectors.corpus import (
     repairing,
     replaying,
     soundness,
+    sparing,
     stamping,
     stripping,
     tampering,
@@ -25,6 +26,7 @@ _MODULES = (
     stripping,
     repairing,
     replaying,
+    sparing,
     coding,
     admitting,
 )
