@@ -11,7 +11,7 @@ from control.test_programmer import Recorder
 from passgate.control.config import load_config
 from passgate.control.switch import switch_dataplane
 from passgate.dataplane import bmv2
-from passgate.dataplane.interface import Changes, DataPlaneError
+from passgate.dataplane.interface import Changes, DataPlaneError, ModeState
 from passgate.dataplane.p4.program import P4INFO
 from passgate.dataplane.tables import Peer, Prefix, Route
 from passgate.errors import UserError
@@ -81,7 +81,7 @@ def start(tmp_path, switch):
         text = re.sub(r"^#   ", "", before, flags=re.M).replace('# kind = "click"', 'kind = "bmv2"') + "[bgp]"
         (tmp_path / "c.toml").write_text((text + after).replace(old, new))
         (tmp_path / "passgate.json").touch()
-        (tmp_path / P4INFO.name).touch()
+        (tmp_path / P4INFO.name).write_text(P4INFO.read_text().replace(old, new))
         plane = switch_dataplane(64500, load_config(tmp_path / "c.toml").dataplane.switch)
         plane.connect()
         return plane
@@ -183,6 +183,14 @@ def test_in_series_the_verifier_never_spares_while_the_stamper_enforces():
     ]
 
 
+def test_in_series_a_restarted_stamper_has_lost_the_lease():
+    both = Mock()
+    both.verifier.mode_state.return_value = ModeState("enforce", "lapsed")
+    both.stamper.mode_state.side_effect = [ModeState("enforce", "lapsed"), ModeState("enforce", "none")]
+    series = bmv2.SeriesDataPlane(both.verifier, both.stamper)
+    assert [series.mode_state().lease for _ in range(2)] == ["lapsed", "none"]
+
+
 def test_emptied_tables_are_noticed(start, switch):
     plane = start()
     plane.apply(whole())
@@ -208,6 +216,7 @@ def test_in_series_both_get_the_routes_and_the_verifier_goes_first():
     [
         ('kind = "bmv2"', 'kind = "click"', 'dataplane.switch: needs kind = "bmv2"'),
         ("output = 1", "output = 0", r"port\[0\].output: port 0 is used twice"),
+        ('mode"', 'other"', "passgate.json was compiled from an older pipeline"),
         ("window = 11", "window = 2", "needs WINDOW"),
         ("passgate.json", "other.json", "there is no .*other.json"),
     ],

@@ -13,11 +13,12 @@ from passgate.dataplane.counters import Counters, PeerCounts
 from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError, ModeState
 from passgate.dataplane.p4 import entries
 from passgate.dataplane.p4.client import Client
-from passgate.dataplane.p4.meter import SwitchMeter
+from passgate.dataplane.p4.meter import SwitchMeter, schema_of
 from passgate.dataplane.p4.settings import Port, Replay, Router
 from passgate.dataplane.p4.tools import Pipeline
 from passgate.dataplane.reservations import Usage
 from passgate.dataplane.tables import Peer
+from passgate.errors import UserError
 from passgate.wire.keys import KEY_BYTES, Key
 from passgate.wire.reservation import Name
 from passgate.wire.verdicts import Mode
@@ -39,6 +40,8 @@ class Bmv2DataPlane(SwitchMeter):
     def __init__(
         self, socket: Path, pipeline: Pipeline, router: Router, ports: Sequence[Port], replay: Replay | None
     ) -> None:
+        if not schema_of(pipeline.p4info).tables.get("mode"):
+            raise UserError(f"{pipeline.json} was compiled from an older pipeline: make p4 compiles this one")
         super().__init__(socket, pipeline.p4info, [port.number for port in ports if port.role == "verify"])
         self._pipeline = pipeline
         self._router = router
@@ -197,11 +200,13 @@ class SeriesDataPlane:
             plane.set_mode(mode)
 
     def set_lease(self, seconds: float | None) -> None:
-        self._verifier.set_lease(None if seconds is None else seconds + _VERIFIER_GRACE_SECONDS)
+        self._verifier.set_lease(seconds and seconds + min(seconds, _VERIFIER_GRACE_SECONDS))
         self._stamper.set_lease(seconds)
 
     def mode_state(self) -> ModeState:
-        return self._verifier.mode_state()
+        """The verifier's, but a restart of either has lost the lease."""
+        state = self._verifier.mode_state()
+        return state._replace(lease="none") if self._stamper.mode_state().lease == "none" else state
 
     def counters(self) -> Counters:
         return self._stamper.counters() | self._verifier.counters()

@@ -19,6 +19,7 @@ from passgate.dataplane.p4.program import REASONS, VERDICTS
 from passgate.wire.verdicts import MODES
 
 _TIMEOUT_SECONDS = 30
+_NO_SUCH_TABLE = (grpc.StatusCode.FAILED_PRECONDITION, grpc.StatusCode.INVALID_ARGUMENT)
 _REFUSED = {code: name for code, name in REASONS.items() if VERDICTS[name] == "dropped"}
 # Those that have "passed" are counted by other steps than verification.
 _ADMITTED = {code: name for code, name in REASONS.items() if VERDICTS[name] not in ("dropped", "passed")}
@@ -62,34 +63,37 @@ class SwitchMeter:
         return {asn: PeerCounts(**row) for asn, row in counts.items()}
 
     def _action_data(self, table: str) -> list[dict[str, int]]:
-        schema = _schema(self._p4info)
-        rows = self._read([P4TableEntry(table).encode(schema)])
+        schema = schema_of(self._p4info)
+        # A switch that has no pipeline yet, or an older one, has no mode either.
+        rows = self._read([P4TableEntry(table).encode(schema)], empty_on=_NO_SUCH_TABLE)
         return [action_data(P4TableEntry.decode(row, schema)) for row in rows]
 
     def _hits(self, table: str) -> Iterator[tuple[dict[str, int], int]]:
         """The keys of the entries that packets have met, and how many."""
-        schema = _schema(self._p4info)
+        schema = schema_of(self._p4info)
         wildcard = p4r.TableEntry(table_id=schema.tables[table].id, counter_data=p4r.CounterData())
         for row in self._read([p4r.Entity(table_entry=wildcard)]):
             if count := row.table_entry.counter_data.packet_count:
                 yield dict(P4TableEntry.decode(row, schema).match or {}), count
 
     def _cells(self, counter: str, cells: Iterable[int]) -> Iterator[tuple[int, int]]:
-        number = _schema(self._p4info).counters[counter].id
+        number = schema_of(self._p4info).counters[counter].id
         wanted = (p4r.CounterEntry(counter_id=number, index=p4r.Index(index=at)) for at in cells)
         for row in self._read([p4r.Entity(counter_entry=it) for it in wanted]):
             yield row.counter_entry.index.index, row.counter_entry.data.packet_count
 
-    def _read(self, entities: list[p4r.Entity]) -> list[p4r.Entity]:
+    def _read(self, entities: list[p4r.Entity], empty_on: Sequence[grpc.StatusCode] = ()) -> list[p4r.Entity]:
         request = p4r.ReadRequest(device_id=DEVICE_ID, entities=entities)
         try:
             with grpc.insecure_channel(f"unix:{self._socket}", CHANNEL_OPTIONS) as channel:
                 parts = p4r_grpc.P4RuntimeStub(channel).Read(request, timeout=_TIMEOUT_SECONDS)
                 return [entity for part in parts for entity in part.entities]
         except grpc.RpcError as error:
+            if error.code() in empty_on:
+                return []
             raise DataPlaneError(f"{self._socket}: {error.details() or error.code().name}") from None
 
 
 @cache
-def _schema(p4info: Path) -> P4Schema:
+def schema_of(p4info: Path) -> P4Schema:
     return P4Schema(p4info)
