@@ -14,19 +14,14 @@ from passgate.lab.experiments.deterlab.scenario import (
     Series,
     Transfers,
 )
+from passgate.lab.experiments.settings import REFLECTOR_PORT, SETTLE_SECONDS, SPARE_SECONDS, TCP_PORT
 from passgate.lab.job import Job
 from passgate.lab.lab import Lab
 from passgate.lab.topology import load_topology
 from passgate.lab.traffic import tcp, udp
 from passgate.lab.traffic.control import sleep_until
 
-FILE_PORT = 8000
-REFLECTOR_PORT = 5300
 CALIBRATION_SECONDS = 2.0
-# Time for a queue to fill or to drain.
-SETTLE_SECONDS = 0.5
-# Every tool is stopped when its work is done. This much later it would stop by itself.
-SPARE_SECONDS = 60
 
 
 def sweep_both_defences(scenario: DeterlabScenario, run: Run) -> list[Series]:
@@ -51,8 +46,8 @@ def _calibrate(lab: Lab, scenario: DeterlabScenario) -> float:
     """Fills the bottleneck from a legacy AS, so by way of the queue that the attack will fill."""
     victim, limit = lab.address("V"), CALIBRATION_SECONDS + SPARE_SECONDS
     with (
-        lab.job("V", tcp.receive_files, seconds=limit, address=victim, port=FILE_PORT, patience=limit),
-        lab.job("U2", tcp.send_bulk, seconds=limit, target=victim, port=FILE_PORT),
+        lab.job("V", tcp.receive_files, seconds=limit, address=victim, port=TCP_PORT, patience=limit),
+        lab.job("U2", tcp.send_bulk, seconds=limit, target=victim, port=TCP_PORT),
     ):
         start = time.monotonic() + SETTLE_SECONDS
         return _delivered_load(lab, scenario, start, start + CALIBRATION_SECONDS)
@@ -66,7 +61,7 @@ def _measure(lab: Lab, scenario: DeterlabScenario, percent: int, count: int, see
     with ExitStack() as jobs:
         patience = scenario.abort_seconds
         jobs.enter_context(
-            lab.job("V", tcp.receive_files, seconds=limit, address=victim, port=FILE_PORT, patience=patience)
+            lab.job("V", tcp.receive_files, seconds=limit, address=victim, port=TCP_PORT, patience=patience)
         )
         # With no socket to take the replies, the victim would answer each with an ICMP error.
         jobs.enter_context(lab.job("V", udp.sink, seconds=limit, address=victim, port=REFLECTOR_PORT))
@@ -136,7 +131,7 @@ def _sender(
         tcp.send_files,
         seconds=limit,
         target=lab.address("V"),
-        port=FILE_PORT,
+        port=TCP_PORT,
         size=scenario.file_bytes,
         offsets=[(number + turn) * scenario.interval_seconds for number in range(count)],
         abort=scenario.abort_seconds,

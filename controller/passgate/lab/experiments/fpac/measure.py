@@ -8,6 +8,7 @@ from dataclasses import asdict
 from passgate.dataplane.reservations import parse_usage
 from passgate.lab.experiment import Run
 from passgate.lab.experiments.fpac.scenario import IP_AND_UDP_BYTES, Curve, FpacScenario
+from passgate.lab.experiments.settings import DATAGRAM_PORT, SPARE_SECONDS
 from passgate.lab.job import Job
 from passgate.lab.lab import Lab
 from passgate.lab.reservations import declarations
@@ -18,13 +19,10 @@ from passgate.wire.reservation import Name
 
 RECEIVERS = {True: "C", False: "Open"}
 COUNTERS = ("admitted", "forged", "replayed", "over_rate")
-PORT = 7000
 # A sender that had to wait for a processor catches up in a burst. The token bucket holds this much, and
 # packets count if they arrive this long after the last was due.
 SLACK_SECONDS = 0.5
 LEAD_SECONDS = 0.2
-# Every tool is stopped when its work is done. This much later it would stop by itself.
-SPARE_SECONDS = 60
 
 
 def draw_four_curves(scenario: FpacScenario, run: Run) -> list[Curve]:
@@ -70,13 +68,15 @@ def _measure(
     flow = {"size": scenario.packet_bytes - IP_AND_UDP_BYTES, "per_second": per_second, "count": count}
     reasons_before, counters_before = _passport_reasons(lab), _counters(lab, host)
     with (
-        lab.job(host, numbered.receive, seconds=limit, address=lab.address(host), port=PORT) as receiver,
+        lab.job(
+            host, numbered.receive, seconds=limit, address=lab.address(host), port=DATAGRAM_PORT
+        ) as receiver,
         lab.job(
             "A",
             numbered.send,
             seconds=limit,
             targets=[lab.address(host)],
-            port=PORT,
+            port=DATAGRAM_PORT,
             first=first,
             seed=seed,
             **flow,

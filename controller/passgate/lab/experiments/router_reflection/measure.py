@@ -13,18 +13,13 @@ from passgate.lab.experiments.router_reflection.scenario import (
     Step,
     Trial,
 )
+from passgate.lab.experiments.settings import REFLECTOR_PORT, SETTLE_SECONDS, SPARE_SECONDS, TCP_PORT
 from passgate.lab.job import Job
 from passgate.lab.lab import Lab
 from passgate.lab.topology import load_topology
 from passgate.lab.traffic import goodput, numbered, replay, tcp
 
 REFLECTORS = ["V1", "V2", "V3"]
-TCP_PORT = 8000
-REFLECTOR_PORT = 5300
-# Time for TCP to reach its pace, or for a queue to drain.
-SETTLE_SECONDS = 0.5
-# Every tool is stopped when its work is done. This much later it would stop by itself.
-SPARE_SECONDS = 60
 
 
 def try_each_defence(scenario: ReflectionScenario, run: Run) -> list[Trial]:
