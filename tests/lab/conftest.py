@@ -1,8 +1,10 @@
 """Labs are slow to start, so tests share them. They live apart from any labs of the user's."""
 
+import functools
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -18,15 +20,23 @@ def lab_root():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(rundir.ROOT_VARIABLE, root)
         patch.setenv("PATH", os.environ["PATH"] + ":/usr/sbin:/sbin")
+        # Jobs then find tools.py.
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
         yield root
         for directory in rundir.living():
             end_lab(directory)
     shutil.rmtree(root)
 
 
+@functools.cache
+def lack_of_support():
+    try:
+        machine.require_lab_support()
+    except UserError as error:
+        return str(error)
+    return None
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("lab"):
-        try:
-            machine.require_lab_support()
-        except UserError as error:
-            pytest.skip(str(error))
+    if item.get_closest_marker("lab") and lack_of_support():
+        pytest.skip(lack_of_support())

@@ -4,15 +4,28 @@ import re
 import subprocess
 import sys
 import time
+import tomllib
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
+from passgate.dataplane.controlsocket import ControlSocket
+from passgate.lab import bird
+from passgate.lab.rundir import BIRD_CONFIG, ENGINE_SOCKET
+from passgate.lab.topology import Topology
 from passgate.lab.traffic import tcp, udp
 
 PASSGATE = str(Path(sys.executable).with_name("passgate"))
 PATIENCE = 60
 PORT = 7000
+
+both_families = pytest.mark.parametrize("family", [4, 6])
+
+
+def parse_topology(text):
+    return Topology.model_validate(tomllib.loads(text))
 
 
 def passgate(*arguments):
@@ -47,8 +60,9 @@ def transfer(lab, sender, receiver, size, family=4):
 
 
 def delivered(lab, sender, receiver, source, count=20, family=4, size=32):
-    """How many datagrams arrive when `sender` writes the address of node `source` on them."""
-    claimed, address = lab.address(source, family), lab.address(receiver, family)
+    """How many datagrams arrive when `sender` writes `source`, a node or an address, on them."""
+    claimed = lab.address(source, family) if source in lab.layout.nodes else source
+    address = lab.address(receiver, family)
     with lab.job(receiver, udp.sink, seconds=PATIENCE, address=address, port=PORT) as sink:
         flow = {"source": claimed, "targets": [address], "port": PORT, "size": size, "per_second": 500}
         assert lab.job(sender, udp.send, seconds=PATIENCE, count=count, **flow).wait()["sent"] == count
@@ -63,6 +77,49 @@ def counting(lab, router, element):
     before, during = Counter(lab.counters(router, element)), Counter()
     yield during
     during.update(Counter(lab.counters(router, element)) - before)
+
+
+@contextmanager
+def monitoring(lab, *routers):
+    """Switches enforcement off on these routers for the block."""
+
+    def switch(mode):
+        for router in routers:
+            with ControlSocket(lab.directory.file(router, ENGINE_SOCKET)) as engine:
+                engine.write("passport.mode", mode)
+
+    switch("monitor")
+    try:
+        yield
+    finally:
+        switch("enforce")
+
+
+@contextmanager
+def editing_bird(lab, router, *replacements):
+    """Runs the router's BIRD on a changed config for the block. A replacement is a pattern and its text."""
+    config = lab.directory.file(router, BIRD_CONFIG)
+    original = changed = config.read_text()
+    for pattern, text in replacements:
+        changed, found = re.subn(pattern, text, changed, flags=re.S)
+        assert found, pattern
+
+    def load(text):
+        config.write_text(text)
+        assert "Reconfigur" in (answer := bird.ask(lab.layout.node(router), lab.directory, "configure")), (
+            answer
+        )
+
+    load(changed)
+    try:
+        yield
+    finally:
+        load(original)
+
+
+def engine_path(lab, router, address):
+    """The AS path that the router's engine has for an address, or `none`."""
+    return lab.read_handler(router, "passport.lookup", address).strip()
 
 
 @contextmanager

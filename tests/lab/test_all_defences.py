@@ -4,22 +4,29 @@ import json
 import os
 import subprocess
 import time
-import tomllib
 
 import pytest
 
-from lab.helpers import PATIENCE, PORT, counting, eventually, passgate, ping, transfer
+from lab.helpers import (
+    PATIENCE,
+    PORT,
+    both_families,
+    counting,
+    eventually,
+    parse_topology,
+    passgate,
+    ping,
+    transfer,
+)
 from passgate.bundle import CONFIGS
 from passgate.dataplane.engines import quote
 from passgate.dataplane.reservations import parse_usage
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import missing, wait_until_ready
-from passgate.lab.topology import Topology
 from passgate.lab.traffic import numbered, replay, udp
 from support.engines import ENGINES, engine_or_skip
 
 pytestmark = pytest.mark.lab
-both_families = pytest.mark.parametrize("family", [4, 6])
 
 # A's router owns the reservations, and its sibling stamps. R3 is legacy, and R6 has only Passport.
 #
@@ -54,7 +61,7 @@ reservation = [
 
 @pytest.fixture(scope="module", params=ENGINES)
 def lab(request):
-    topology = Topology.model_validate(tomllib.loads(TOPOLOGY))
+    topology = parse_topology(TOPOLOGY)
     with running_lab(topology.with_engine(engine_or_skip(request.param).name)) as lab:
         yield lab
 

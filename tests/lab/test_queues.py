@@ -1,13 +1,15 @@
 """A verified and an unverified flood meet at a bottleneck. Each alone would fill it."""
 
+import re
 import time
-import tomllib
+from contextlib import contextmanager
 
 import pytest
 
-from lab.helpers import PATIENCE, PORT, counting
+from lab.helpers import PATIENCE, PORT, counting, editing_bird, eventually, parse_topology
+from passgate.lab import bird
 from passgate.lab.launch import running_lab
-from passgate.lab.topology import Topology
+from passgate.lab.readiness import wait_until_ready
 from passgate.lab.traffic import udp
 from support.engines import ENGINES, engine_or_skip
 
@@ -37,11 +39,12 @@ link = [
 """
 SIZE = 1000
 CAPACITY = 2_000_000 / 8 / (SIZE + 42)
+HOLD_SECONDS = 3  # the least that BGP allows
 
 
 @pytest.fixture(scope="module", params=ENGINES)
 def lab(request):
-    topology = Topology.model_validate(tomllib.loads(TOPOLOGY))
+    topology = parse_topology(TOPOLOGY)
     with running_lab(topology.with_engine(engine_or_skip(request.param).name)) as lab:
         yield lab
 
@@ -97,3 +100,45 @@ def test_only_single_hop_traffic_is_exempt_and_only_up_to_the_control_rate(lab, 
 
     assert (judged["link_source"] > sent / 2) != exempt
     assert (arrived < 1.1 * limit) == exempt
+
+
+@contextmanager
+def flooded_session(lab, exempt):
+    """Fills the link from Priority to R6 with verified packets. Yields a count of R6's expired hold timers.
+
+    Without TTL security a session's packets are not exempt: they queue as any others from a link's subnet.
+    """
+    # Only this link's two ends change, so that the flood keeps its routes.
+    settings = f"hold time {HOLD_SECONDS}; ttl security {'on' if exempt else 'off'};"
+    edits = {
+        router: (f"(protocol bgp to_{peer}_v4 from session {{)", rf"\1 {settings}")
+        for router, peer in (("Priority", "R6"), ("R6", "Priority"))
+    }
+    flood = {"targets": [lab.address("PrioritySink")], "size": SIZE, "per_second": 3 * CAPACITY}
+    log = lab.directory.log("R6", "bird")
+    with editing_bird(lab, "Priority", edits["Priority"]), editing_bird(lab, "R6", edits["R6"]):
+        details = (lab.layout.node("R6"), lab.directory, "show protocols all to_Priority_v4")
+        eventually(lambda: re.search(rf"Hold timer: .*/{HOLD_SECONDS}\n", bird.ask(*details)))
+        wait_until_ready(lab, PATIENCE)
+        before = log.read_text().count("Hold timer expired")
+        with lab.job(
+            "Verified", udp.send, source=lab.address("Verified"), port=PORT, seconds=PATIENCE, **flood
+        ):
+            yield lambda: log.read_text().count("Hold timer expired") - before
+
+
+def test_a_bgp_session_stays_up_through_a_flood(lab):
+    def overflow():
+        return int(lab.read_handler("Priority", "to_R6/to_wire/queues/verified.drops"))
+
+    with flooded_session(lab, exempt=True) as expiries:
+        # The link refuses two thirds of the flood, so this takes two hold times.
+        enough = overflow() + 2 * HOLD_SECONDS * 2 * CAPACITY
+        eventually(lambda: overflow() > enough)
+        assert expiries() == 0
+        assert all(lab.bgp_sessions("R6").values())
+
+
+def test_a_bgp_session_that_is_not_exempt_falls_to_the_flood(lab):
+    with flooded_session(lab, exempt=False) as expiries:
+        eventually(expiries)

@@ -2,16 +2,14 @@
 
 import os
 import subprocess
-import tomllib
 from contextlib import contextmanager
 
 import pytest
 
-from lab.helpers import PATIENCE, eventually, ping, transfer
+from lab.helpers import PATIENCE, eventually, parse_topology, ping, transfer
 from passgate.bundle import CONFIGS
 from passgate.dataplane.engines import quote
 from passgate.lab.launch import running_lab
-from passgate.lab.topology import Topology
 from support.engines import ENGINES, engine_or_skip
 
 pytestmark = pytest.mark.lab
@@ -31,7 +29,7 @@ UPSTREAM = [engine for engine in ENGINES if engine.marks]
 @pytest.fixture(scope="module")
 def lab():
     """Two routers on which Linux has nothing left to route with."""
-    with running_lab(Topology.model_validate(tomllib.loads(TOPOLOGY))) as lab:
+    with running_lab(parse_topology(TOPOLOGY)) as lab:
         for router in lab.layout.routers:
             lab.stop_service(router.name, "bird")
             lab.run(router.name, "sysctl", "net.ipv4.ip_forward=0")

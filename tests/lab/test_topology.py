@@ -1,12 +1,17 @@
 """Topology files, and the layouts that they give. None of this needs namespaces."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 
-from lab.helpers import passgate
+from lab.helpers import parse_topology, passgate
 from passgate.errors import UserError
-from passgate.lab.layout import Layout
+from passgate.lab import frr
+from passgate.lab.layout import Layout, Peer
+from passgate.lab.plan import make_plan
+from passgate.lab.render.click import click_config
+from passgate.lab.rundir import RunDirectory
 from passgate.lab.topology import Topology, load_topology, shipped_topologies
 
 GOOD = """\
@@ -26,6 +31,9 @@ ends = ["R1", "R2"]
 provider = "R2"
 rate = "1.5Mbps"
 """
+
+RATE = 'rate = "1.5Mbps"'
+EXCHANGE = '[[exchange]]\nname = "IX"\nnumber = 9\nmembers = ["R1", "R3"]'
 
 MISTAKES = [
     ("version = 1", "version = 2", "1: version: input should be 1"),
@@ -55,6 +63,38 @@ MISTAKES = [
     ('"1.5Mbps"', "10", "15: link[0].rate: 10 is not between"),
     ('"1.5Mbps"', '"1Mbps"\n[[link]]\nends = ["R2", "R1"]', "17: link[1].ends: R2 and R1 are linked twice"),
     ('"1.5Mbps"', '"1Mbps"\n[[link]]\nends = ["R3", "R1"]', "16: link[1]: an earlier link gives"),
+    ("number = 2", 'number = 2\nbgp = "quagga"', "10: as[1].bgp: input should be 'bird' or 'frr'"),
+    ("number = 2", 'number = 2\nmode = "monitor"', "10: as[1].mode: needs upgraded = true"),
+    ("number = 2", 'number = 2\nupgraded = true\nmode = "off"', "11: as[1].mode: input should be"),
+    (RATE, "prepend = { R3 = 1 }", "15: link[0].prepend: R3 is not an end of this link"),
+    (RATE, "prepend = { R1 = 11 }", "15: link[0].prepend.R1: input should be less than or equal to 10"),
+    (RATE, '[[link]]\nends = ["R2", "R3"]\nprepend = { R2 = 1 }', "17: link[1].prepend: a link inside an AS"),
+]
+MISTAKES += [
+    ("number = 2", f"number = 2\nprefixes = {prefixes}", f"10: as[1].prefixes{message}")
+    for prefixes, message in [
+        (["192.0.2.1/24"], "[0]: 192.0.2.1/24 has host bits set"),
+        (["net; reboot"], "[0]: 'net; reboot' does not appear to be"),
+        (["10.9.0.0/16"], "[0]: 10.9.0.0/16 overlaps 10.0.0.0/8, from which a lab takes"),
+        (["2001:db8:250::/48"], "[0]: 2001:db8:250::/48 overlaps 2001:db8::/38"),
+        (["224.0.0.0/24"], "[0]: 224.0.0.0/24 overlaps 224.0.0.0/3, which is not routable"),
+        (["192.0.0.0/24"], "[0]: 192.0.0.0/24 overlaps 192.0.0.8/32"),
+        (["2001:db8:a000::%x/48"], "[0]: '2001:db8:a000::%x/48' has a zone"),
+        (["192.0.2.0/31"], "[0]: 192.0.2.0/31 is too small"),
+        (["2001:db8:a000::/48"], "[0]: 2001:db8:a000::/48 needs ipv6 = true"),
+        (["192.0.2.0/24", "192.0.2.128/25"], "[1]: 192.0.2.128/25 overlaps 192.0.2.0/24, which is given"),
+    ]
+]
+MISTAKES += [
+    (RATE, EXCHANGE.replace(good, bad), message)
+    for good, bad, message in [
+        ('"IX"', '"A"', "16: exchange[0].name: the name A is used twice"),
+        ("= 9", "= 2", "17: exchange[0].number: AS 2 is declared twice"),
+        ('"R3"', '"A"', "18: exchange[0].members: there is no router A"),
+        ('"R3"', '"R1"', "18: exchange[0].members: R1 is a member twice"),
+        (', "R3"', "", "18: exchange[0].members: list should have at least 2 items"),
+        ('"R3"]', '"R3"]\nprepend = { R2 = 1 }', "19: exchange[0].prepend: R2 is not a member"),
+    ]
 ]
 
 
@@ -91,15 +131,37 @@ def test_a_link_takes_its_subnet_from_its_provider(tmp_path):
     assert port.rate == port.far.rate == 1_500_000
 
 
-@pytest.mark.parametrize("name", ["figure1", "partial", "deterlab"])
+@pytest.mark.parametrize("name", ["figure1", "partial", "deterlab", "exchange"])
 def test_shipped_topologies_give_every_interface_an_address_of_its_own(name):
     layout = Layout(load_topology(shipped_topologies()[name]))
-    addresses = [address.ip for link in layout.links for port in link for address in port.addresses]
+    ports = [port for link in layout.links for port in link if port.node.role != "exchange"]
+    addresses = [address.ip for port in ports for address in port.addresses]
+    addresses += [address for exchange in layout.exchanges for address in exchange.addresses]
     addresses += [address for router in layout.routers for address in router.loopbacks]
     assert len(addresses) == len(set(addresses))
     assert all(len(domain.reachable()) == len(layout.domains) - 1 for domain in layout.domains)
-    for node in layout.nodes.values():
-        assert all(own in prefix for own, prefix in zip(node.addresses, node.domain.prefixes, strict=True))
+    for node in set(layout.nodes.values()) - set(layout.exchanges):
+        assert all(own in prefix for own, prefix in zip(node.addresses, node.domain.aggregates, strict=True))
+
+
+def test_an_exchange_makes_its_members_peers_and_is_no_hop():
+    layout = Layout(load_topology("exchange"))
+    port = layout.node("R2").port("IX")
+    assert [str(address) for address in port.addresses] == ["10.0.1.2/24", "2001:db8:0:1::2/64"]
+    assert {other.number for other in port.node.domain.neighbours(Peer.PEER)} == {64501, 64503}
+    assert 'EXCHANGE "02:00:0a:00:01:01=64501 02:00:0a:00:01:03=64503"' in click_config(port.node, Path("s"))
+
+
+def test_a_missing_frr_is_named_when_a_topology_needs_it(monkeypatch, tmp_path):
+    monkeypatch.setenv(frr.VARIABLE, str(tmp_path))
+    directory = RunDirectory(tmp_path)
+    with pytest.raises(
+        UserError,
+        match=r"^AS 64502 has bgp = .frr., but FRR's zebra and bgpd are not in .*apt-get install frr$",
+    ):
+        make_plan(load_topology("exchange"), directory)
+    (tmp_path / "other").mkdir()
+    assert make_plan(parse_topology(GOOD), RunDirectory(tmp_path / "other")).services
 
 
 def test_no_path_leads_through_a_valley_or_across_two_peerings():

@@ -35,7 +35,10 @@ def find_daemons() -> Path:
 
 
 def services(router: Node, directory: RunDirectory) -> list[Service]:
-    find_daemons()
+    try:
+        find_daemons()
+    except UserError as error:
+        raise UserError(f'AS {router.domain.number} has bgp = "frr", but {error}') from None
     home = directory.file(router.name, FRR_DIRECTORY)
     make_home(home)
     _write(home / "zebra.conf", render.zebra_config(router))

@@ -4,7 +4,8 @@ import json
 import shlex
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from ipaddress import ip_network
 from pathlib import Path
@@ -163,6 +164,15 @@ class Lab:
 
     def start_service(self, node: str, service: str) -> None:
         self._request({"start": (node, service)})
+
+    @contextmanager
+    def pausing(self, node: str, service: str) -> Iterator[None]:
+        """Holds a daemon still for the block, with its connections open."""
+        self._request({"pause": (node, service)})
+        try:
+            yield
+        finally:
+            self._request({"resume": (node, service)})
 
     def _request(self, request: Request | None = None) -> Report:
         try:

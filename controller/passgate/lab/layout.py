@@ -54,7 +54,7 @@ class Peer(StrEnum):
 
 @dataclass(eq=False)
 class Domain:
-    """An AS, or an exchange's route server. Here and below, a list of addresses has one for each family, IPv4 first."""
+    """An AS or a route server. Here and below, a list of addresses has one for each family, IPv4 first."""
 
     spec: AutonomousSystem
     index: int

@@ -6,7 +6,8 @@ An upgraded router is two namespaces, so that no frame can pass its engine by:
 
 An exchange is one namespace, with a Linux bridge and the route server.
 
-Mininet's `Mininet` class is not used: it raises the machine's limits for good.
+Mininet's `Mininet` class is not used: it raises the machine's limits for good. Nor is its `Link`, which
+starts several programs for each veth pair, one after another.
 """
 
 import shlex
@@ -14,7 +15,6 @@ import subprocess
 from collections import defaultdict
 from typing import Any
 
-from mininet.link import Link
 from mininet.node import Host
 
 from passgate.errors import UserError
@@ -39,6 +39,7 @@ class Network:
         self._ipv6 = layout.topology.ipv6
         self._hosts: dict[str, Host] = {}
         self._queued: defaultdict[str, list[str]] = defaultdict(list)
+        self._veths: list[str] = []
         for node in layout.nodes.values():
             self._add_node(node)
         self._flush()  # interfaces take their settings from the defaults of the moment
@@ -46,6 +47,7 @@ class Network:
             self._add_veth(near.node.wire_namespace, near.device, far.node.wire_namespace, far.device)
             self._add_port(near)
             self._add_port(far)
+        self._make_veths()
         self._flush()
 
     @property
@@ -110,9 +112,21 @@ class Network:
         self._queued[name].append(f"bridge link set dev {device} locked on || true")
 
     def _add_veth(self, near: str, near_device: str, far: str, far_device: str) -> None:
-        Link(self._hosts[near], self._hosts[far], intfName1=near_device, intfName2=far_device)
+        near_end, far_end = (
+            f"name {device} netns {self._hosts[namespace].pid}"
+            for namespace, device in ((near, near_device), (far, far_device))
+        )
+        self._veths.append(f"link add {near_end} type veth peer {far_end}\n")
         for namespace, device in ((near, near_device), (far, far_device)):
+            self._run(namespace, "ip", "link", "set", "dev", device, "up")
             self._run(namespace, *offloads_off(device))
+
+    def _make_veths(self) -> None:
+        made = subprocess.run(
+            ["ip", "-batch", "-"], input="".join(self._veths), capture_output=True, text=True
+        )
+        if made.returncode:
+            raise UserError(f"the links could not be made: {' '.join(made.stderr.split())}")
 
     def _add_port(self, port: Port) -> None:
         node = port.node

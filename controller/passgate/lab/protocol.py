@@ -17,7 +17,7 @@ from passgate.lab.rundir import RunDirectory
 STAY = b"stay\n"
 EXIT_SECONDS = 10
 
-Request = Mapping[Literal["start", "stop"], tuple[str, str]]
+Request = Mapping[Literal["start", "stop", "pause", "resume"], tuple[str, str]]
 """What to do to which service, by its node and name."""
 
 

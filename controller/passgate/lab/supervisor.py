@@ -52,6 +52,9 @@ class Supervisor:
             process = self._processes[tuple(request["stop"])]
             process.kill()
             process.wait()
+        for verb, number in (("pause", signal.SIGSTOP), ("resume", signal.SIGCONT)):
+            if verb in request:
+                self._processes[tuple(request[verb])].send_signal(number)
         if "start" in request:
             key = tuple(request["start"])
             if self._processes[key].returncode is not None:

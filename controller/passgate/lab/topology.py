@@ -14,6 +14,7 @@ from passgate.errors import UserError
 from passgate.rates import bits_per_second
 from passgate.tomlfile import Mistake
 from passgate.wire.reservation import MAX_SIBLINGS, Profile, longest_burst
+from passgate.wire.verdicts import Mode
 
 # The address plan sets the first two, and the 6-bit stamper id the third.
 MAX_ASES = 250
@@ -27,13 +28,10 @@ MAX_MEMBERS = 250
 MAX_PREPEND = 10
 MAX_PREFIXES = 64
 
-# What the address plan gives out, and what no router forwards.
-PLANNED_SPACE = tuple(map(ip_network, ["10.0.0.0/8", "2001:db8::/38"]))
+# What the address plan gives out, with the controller's dummy next hop; and what no router forwards.
+PLANNED_SPACE = tuple(map(ip_network, ["10.0.0.0/8", "192.0.0.8/32", "2001:db8::/38"]))
 UNROUTABLE_SPACE = tuple(
-    map(
-        ip_network,
-        ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/3", "e000::/4", "fe00::/7"],
-    )
+    map(ip_network, ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/3", "fe00::/7"])
 )
 
 # bmv2 only verifies, so the default Click engine runs behind it.
@@ -43,7 +41,6 @@ LAB_ENGINES = (*ENGINE_NAMES, BMV2)
 MIN_RATE, MAX_RATE = 100 * 10**3, 10 * 10**9
 
 Network = IPv4Network | IPv6Network
-Mode = Literal["enforce", "demote", "monitor"]
 
 
 def _check_name(name: str) -> str:
@@ -68,6 +65,8 @@ def _parse_rate(rate: object) -> int:
 
 
 def _check_prefix(text: str) -> str:
+    if "%" in text:  # any text may follow it, and would reach the configs
+        raise ValueError(f"{text!r} has a zone, which no prefix in BGP has")
     prefix = ip_network(text)
     if taken := _overlapping(prefix, PLANNED_SPACE):
         raise ValueError(f"{prefix} overlaps {taken}, from which a lab takes its own addresses")
@@ -138,7 +137,7 @@ class Link(Table):
     ends: list[Name] = Field(min_length=2, max_length=2)
     provider: Name | None = None
     rate: Rate | None = None
-    prepend: Prepending = {}
+    prepend: Prepending = Field(default={})
 
 
 class Exchange(Table):
@@ -148,7 +147,7 @@ class Exchange(Table):
     number: Number
     members: list[Name] = Field(min_length=2, max_length=MAX_MEMBERS)
     rate: Rate | None = None
-    prepend: Prepending = {}
+    prepend: Prepending = Field(default={})
 
 
 class Reservation(Table):

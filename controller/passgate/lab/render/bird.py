@@ -47,7 +47,7 @@ protocol kernel kernel{family} {{
 protocol static aggregate{family} {{ ipv{family} {{ preference 10; }}; {aggregates} }}
 """
 
-# A route with an empty path is a subnet of one of our routers. Its space may be a neighbour's or an exchange's.
+# A route with an empty path is a subnet of one of our routers, and may lie in another's space.
 EXTERNAL_SESSION = """
 protocol bgp {name} from session {{
   neighbor {neighbor} as {number}; # {relation}

@@ -1,4 +1,4 @@
-"""An FRR router's zebra.conf and bgpd.conf, with the policy of bird.py. They have the shape of configs/frr.conf."""
+"""An FRR router's zebra.conf and bgpd.conf, with the policy of bird.py and the shape of configs/frr.conf."""
 
 from collections.abc import Collection, Iterator
 
@@ -6,7 +6,7 @@ from passgate.lab.layout import Network, Node, Peer, Port
 from passgate.lab.render.bird import LOCAL_PREFERENCE
 
 CONTROLLER = "127.0.0.2"
-# Those of the controller's routes. FRR uses a route only if it has one to its next hop, even an unreachable one.
+# Those of the controller's routes. FRR needs a route to each next hop, but an unreachable one will do.
 DUMMY_NEXT_HOPS = {4: "192.0.0.8", 6: "100::2"}
 IP = {4: "ip", 6: "ipv6"}
 
@@ -23,7 +23,7 @@ HEADER = """\
 
 bgp route-map delay-timer 1
 
-! A route with an empty path is a subnet of one of our routers. Its space may be a neighbour's or an exchange's.
+! A route with an empty path is a subnet of one of our routers, and may lie in another's space.
 bgp as-path access-list FOREIGN seq 10 permit .
 
 ! The controller's routes carry the key attribute, and beat those of `network` while it runs.
