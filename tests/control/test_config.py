@@ -46,6 +46,7 @@ def test_paths_start_at_the_file_and_advertising_is_opt_in(path):
         ("version = 1", "version = 2\nnovel = 1", ":1: version: input should be 1"),
         ("asn = 64500", "", ": asn: is required"),
         ("asn = 64500", "ans = 64500", ":2: ans: unknown key"),
+        ("64500", "23456", ":2: asn: 23456 only stands in"),
         ("64500", "true", ":2: asn: input should be a valid integer"),
         ("64500", "", ": not valid TOML: Invalid value (at line 2, column 7)"),
         ("0.0/16", "0.1/16", ":3: prefixes[0]: 10.1.0.1/16 has host bits set"),

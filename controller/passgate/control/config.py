@@ -27,6 +27,7 @@ from passgate.wire.shim import DEFAULT_PROTOCOL
 from passgate.wire.verdicts import Mode
 
 _LONGEST_SOCKET_PATH = 107
+_AS_TRANS = 23456  # RFC 6793
 _DAY = 24 * 3600
 # Replay sequence numbers turn half way round in 248 days, and start afresh with each key.
 _LONGEST_KEY_DAYS = 60
@@ -275,6 +276,13 @@ class ControllerConfig(Table):
     @property
     def exabgp_socket(self) -> Path:
         return self.run_directory / "exabgp.sock"
+
+    @model_validator(mode="after")
+    def _session_has_a_real_as(self) -> Self:
+        if (self.bgp.member_asn or self.asn) == _AS_TRANS:
+            place = ("bgp", "member_asn") if self.bgp.member_asn else ("asn",)
+            raise Mistake(f"{_AS_TRANS} only stands in for a 4-byte AS number; give that number", *place)
+        return self
 
     @model_validator(mode="after")
     def _addresses_are_ours(self) -> Self:
