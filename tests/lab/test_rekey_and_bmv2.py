@@ -6,7 +6,8 @@ import tomllib
 
 import pytest
 
-from lab.helpers import PATIENCE, PORT, counting, delivered, eventually, passgate, ping, transfer
+from lab.helpers import PATIENCE, counting, delivered, eventually, passgate, ping, transfer
+from lab.steady import losing_nothing
 from passgate.control.config import load_config
 from passgate.dataplane.p4.client import Client
 from passgate.dataplane.p4.tools import Pipeline
@@ -15,7 +16,6 @@ from passgate.lab import switch
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
 from passgate.lab.topology import Topology
-from passgate.lab.traffic import numbered
 
 pytestmark = pytest.mark.lab
 on_bmv2 = pytest.mark.upstream
@@ -84,18 +84,11 @@ def tables_across_a_restart_of_the_controller(lab):
 def test_a_rekey_under_traffic_loses_no_packet(request, engine, router):
     lab = request.getfixturevalue(engine)
     before = lab.controller_status(router).identity
-    flow = {"seconds": 2 * PATIENCE, "port": PORT}
-    pace = {"size": 32, "per_second": 100, "count": 200 * PATIENCE}
     with (
         counting(lab, "R2", "to_R1/verify") as at_r2,
         counting(lab, "R1", "to_R2/verify") as at_r1,
-        lab.job("A", numbered.receive, address=lab.address("A"), **flow) as at_a,
-        lab.job("B", numbered.receive, address=lab.address("B"), **flow) as at_b,
-        lab.job("A", numbered.send, targets=[lab.address("B")], **flow, **pace) as from_a,
-        lab.job("B", numbered.send, targets=[lab.address("A")], **flow, **pace) as from_b,
+        losing_nothing(lab, ("A", "B"), ("B", "A")) as sent,
     ):
-        for sender in (from_a, from_b):
-            sender.cue(time.monotonic())
         begun = json.loads(rotate(lab, router).stdout)
         assert (begun["identity"]["old_fingerprint"], begun["stamp_parity"]) == (
             before.fingerprint,
@@ -103,13 +96,8 @@ def test_a_rekey_under_traffic_loses_no_packet(request, engine, router):
         )
 
         eventually(lambda: (it := lab.controller_status(router)).stamp_parity != before.parity and it.ready)
-        time.sleep(0.5)
-        sent = [from_a.stop(), from_b.stop()]
-        eventually(lambda: ping(lab, "A", lab.address("B"), 1))
-        arrived = [sorted(serial for serial, _ in receiver.stop()) for receiver in (at_b, at_a)]
 
     assert min(sent) > 400
-    assert arrived == [list(range(count)) for count in sent]
     for reasons, count in zip((at_r2, at_r1), sent, strict=True):
         assert reasons["destination_ok"] >= count
         assert set(reasons) <= {"destination_ok", *ROUTERS_OWN}
@@ -147,6 +135,18 @@ def test_the_switch_verifies_stamps_and_drops_a_spoof(bmv2, family):
         assert delivered(bmv2, "X", "B", "A", family=family) == 0
     assert set(stamped) == {"destination_ok"}
     assert other["unstamped"] == 20
+
+
+@on_bmv2
+def test_the_switch_follows_the_mode_and_reports_what_it_spared(bmv2):
+    config = bmv2.directory.file("R2", "controller.toml")
+    assert passgate("mode", "set", config, "monitor").returncode == 0
+    arrived = delivered(bmv2, "X", "B", "A")
+    assert passgate("mode", "set", config, "enforce").returncode == 0
+    assert (arrived, delivered(bmv2, "X", "B", "A")) == (20, 0)
+    report = json.loads(passgate("mode", "report", config, "--json").stdout)
+    assert list(report["ports"].values()) == [{"unstamped": 20}]
+    assert [(it["asn"], it["unstamped"]) for it in report["sources"]] == [(64501, 20)]
 
 
 @on_bmv2
