@@ -1,6 +1,8 @@
 #include <click/config.h>
 #include "fpacclassify.hh"
 
+#include "threads.hh"
+
 CLICK_DECLS
 
 using namespace passgate;
@@ -12,7 +14,7 @@ int FpacClassify::configure_from(Args& args) {
 
 void FpacClassify::process(Frame* frames, size_t count) {
   fpac_->clock().set_steady_time(frames, count);
-  for (size_t i = 0; i < count; i++) fpac::classify(fpac_->table(), frames[i]);
+  fpac::classify(fpac_->table(), frames, count, current_thread());
 }
 
 CLICK_ENDDECLS

@@ -1,6 +1,8 @@
 #include <click/config.h>
 #include "fpacstamp.hh"
 
+#include "threads.hh"
+
 CLICK_DECLS
 
 using namespace passgate;
@@ -16,7 +18,7 @@ int FpacStamp::configure_from(Args& args) {
 }
 
 void FpacStamp::process(Frame* frames, size_t count) {
-  fpac::stamp(fpac_->table(), port_, frames, count, new_frames());
+  fpac::stamp(fpac_->table(), port_, frames, count, new_frames(), current_thread());
 }
 
 CLICK_ENDDECLS

@@ -5,6 +5,7 @@
 
 #include "core/passport/table_text.hh"
 #include "tables.hh"
+#include "threads.hh"
 
 CLICK_DECLS
 
@@ -12,15 +13,19 @@ using namespace passgate;
 
 int FpacState::configure(Vector<String>& conf, ErrorHandler* errh) {
   String path;
-  uint8_t protocol = passport::kDefaultProtocol;
+  fpac::Settings settings;
+  settings.threads = thread_count();
   if (Args(conf, this, errh)
           .read("RESERVATIONS", StringArg(), path)
-          .read("PROTOCOL", TextArg{passport::parse_shim_protocol}, protocol)
+          .read("PROTOCOL", TextArg{passport::parse_shim_protocol}, settings.shim_protocol)
           .read("CLOCK", FrameClock::arg(), clock_)
+          .read("CRYPTO",
+                choice_arg<AesKernel>({{"fastest", AesKernel::vaes}, {"openssl", AesKernel::openssl}}),
+                settings.kernel)
           .complete() < 0) {
     return -1;
   }
-  table_ = std::make_unique<fpac::Table>(protocol);
+  table_ = std::make_unique<fpac::Table>(settings);
   if (load_table(path, errh, [&](std::string_view text) { table_->stage(text); }) < 0) return -1;
   table_->commit();
   return 0;
@@ -45,6 +50,8 @@ void FpacState::add_handlers() {
     return 0;
   });
   add_read_handler("status", [](Element* element, void*) { return to_click(table_of(element).status()); });
+  add_read_handler("crypto",
+                   [](Element* element, void*) { return String(name_of(table_of(element).kernel())); });
 }
 
 CLICK_ENDDECLS

@@ -14,7 +14,7 @@ CLICK_DECLS
 /*
 =c
 
-FpacState([RESERVATIONS, PROTOCOL, CLOCK])
+FpacState([RESERVATIONS, PROTOCOL, CLOCK, CRYPTO])
 
 =s passgate
 
@@ -24,19 +24,23 @@ holds a router's reservations
 
 Every FPAC element of a router names one FpacState, so that all its ports share each reservation's windows and
 tokens. RESERVATIONS is a file to load at the start. PROTOCOL is that of Passport's shim, which FPAC looks
-through. No handler gives a secret back. docs/fpac.md has the language.
+through. CRYPTO C<openssl> uses the portable AES even where there is AES-NI. No handler gives a secret back.
+docs/fpac.md has the language.
 
 =h reservations write-only
 Stages lines of the reservation language.
 
 =h commit write-only
-Applies all that is staged, between two packets.
+Applies all that is staged, between two batches. Other threads forward meanwhile.
 
 =h abort write-only
 Discards all that is staged.
 
 =h status read-only
 Each reservation's counters, with forged and replayed packets apart.
+
+=h crypto read-only
+The AES kernel in use: C<vaes>, C<aesni> or C<openssl>.
 
 =a FpacStamp, FpacClassify, FpacStrip
 */

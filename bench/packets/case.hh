@@ -73,5 +73,6 @@ struct Bench {
 // Each adds its cases. What takes long to set up waits for the first `prepare`.
 void add_peers(Bench& bench);
 void add_passport(Bench& bench);
+void add_fpac(Bench& bench);
 
 }  // namespace passgate::bench

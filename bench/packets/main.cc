@@ -72,6 +72,7 @@ void run(const Words& words) {
   Bench bench{options.quick, internet, packets, {}};
   add_peers(bench);
   add_passport(bench);
+  add_fpac(bench);
   std::vector<const Case*> cases;
   for (const Case& offered : bench.cases) {
     if (options.only.empty() || std::count(options.only.begin(), options.only.end(), offered.name))

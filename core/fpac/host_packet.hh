@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/fpac/option.hh"
+#include "core/fpac/pattern.hh"
 #include "core/net/icmp.hh"
 #include "core/net/tcp.hh"
 #include "core/passport/shim.hh"
@@ -24,12 +25,11 @@ class HostPacket {
     }
   }
 
-  Address source() const { return ip_.source(); }
-  Address destination() const { return ip_.destination(); }
+  Ends ends() const { return Ends::of(ip_.header, ip_.v6); }
 
   // Without code, shim and outer header.
-  uint32_t length() const {
-    Code code = find_code(ip_);
+  uint32_t length(const IpPacket& outer, const Code& outer_code) const {
+    Code code = ip_.header == outer.header ? outer_code : find_code(ip_);
     return ip_.header_length - (code ? overhead_of(code, ip_) : 0) + (ip_.end() - payload_);
   }
 

@@ -9,8 +9,6 @@ namespace {
 
 constexpr size_t kMaxIpv4Header = 60;
 constexpr size_t kMaxIpv6Header = ipv6::kHeaderSize + 2048;
-constexpr size_t kHopByHopStart = ipv6::kHeaderSize + 2;  // of its options
-constexpr uint8_t kPadding[] = {1, 4, 0, 0, 0, 0};        // PadN
 
 bool needs_header(const IpPacket& ip) { return ip.v6 && ip.header_length == ipv6::kHeaderSize; }
 
@@ -42,12 +40,9 @@ Code fill_gap(IpPacket& ip, uint8_t* gap, size_t size) {
 }  // namespace
 
 Code search_options(const IpPacket& ip) {
-  Code found;
+  Code found{};
   auto consider = [&](uint8_t* option, size_t size) {
-    bool sized = size == Code::kAesSize || size == Code::kBlowfishSize;
-    if (found || option[0] != Code::kType || !sized) return;
-    Code code{option, size};
-    if ((load16(code.label()) & Code::kVersionMask) == Code::kVersion) found = code;
+    if (Code code{option, size}; !found && code.is_code()) found = code;
   };
   if (ip.v6) {
     for_each_ipv6_option(ip.header + kHopByHopStart, ip.payload(), consider);
@@ -74,11 +69,10 @@ void copy_code(const Code& code, IpPacket& outer) {
   std::memcpy(fill_gap(outer, outer.payload(), code.size).bytes, code.bytes, code.size);
 }
 
-size_t overhead_of(const Code& code, const IpPacket& ip) {
-  bool alone = ip.v6 && code.bytes == ip.header + kHopByHopStart &&
-               ip.header_length == ipv6::kHeaderSize + bare_overhead(code.size, true) &&
-               std::memcmp(code.bytes + code.size, kPadding, sizeof kPadding) == 0;
-  return bare_overhead(code.size, alone);
+bool is_alone(const Code& code, const IpPacket& ip) {
+  return code.bytes == ip.header + kHopByHopStart &&
+         ip.header_length == ipv6::kHeaderSize + bare_overhead(code.size, true) &&
+         std::memcmp(code.bytes + code.size, kPadding, sizeof kPadding) == 0;
 }
 
 void remove_code(Frame& frame, IpPacket& ip, const Code& code) {

@@ -17,10 +17,15 @@ struct Code {
   static constexpr uint16_t kEpoch = 0x2000;
   static constexpr uint16_t kMaxNumber = 0x1FFF;
 
-  uint8_t* bytes = nullptr;
-  size_t size = 0;
+  uint8_t* bytes;
+  size_t size;
 
   explicit operator bool() const { return bytes != nullptr; }
+  // Of any whole option
+  bool is_code() const {
+    return bytes[0] == kType && (size == kAesSize || size == kBlowfishSize) &&
+           (load16(label()) & kVersionMask) == kVersion;
+  }
   uint8_t* label() const { return bytes + 2; }
   unsigned epoch() const { return (load16(label()) & kEpoch) != 0; }
   uint16_t number() const { return load16(label()) & kMaxNumber; }
@@ -28,8 +33,10 @@ struct Code {
   uint8_t* block() const { return bytes + 8; }
 };
 
+inline constexpr size_t kHopByHopStart = ipv6::kHeaderSize + 2;  // of its options
 // A hop-by-hop header that is added for a code holds this much besides.
 inline constexpr size_t kHopByHopOverhead = 8;
+inline constexpr uint8_t kPadding[] = {1, 4, 0, 0, 0, 0};  // the PadN that ends it
 inline constexpr size_t kMaxOverhead = Code::kAesSize + kHopByHopOverhead;
 
 // What a code of this size adds to a header without options.
@@ -37,7 +44,11 @@ inline constexpr size_t bare_overhead(size_t size, bool v6) { return size + (v6 
 
 Code search_options(const IpPacket& ip);
 inline Code find_code(const IpPacket& ip) {
-  return ip.header_length > fixed_header_size(ip.v6) ? search_options(ip) : Code{};
+  size_t start = ip.v6 ? kHopByHopStart : ipv4::kHeaderSize;
+  if (ip.header_length < start + Code::kBlowfishSize) return {};
+  // A stamper leaves it first unless an IPv6 packet had options already.
+  Code first{ip.header + start, ip.header[start + 1] + size_t{ip.v6 ? 2U : 0U}};
+  return start + first.size <= ip.header_length && first.is_code() ? first : search_options(ip);
 }
 
 // What a code of this size would add to the packet, or zero if its header has no room.
@@ -47,7 +58,11 @@ Code add_code(Frame& frame, IpPacket& ip, size_t size);
 // Gives `outer`, a header without options that has bare_overhead() spare bytes behind it, a copy of `code`.
 void copy_code(const Code& code, IpPacket& outer);
 
-size_t overhead_of(const Code& code, const IpPacket& ip);
+// Whether an IPv6 packet's hop-by-hop header is exactly what a stamper adds.
+bool is_alone(const Code& code, const IpPacket& ip);
+inline size_t overhead_of(const Code& code, const IpPacket& ip) {
+  return bare_overhead(code.size, ip.v6 && is_alone(code, ip));
+}
 void remove_code(Frame& frame, IpPacket& ip, const Code& code);
 
 }  // namespace passgate::fpac

@@ -1,6 +1,5 @@
 #include "core/fpac/table.hh"
 
-#include <algorithm>
 #include <sstream>
 #include <utility>
 
@@ -9,12 +8,30 @@
 
 namespace passgate::fpac {
 
+Snapshot::Snapshot(std::vector<Reservation> all)
+    : reservations(std::move(all)),
+      coded(
+          reservations, [](const Declaration& it) { return !it.open(); }, Index::Numbers::hashed),
+      open(
+          reservations, [](const Declaration& it) { return it.open(); }, Index::Numbers::ignored),
+      sending(
+          reservations, [](const Declaration& it) { return it.send_epoch.has_value(); },
+          Index::Numbers::ignored) {}
+
+Table::Table(const Settings& settings)
+    : settings_(settings),
+      readers_(settings.threads),
+      snapshot_(std::make_unique<Snapshot>(std::vector<Reservation>())) {
+  live_ = snapshot_.get();
+}
+
 void Table::stage(std::string_view text) {
+  std::lock_guard guard(control_lock_);
   try {
     run_script(text,
                [this](std::string_view command, const Words& arguments) { stage_line(command, arguments); });
   } catch (const InputError&) {
-    abort();
+    staged_.reset();
     throw;
   }
 }
@@ -30,72 +47,60 @@ void Table::stage_line(std::string_view command, const Words& arguments) {
   }
   if (!staged_) {
     staged_.emplace();
-    for (const auto& reservation : reservations_) staged_->push_back(reservation->declared());
+    for (const Reservation& reservation : snapshot_->reservations) staged_->set(reservation.declared());
   }
 
   Name name = parse_name(arguments);
-  auto held = std::find_if(staged_->begin(), staged_->end(), [&](auto& other) { return other.name == name; });
   if (command == "release") {
     if (arguments.size() > 2) throw InputError("'release' takes only a source prefix and a number");
-    if (held != staged_->end()) staged_->erase(held);
-  } else if (held != staged_->end()) {
-    *held = parse_declaration(arguments);
-  } else {
-    check_room(staged_->size(), kMaxReservations, "reservations");
-    staged_->push_back(parse_declaration(arguments));
+    return staged_->release(name);
   }
+  if (!staged_->by_name.count(name)) check_room(staged_->by_name.size(), kMaxReservations, "reservations");
+  staged_->set(parse_declaration(arguments));
+}
+
+void Table::Staged::set(const Declaration& declaration) {
+  auto [held, added] = by_name.try_emplace(declaration.name);
+  if (added) held->second = declarations.emplace(declarations.end());
+  *held->second = declaration;
+}
+
+void Table::Staged::release(const Name& name) {
+  if (auto held = by_name.extract(name)) declarations.erase(held.mapped());
 }
 
 void Table::commit() {
+  std::lock_guard guard(control_lock_);
   if (!staged_) return;
-  Owners former = std::exchange(reservations_, {});
-  for (const Declaration& declaration : *staged_) {
-    const List& numbered = by_number_[declaration.name.number];
-    auto held = std::find_if(numbered.begin(), numbered.end(),
-                             [&](Reservation* other) { return other->declared().name == declaration.name; });
-    auto& reservation =
-        reservations_.emplace_back(held == numbered.end() ? std::make_unique<Reservation>()
-                                                          : std::make_unique<Reservation>(std::move(**held)));
-    reservation->declare(declaration);
-  }
+  std::map<Name, const Reservation*> former;
+  for (const Reservation& each : snapshot_->reservations) former[each.declared().name] = &each;
+  std::vector<Reservation> reservations;
+  reservations.reserve(staged_->declarations.size());
+  for (const Declaration& declaration : staged_->declarations)
+    reservations.emplace_back(declaration, former[declaration.name], settings_);
   staged_.reset();
-  index();
+
+  auto next = std::make_unique<const Snapshot>(std::move(reservations));
+  live_ = next.get();
+  readers_.wait();
+  snapshot_ = std::move(next);
 }
 
-void Table::index() {
-  for (List& list : by_number_) list.clear();
-  sending_.clear();
-  open_.clear();
-  for (const auto& reservation : reservations_) {
-    const Declaration& declared = reservation->declared();
-    by_number_[declared.name.number].push_back(reservation.get());
-    if (declared.send_epoch) sending_.push_back(reservation.get());
-    if (declared.open()) open_.push_back(reservation.get());
-  }
-}
-
-Reservation* Table::first_match(const List& list, const HostPacket& packet) {
-  auto found =
-      std::find_if(list.begin(), list.end(), [&](Reservation* each) { return each->matches(packet); });
-  return found == list.end() ? nullptr : *found;
-}
-
-Reservation* Table::find_coded(const Code& code, const HostPacket& packet) const {
-  for (Reservation* reservation : by_number_[code.number()]) {
-    if (reservation->declared().secrets[code.epoch()] && reservation->matches(packet)) return reservation;
-  }
-  return nullptr;
+void Table::abort() {
+  std::lock_guard guard(control_lock_);
+  staged_.reset();
 }
 
 std::string Table::status() const {
+  std::lock_guard guard(control_lock_);
   std::ostringstream text;
-  for (const auto& reservation : reservations_) {
-    const Name& name = reservation->declared().name;
-    const Reservation::Counters& counted = reservation->counters();
+  for (const Reservation& reservation : snapshot_->reservations) {
+    const Name& name = reservation.declared().name;
+    Reservation::Counters counted = reservation.counters();
     text << name.source.to_string() << ' ' << name.number << " admitted=" << counted.admitted
          << " forged=" << counted.forged << " replayed=" << counted.replayed
-         << " over_rate=" << counted.over_rate << " sent=" << reservation->sent()
-         << " limit=" << reservation->send_limit() << '\n';
+         << " over_rate=" << counted.over_rate << " sent=" << reservation.sent()
+         << " limit=" << reservation.send_limit() << '\n';
   }
   return text.str();
 }

@@ -36,16 +36,16 @@ inline Code code_of(Bytes& bytes) { return find_code(passport::ip_of(bytes)); }
 
 // One router's FPAC.
 struct Node {
-  explicit Node(const std::string& text) { update(text); }
+  explicit Node(const std::string& text, const Settings& settings = {}) : table(settings) { update(text); }
 
   void update(const std::string& text) {
     table.stage(text);
     table.commit();
   }
 
-  std::vector<Reason> stamp(std::vector<Bytes>& packets) {
+  std::vector<Reason> stamp(std::vector<Bytes>& packets, size_t thread = 0) {
     return passport::run(packets, kMaxBatch, kMaxOverhead, [&](Frame* frames, size_t count, auto& made) {
-      fpac::stamp(table, port, frames, count, made);
+      fpac::stamp(table, port, frames, count, made, thread);
     });
   }
   std::vector<Bytes> send(size_t count, bool v6 = false) {
@@ -59,12 +59,17 @@ struct Node {
     fpac::classify(table, frame);
     return frame.reason;
   }
+  std::vector<Reason> classify(std::vector<Bytes> packets, size_t batch, size_t thread = 0) {
+    return passport::run(packets, batch, 0, [&](Frame* frames, size_t count, auto&) {
+      fpac::classify(table, frames, count, thread);
+    });
+  }
   size_t count(Reason reason, std::vector<Bytes> packets, uint64_t time = 0) {
     return std::count_if(packets.begin(), packets.end(),
                          [&](Bytes& packet) { return classify(packet, time) == reason; });
   }
 
-  Table table{passport::kDefaultProtocol};
+  Table table;
   Port port{passport::kMtu, {passport::host(1, false), passport::host(1, true)}};
 };
 

@@ -4,25 +4,15 @@
 
 namespace passgate::fpac {
 
-Window::Result Window::admit(uint64_t position, bool confirm_jumps) {
-  if (confirm_jumps && position >= highest_ + started_ + kSize) return note_jump(position);
-  return mark(position) ? Result::fresh : Result::replayed;
-}
-
-// False if the position was seen, or is too old to tell.
-bool Window::mark(uint64_t position) {
-  if (position > highest_) {
-    if (position - highest_ >= kSize) {
-      seen_.reset();
-    } else {
-      for (uint64_t passed = position; passed > highest_; passed--) seen_[passed % kSize] = false;
-    }
-    highest_ = position;
+void Window::slide_to(uint64_t position) {
+  uint64_t at = highest_ + 1;
+  for (uint64_t left = std::min(position - highest_, kSize); left > 0;) {
+    uint64_t bits = std::min(left, 64 - at % 64);
+    seen_[at % kSize / 64] &= ~(~uint64_t{0} >> (64 - bits) << at % 64);
+    at += bits;
+    left -= bits;
   }
-  if (highest_ - position >= kSize || seen_[position % kSize]) return false;
-  seen_[position % kSize] = true;
-  started_ = true;
-  return true;
+  highest_ = position;
 }
 
 Window::Result Window::note_jump(uint64_t position) {
