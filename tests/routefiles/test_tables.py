@@ -32,6 +32,7 @@ KINDS = {"ipv4": 7, "ipv6": 2, "default": 1, "local": 0, "as_set": 1, "shared": 
 @pytest.fixture
 def load(tmp_path):
     def read(data):
+        (tmp_path / "routes").unlink(missing_ok=True)  # to overwrite a file makes ext4 wait for the disk
         (tmp_path / "routes").write_bytes(data if isinstance(data, bytes) else data.encode())
         return load_routes(tmp_path / "routes")
 
