@@ -235,6 +235,12 @@ def test_counts_go_on_rising_across_a_restart_of_the_engine():
     assert top.series()["1"] == PeerCounts(14, 21)
 
 
+def test_without_places_the_ases_are_not_even_read(meter, port):
+    meter.peer_counts = None
+    with serving(meter, ases=0):
+        assert {key[1] for key in scrape(port) if key[0] == "source_up"} == {"controller", "mode", "counters"}
+
+
 def test_spoofing_every_as_makes_no_more_series(meter, port):
     meter.peers = {asn: PeerCounts(unstamped=asn) for asn in range(1, 20_001)}
     with serving(meter, ases=10):

@@ -30,6 +30,11 @@ class LinkState(StrEnum):
     UP = "up"
 
 
+class PrefixAction(StrEnum):
+    WITHDRAW = "withdraw"
+    ANNOUNCE = "announce"
+
+
 @lab.command()
 def up(
     topology: Annotated[
@@ -56,7 +61,7 @@ def up(
 
 @lab.command()
 def status(name: LabName = None, as_json: AsJson = False) -> None:
-    """Show a lab's nodes, addresses, keys, counters and reservations.
+    """Show a lab's nodes, addresses, keys, modes, counters and reservations, and any harmful offloads.
 
     Example: passgate lab status --json
     """
@@ -117,6 +122,21 @@ def link(
 
 
 @lab.command()
+def prefix(
+    prefix: Annotated[
+        str, typer.Argument(metavar="PREFIX", help="One of an AS's `prefixes` in the topology.")
+    ],
+    action: Annotated[PrefixAction, typer.Argument(metavar="withdraw|announce")],
+    name: LabName = None,
+) -> None:
+    """Withdraw a prefix from BGP, or announce it again.
+
+    Example: passgate lab prefix 198.51.100.0/24 withdraw
+    """
+    _find(name).set_prefix(prefix, announced=action is PrefixAction.ANNOUNCE)
+
+
+@lab.command()
 def down(name: LabName = None) -> None:
     """End a lab, with all that runs in it, and remove its run directory.
 
@@ -142,10 +162,6 @@ def _become(command: list[str]) -> NoReturn:
 
 
 def _show(shown: "Lab", as_json: bool) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
     from passgate.lab.overview import overview
 
     state = overview(shown)
@@ -155,17 +171,32 @@ def _show(shown: "Lab", as_json: bool) -> None:
     print(f"Lab {state['name']} is {'ready' if state['ready'] else 'up, but not ready:'}")
     for gap in state["missing"]:
         print(f"  {gap}")
-    table = Table("Node", "AS", "Addresses", "Runs", "Keys", "Packets", box=box.SIMPLE_HEAD)
-    for name, node in state["nodes"].items():
-        table.add_row(name, *_cells(node))
-    Console().print(table)
-    if rows := _reservation_rows(state["nodes"]):
-        header = ("Router", "Reservation", "kbit/s", "State", "Admitted", "Forged", "Replayed", "Excess")
-        table = Table(*header, box=box.SIMPLE_HEAD, collapse_padding=True)
-        for row in rows:
-            table.add_row(*row)
-        Console().print(table)
+    nodes = state["nodes"]
+    rows = [[name, *_cells(node)] for name, node in nodes.items()]
+    _print_table(["Node", "AS", "Addresses", "Runs", "Keys", "Packets"], rows)
+    header = ["Router", "Mode", "Spared", "In", "Made", "Forwarded", "Dropped", "On the way"]
+    _print_table(header, [[name, *_balance_cells(node)] for name, node in nodes.items() if "balance" in node])
+    header = ["Router", "Reservation", "kbit/s", "State", "Admitted", "Forged", "Replayed", "Excess"]
+    _print_table(header, _reservation_rows(nodes))
+    for problem in state["offloads"]:
+        print(f"Warning: in {problem['node']}, {problem['detail']}")
+        if problem["fix"]:
+            print(f"  run: {problem['fix']}")
     print(f"Configs and logs: {state['directory']}")
+
+
+def _print_table(header: list[str], rows: list[list[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    # A number that is cut short would be a wrong one.
+    columns = (Column(title, overflow="fold") for title in header)
+    table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=len(header) > 6)
+    for row in rows:
+        table.add_row(*row)
+    if rows:
+        Console().print(table)
 
 
 def _cells(node: dict[str, Any]) -> list[str]:
@@ -174,9 +205,23 @@ def _cells(node: dict[str, Any]) -> list[str]:
     return [
         str(node["as"]),
         "\n".join(node["addresses"]),
-        node.get("engine", "legacy" if node["role"] == "router" else "host"),
+        node.get("engine", "legacy" if node["role"] == "router" else node["role"]),
         str(node.get("keys", "")),
         "\n".join([", ".join(packets), *replays]),
+    ]
+
+
+def _balance_cells(node: dict[str, Any]) -> list[str]:
+    def listed(counts: dict[str, int]) -> str:
+        return "\n".join(f"{count} {name}" for name, count in counts.items() if count) or "0"
+
+    balance, lapsed = node["balance"], node["effective_mode"] != node["mode"]
+    return [
+        node["effective_mode"] + (" (lease lapsed)" if lapsed else ""),
+        listed(node["spared"]),
+        *(str(balance[name]) for name in ("received", "made", "forwarded")),
+        listed(balance["dropped"]),
+        str(balance["waiting"] + balance["unaccounted"]),
     ]
 
 

@@ -48,8 +48,9 @@ class RouterCollector(Collector):
             "controller": _Source(lambda: families.of_status(status())),
             "mode": _Source(lambda: families.of_mode(meter.mode_state())),
             "counters": _Source(lambda: families.of_counters(meter.counters())),
-            "ases": _Source(partial(_read_ases, meter, TopAses(ases))),
         }
+        if ases:
+            self._sources["ases"] = _Source(partial(_read_ases, meter, TopAses(ases)))
 
     def collect(self) -> Iterator[Metric]:
         with self._lock:
