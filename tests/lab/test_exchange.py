@@ -177,6 +177,7 @@ def test_withdrawing_one_prefix_does_not_make_its_as_spoofable(lab, family):
         with counting(lab, "R4", "to_R3/verify") as border:
             assert delivered(lab, "M", "B", source="A", family=family) == 0
         assert border["unstamped"] == 20
+        assert delivered(lab, "M", "B", source=address, family=family) == 0  # its route lingers
         assert delivered(lab, "A", "B", source="A", family=family) == 20
         with monitoring(lab, "R4"):
             assert delivered(lab, "M", "B", source="A", family=family) == 20

@@ -2,11 +2,11 @@
 
 import re
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from lab.helpers import PATIENCE, PORT, counting, editing_bird, eventually, parse_topology
+from lab.helpers import PATIENCE, PORT, counting, editing_bird, eventually, monitoring, parse_topology
 from passgate.lab import bird
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
@@ -108,17 +108,23 @@ def flooded_session(lab, exempt):
 
     Without TTL security a session's packets are not exempt: they queue as any others from a link's subnet.
     """
-    # Only this link's two ends change, so that the flood keeps its routes.
-    settings = f"hold time {HOLD_SECONDS}; ttl security {'on' if exempt else 'off'};"
-    edits = {
-        router: (f"(protocol bgp to_{peer}_v4 from session {{)", rf"\1 {settings}")
-        for router, peer in (("Priority", "R6"), ("R6", "Priority"))
-    }
+    security = f"security {'on' if exempt else 'off'}"
+    # The description tells the new session from the last, which BIRD may still be closing.
+    settings = f'hold time {HOLD_SECONDS}; ttl {security}; description "{security}";'
+    ends = {"Priority": "to_R6_v4", "R6": "to_Priority_v4"}
+
+    def is_up(router):
+        details = bird.ask(lab.layout.node(router), lab.directory, f"show protocols all {ends[router]}")
+        return security in details and re.search(rf"Hold timer: .*/{HOLD_SECONDS}\n", details)
+
     flood = {"targets": [lab.address("PrioritySink")], "size": SIZE, "per_second": 3 * CAPACITY}
     log = lab.directory.log("R6", "bird")
-    with editing_bird(lab, "Priority", edits["Priority"]), editing_bird(lab, "R6", edits["R6"]):
-        details = (lab.layout.node("R6"), lab.directory, "show protocols all to_Priority_v4")
-        eventually(lambda: re.search(rf"Hold timer: .*/{HOLD_SECONDS}\n", bird.ask(*details)))
+    with ExitStack() as edits:
+        for router, name in ends.items():
+            edits.enter_context(
+                editing_bird(lab, router, (f"(bgp {name} from session {{)", rf"\1 {settings}"))
+            )
+        eventually(lambda: all(map(is_up, ends)))
         wait_until_ready(lab, PATIENCE)
         before = log.read_text().count("Hold timer expired")
         with lab.job(
@@ -140,5 +146,6 @@ def test_a_bgp_session_stays_up_through_a_flood(lab):
 
 
 def test_a_bgp_session_that_is_not_exempt_falls_to_the_flood(lab):
-    with flooded_session(lab, exempt=False) as expiries:
+    # Nothing stamps the session's packets, so R6 would otherwise drop them even without a flood.
+    with monitoring(lab, "R6"), flooded_session(lab, exempt=False) as expiries:
         eventually(expiries)
