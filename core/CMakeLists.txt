@@ -5,6 +5,10 @@ set(tests ${sources})
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
 list(FILTER tests INCLUDE REGEX "_test\\.cc$")
 
+if(PASSGATE_SANITIZE_THREADS)
+  list(FILTER tests INCLUDE REGEX "threads_test\\.cc$")
+endif()
+
 add_library(passgate_core STATIC ${sources})
 target_include_directories(passgate_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(passgate_core PRIVATE OpenSSL::Crypto)

@@ -12,16 +12,15 @@ namespace {
 
 using namespace passport;
 
-constexpr size_t kEthernetSize = 14;
 constexpr size_t kShortestFrame = 60;
 
 // Writes a frame whose IP payload is `extra` bytes and a TCP header.
 IpPacket write_frame(uint8_t* at, uint8_t protocol, size_t extra, const Address& source,
                      const Address& destination, uint64_t ports) {
   size_t length = fixed_header_size(source.v6) + extra + tcp::kHeaderSize;
-  std::memset(at, 0, std::max(kShortestFrame, kEthernetSize + length));
+  std::memset(at, 0, std::max(kShortestFrame, kEthernetHeaderSize + length));
   store16(at + 2 * kEthernetAddressSize, source.v6 ? ether_type::kIpv6 : ether_type::kIpv4);
-  IpPacket ip = write_ip_header(at + kEthernetSize, length, protocol, 64, source, destination);
+  IpPacket ip = write_ip_header(at + kEthernetHeaderSize, length, protocol, 64, source, destination);
   if (!ip.v6) ip.set_may_fragment(false);
   ip.update_checksum();
   store64(ip.payload() + extra, ports);
@@ -66,7 +65,7 @@ void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& pack
                                source.address, destination, random());
 
     packet.inner = packet.outer;  // unused: there are no tunnels
-    packets.length(number) = kEthernetSize + packet.outer.length;
+    packets.length(number) = kEthernetHeaderSize + packet.outer.length;
 
     Shim shim = packet.shim();
     shim.flags() = flags | (Internet::parity(source.owner) ? Shim::kParity : 0);

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "core/crypto/block.hh"
+#include "core/net/bytes.hh"
 
 namespace passgate {
 
@@ -24,7 +25,7 @@ struct alignas(16) CmacJob {
   Block subkey;  // K1 of RFC 4493
 
   // Tells keys apart, and may be stored: K1 comes from an encryption under the key, so the sum is one-way.
-  uint32_t key_fingerprint() const;
+  uint32_t key_fingerprint() const { return load32(key->data()) ^ load32(subkey.data()); }
 };
 
 // From the fastest down. A processor that lacks one gets the next.

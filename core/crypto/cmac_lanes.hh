@@ -19,11 +19,15 @@ constexpr size_t kLanes = kVectors * kWidth;
 constexpr size_t kRounds = 10;
 constexpr int kRoundConstants[kRounds] = {0x01, 0x02, 0x04, 0x08, 0x10, 0x20, 0x40, 0x80, 0x1B, 0x36};
 
+KERNEL inline Vector every_word(int word) {
+  using Words = int __attribute__((vector_size(sizeof(Vector))));
+  return Vector(Words{} + word);
+}
+
 // AESKEYGENASSIST is slow. With the rotated last word in all four columns ShiftRows changes nothing, and
 // AESENCLAST gives the same SubWord and round constant at full rate.
 KERNEL inline Vector next_round_key(Vector key, int constant) {
-  Vector substituted =
-      last_round(shuffle(key, repeat(_mm_set1_epi32(0x0C0F0E0D))), repeat(_mm_set1_epi32(constant)));
+  Vector substituted = last_round(shuffle(key, every_word(0x0C0F0E0D)), every_word(constant));
   key ^= shift_up<4>(key);
   key ^= shift_up<8>(key);
   return key ^ substituted;
@@ -51,14 +55,17 @@ class Chains {
       zeros[v] = keys_[0][v] = key[v] = gather([&](size_t i) { return job(v, i).key->data(); });
       state_[v] = Vector{};
     }
-#pragma GCC unroll 10
-    for (size_t round = 1; round <= kRounds; round++) {
+#pragma GCC unroll 1
+    for (size_t round = 1; round < kRounds; round++) {  // unrolled, this runs out of registers
       for (size_t v = 0; v < N; v++) {
         keys_[round][v] = key[v] = next_round_key(key[v], kRoundConstants[round - 1]);
-        zeros[v] = round < kRounds ? middle_round(zeros[v], key[v]) : last_round(zeros[v], key[v]);
+        zeros[v] = middle_round(zeros[v], key[v]);
       }
     }
-    for (size_t v = 0; v < N; v++) subkey_[v] = doubled(zeros[v]);
+    for (size_t v = 0; v < N; v++) {
+      keys_[kRounds][v] = key[v] = next_round_key(key[v], kRoundConstants[kRounds - 1]);
+      subkey_[v] = doubled(last_round(zeros[v], key[v]));
+    }
   }
 
   // Takes in the block that `place` gives for each job.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/frame.hh"
-
 namespace passgate {
 
 PrefixTrie::Value PrefixTrie::insert(const Prefix& prefix, Value value) {
@@ -19,46 +17,56 @@ PrefixTrie::Value PrefixTrie::erase(const Prefix& prefix) {
   return former;
 }
 
-void PrefixTrie::lookup(const Address* addresses, size_t count, Value* values) const {
-  // `values` holds each address's current entry until the end.
-  uint8_t unfinished[kMaxBatch];
+bool PrefixTrie::Walk::step() {
+  depth_ == 0 ? read_root() : read_nodes();
+  for (size_t at = 0; at < left_; at++) __builtin_prefetch(&trie_.nodes_[node_of(entries_[unfinished_[at]])]);
+  return left_ == 0;
+}
+
+// These keep their lists by counting, since a branch on an entry's kind would be a guess.
+void PrefixTrie::Walk::read_root() {
+  const Entry* root = &trie_.root_[0];
+  const Address* addresses = addresses_;
   size_t left = 0;
-  for (size_t i = 0; i < count; i++) {
-    values[i] = root_[root_index(addresses[i])];
-    unfinished[left] = i;
-    left += !is_leaf(values[i]);
+  for (size_t i = 0, count = left_; i < count; i++) {
+    Entry entry = entries_[i] = root[root_index(addresses[i])];
+    unfinished_[left] = i;
+    left += !is_leaf(entry);
   }
-  for (unsigned below = 0; left > 0; below += kBranchBits) {
-    for (size_t at = 0; at < left; at++) __builtin_prefetch(&nodes_[node_of(values[unfinished[at]])]);
-    // Lists and branches are sorted apart without a guess, as either may come next.
-    uint8_t lists[kMaxBatch];
-    size_t list_count = 0, branch_count = 0;
-    for (size_t at = 0; at < left; at++) {
-      uint8_t i = lists[list_count] = unfinished[branch_count] = unfinished[at];
-      list_count += is_list(values[i]);
-      branch_count += !is_list(values[i]);
-    }
-    left = 0;
-    for (size_t at = 0; at < branch_count; at++) {
-      uint8_t i = unfinished[left] = unfinished[at];
-      values[i] =
-          nodes_[node_of(values[i])].entries[branch_index(addresses[i], root_bits(addresses[i]) + below)];
-      left += !is_leaf(values[i]);
-    }
-    for (size_t at = 0; at < list_count; at++) {
-      uint8_t i = lists[at];
-      values[i] = nodes_[node_of(values[i])].list.match(addresses[i]);
-    }
+  left_ = left;
+  depth_ = kRootBits;
+}
+
+void PrefixTrie::Walk::read_nodes() {
+  const Node* nodes = trie_.nodes_.data();
+  const Address* addresses = addresses_;
+  uint8_t lists[kMaxBatch];
+  size_t list_count = 0, left = 0;
+  for (size_t at = 0, count = left_, depth = depth_; at < count; at++) {
+    uint8_t i = unfinished_[at];
+    Entry entry = entries_[i];
+    Entry list = -Entry{is_list(entry)};
+    const auto* words = reinterpret_cast<const uint8_t*>(&nodes[node_of(entry)]);
+    Entry next =
+        load_raw<Entry>(words + sizeof(Entry) * branch_index(addresses[i], depth));  // unused for a list
+    entries_[i] = (entry & list) | (next & ~list);
+    lists[list_count] = unfinished_[left] = i;
+    list_count += list & 1;
+    left += !is_leaf(next & ~list);
   }
-  for (size_t i = 0; i < count; i++) values[i] = value_of(values[i]);
+  for (size_t at = 0; at < list_count; at++) {
+    uint8_t i = lists[at];
+    entries_[i] = nodes[node_of(entries_[i])].list.match(addresses[i]);
+  }
+  left_ = left;
+  depth_ += kBranchBits;
 }
 
 void PrefixTrie::apply(const Change& change) {
   const auto& [base, length] = change.prefix;
   Entry& entry = root_[root_index(base)];
-  unsigned depth = root_bits(base);
-  if (length <= depth) return paint(&entry, size_t{1} << (depth - length), change);
-  entry = apply_below(entry, depth, change);
+  if (length <= kRootBits) return paint(&entry, size_t{1} << (kRootBits - length), change);
+  entry = apply_below(entry, kRootBits, change);
 }
 
 // The entry stands for `depth` bits, and the prefix is longer. Returns what the entry becomes.

@@ -1,8 +1,7 @@
 // Longest-prefix match for IPv4 and IPv6, sized for a full Internet table. A lookup's cost is its cache
 // misses.
-//
-// The root is indexed by the first 24 bits in IPv4, which settles nearly every address in one read, and by
-// the first 20 in IPv6. An entry is one of three things:
+// The root is indexed by the first 24 bits, which settles nearly every IPv4 address in one read. An entry is
+// one of three things:
 //
 //   a leaf     the answer. Shorter prefixes are copied into all the leaves they cover, so nothing backtracks
 //   a list     a cache line with the five prefixes or fewer that lie below the entry. This cuts short the
@@ -17,6 +16,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/frame.hh"
 #include "core/huge_pages.hh"
 #include "core/net/prefix_map.hh"
 
@@ -36,13 +36,12 @@ class PrefixTrie {
 
   Value lookup(const Address& address) const {
     Entry entry = root_[root_index(address)];
-    for (unsigned depth = root_bits(address); !is_leaf(entry); depth += kBranchBits)
+    for (unsigned depth = kRootBits; !is_leaf(entry); depth += kBranchBits)
       entry = descend(entry, address, depth);
     return value_of(entry);
   }
 
-  // Walks at most kMaxBatch addresses down together, so that their cache misses overlap.
-  void lookup(const Address* addresses, size_t count, Value* values) const;
+  class Walk;
 
   size_t size() const { return prefixes_.size(); }
   size_t node_count() const { return nodes_.size() - free_nodes_.size(); }
@@ -53,7 +52,7 @@ class PrefixTrie {
   using Entry = uint32_t;
   static constexpr Entry kBranch = 2U << 30, kList = 3U << 30;
   static constexpr unsigned kLengthShift = 23;
-  static constexpr unsigned kRootBits[2] = {24, 20};
+  static constexpr unsigned kRootBits = 24;
   static constexpr unsigned kBranchBits = 4;
 
   // Prefixes of up to 64 bits, shortest first. Free places come last, and hold a leaf of length 0.
@@ -90,10 +89,8 @@ class PrefixTrie {
   static unsigned length_of(Entry leaf) { return leaf >> kLengthShift; }
   static Entry make_leaf(unsigned length, Value value) { return length << kLengthShift | value; }
 
-  static unsigned root_bits(const Address& address) { return kRootBits[address.v6]; }
   static size_t root_index(const Address& address) {
-    return address.v6 ? (size_t{1} << kRootBits[0]) + (address.high >> (64 - kRootBits[1]))
-                      : address.high >> (64 - kRootBits[0]);
+    return size_t{address.v6} << kRootBits | address.high >> (64 - kRootBits);
   }
   static size_t branch_index(const Address& address, unsigned depth) {
     return (depth < 64 ? address.high : address.low) << depth % 64 >> (64 - kBranchBits);
@@ -116,10 +113,39 @@ class PrefixTrie {
   Entry free_node(Entry entry, Entry leaf);
   Entry covering_leaf(const Prefix& prefix) const;
 
-  HugeArray<Entry> root_{(size_t{1} << kRootBits[0]) + (size_t{1} << kRootBits[1])};
+  HugeArray<Entry> root_{size_t{2} << kRootBits};
   HugeVector<Node> nodes_;
   std::vector<uint32_t> free_nodes_;
   PrefixMap prefixes_;  // also those that longer ones hide
+};
+
+// Takes at most kMaxBatch addresses down together, so that their cache misses overlap.
+class PrefixTrie::Walk {
+ public:
+  Walk(const PrefixTrie& trie, const Address* addresses, size_t count)
+      : trie_(trie), addresses_(addresses), left_(count) {
+    for (size_t i = 0; i < count; i++) trie.prefetch(addresses[i]);
+  }
+
+  // Reads one level, and starts fetching the next. Returns whether the walk has ended.
+  bool step();
+  void finish() {
+    while (!step()) {
+    }
+  }
+
+  Value value(size_t number) const { return value_of(entries_[number]); }
+
+ private:
+  void read_root();
+  void read_nodes();
+
+  const PrefixTrie& trie_;
+  const Address* addresses_;
+  unsigned depth_ = 0;
+  size_t left_;
+  uint8_t unfinished_[kMaxBatch];  // the numbers of those that are left
+  Entry entries_[kMaxBatch];
 };
 
 }  // namespace passgate

@@ -48,11 +48,11 @@ void churn(PrefixTrie& trie, std::mt19937_64& random, PrefixTrie::Value steps, u
 
     Address probes[8] = {prefix.base};
     std::generate(probes + 1, std::end(probes), [&] { return nearby(random); });
-    PrefixTrie::Value found[8];
-    trie.lookup(probes, 8, found);
+    PrefixTrie::Walk walk(trie, probes, 8);
+    walk.finish();
     for (size_t i = 0; i < 8; i++) {
-      ASSERT_EQ(found[i], longest_match(entries, probes[i])) << "step " << step;
-      ASSERT_EQ(found[i], trie.lookup(probes[i]));
+      ASSERT_EQ(walk.value(i), longest_match(entries, probes[i])) << "step " << step;
+      ASSERT_EQ(walk.value(i), trie.lookup(probes[i]));
     }
   }
 

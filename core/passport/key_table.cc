@@ -42,7 +42,8 @@ void KeyTable::grow_index() {
 
 PeerId KeyTable::add_id() {
   flags_.emplace_back();
-  for (auto& keys : keys_) keys.emplace_back();
+  for (auto& keys : verify_keys_) keys.emplace_back();
+  for (auto& keys : stamp_keys_) keys.emplace_back();
   for (auto& endpoints : endpoints_) endpoints.emplace_back();
   ases_.emplace_back();
   return ases_.size() - 1;
@@ -51,9 +52,13 @@ PeerId KeyTable::add_id() {
 void KeyTable::write(PeerId id, const Peer& peer) {
   ases_[id] = peer.as;
   flags_[id] = (peer.confirmed ? kConfirmed : 0) | (peer.parity ? kParity : 0);
-  for (unsigned place = 0; place < kKeyPlaces; place++) {
-    keys_[place][id] = peer.keys[place].value_or(Block{});
+  auto take = [&](unsigned place) {
     flags_[id] |= peer.keys[place].has_value() << place;
+    return peer.keys[place].value_or(Block{});
+  };
+  for (unsigned ours : {0, 1}) {
+    verify_keys_[ours][id] = {take(verify_place(0, ours)), take(verify_place(1, ours))};
+    stamp_keys_[ours][id] = take(stamp_place(ours));
   }
   for (bool v6 : {false, true}) endpoints_[v6][id] = peer.endpoints[v6];
 }

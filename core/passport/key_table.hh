@@ -56,7 +56,9 @@ class KeyTable {
   bool confirmed(PeerId id) const { return flags_[id] & kConfirmed; }
   unsigned parity(PeerId id) const { return (flags_[id] & kParity) != 0; }
   bool has_key(PeerId id, unsigned place) const { return flags_[id] >> place & 1; }
-  const Block& key(PeerId id, unsigned place) const { return keys_[place][id]; }
+  const Block& stamp_key(PeerId id, unsigned ours) const { return stamp_keys_[ours][id]; }
+  // By the peer's parity. They lie side by side, since either may come.
+  const std::array<Block, 2>& verify_keys(PeerId id, unsigned ours) const { return verify_keys_[ours][id]; }
   const Address* endpoint(PeerId id, bool v6) const {
     return endpoints_[v6][id].routable() ? &endpoints_[v6][id] : nullptr;
   }
@@ -98,7 +100,8 @@ class KeyTable {
   // By id.
   std::vector<Asn> ases_;
   std::vector<uint8_t> flags_;
-  HugeVector<Block> keys_[kKeyPlaces];
+  HugeVector<std::array<Block, 2>> verify_keys_[2];  // these two by our parity first
+  HugeVector<Block> stamp_keys_[2];
   std::vector<Address> endpoints_[2];
 };
 

@@ -27,9 +27,9 @@ struct MacField {
 
   // One comparison of whole words, so its time tells nothing.
   bool matches(const Block& tag) const {
-    uint64_t expected = load64(tag.data());
-    uint64_t difference = size == 8 ? load64(bytes) ^ expected : (load32(bytes) ^ expected >> 32) << 32;
-    return (difference & ~kParityBit) == 0;
+    if (size == 8)
+      return ((load_raw<uint64_t>(bytes) ^ load_raw<uint64_t>(tag.data())) & htobe64(~kParityBit)) == 0;
+    return ((load_raw<uint32_t>(bytes) ^ load_raw<uint32_t>(tag.data())) & htobe32(~kParityBit >> 32)) == 0;
   }
 
   static constexpr uint64_t kParityBit = uint64_t{1} << 63;
@@ -41,6 +41,8 @@ inline MacField slot_field(Shim shim, size_t number) { return {shim.slot(number)
 // The fields of a packet that all its MACs cover. Each `write` sets up all of a job but its key.
 class MacInput {
  public:
+  static constexpr uint64_t kTransitRole = 0x00, kDestinationRole = 0x02;
+
   explicit MacInput(const Stamped& packet) {
     Shim shim = packet.shim();
     bool v6 = packet.outer.v6;
@@ -100,8 +102,6 @@ class MacInput {
   }
 
  private:
-  static constexpr uint64_t kTransitRole = 0x00, kDestinationRole = 0x02;
-
   // Its first 8 bytes, filled up with zeros.
   uint64_t payload_start() const {
     if (payload_length_ >= 8) return load_raw<uint64_t>(payload_);

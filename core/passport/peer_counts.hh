@@ -18,6 +18,8 @@ class PeerCounts {
   Counter& at(Kind kind, PeerId id) { return counters_[kind * KeyTable::kIdLimit + id]; }
   uint64_t get(Kind kind, PeerId id) const { return counters_[kind * KeyTable::kIdLimit + id].get(); }
 
+  void prefetch(PeerId id) const { __builtin_prefetch(&counters_[verified * KeyTable::kIdLimit + id], 1); }
+
   // Only once no thread can count for the id.
   void clear(PeerId id) {
     for (Kind kind : kKinds) at(kind, id).set(0);

@@ -78,20 +78,20 @@ Stamper::Stamper(State& state, uint32_t mtu, bool send_errors, size_t thread)
     } else if (!view.from_us(ip)) {
       frame->conclude(Reason::not_ours);
     } else {
-      view.routes.ids().prefetch(destinations[kept] = ip.destination());
+      destinations[kept] = ip.destination();
       ours[kept++] = frame;
     }
   }
   if (kept == 0) return view_.reset();
 
-  RouteTable::Id ids[kMaxBatch];
-  view.routes.ids().lookup(destinations, kept, ids);
-  for (size_t i = 0; i < kept; i++) __builtin_prefetch(&view.routes[ids[i]]);
+  PrefixTrie::Walk walk(view.routes.ids(), destinations, kept);
+  walk.finish();
+  for (size_t i = 0; i < kept; i++) __builtin_prefetch(&view.routes[walk.value(i)]);
   for (size_t i = 0; i < kept; i++) {
-    view.keys.prefetch(view.routes[ids[i]].origin);
-    for (Asn as : view.routes[ids[i]].transit) view.keys.prefetch(as);
+    view.keys.prefetch(view.routes[walk.value(i)].origin);
+    for (Asn as : view.routes[walk.value(i)].transit) view.keys.prefetch(as);
   }
-  for (size_t i = 0; i < kept; i++) stamp_one(*ours[i], ips[i], view.routes[ids[i]]);
+  for (size_t i = 0; i < kept; i++) stamp_one(*ours[i], ips[i], view.routes[walk.value(i)]);
   write_macs();
   view_.reset();
 }
@@ -173,7 +173,7 @@ CmacJob& Stamper::queue_mac(PeerId peer, MacField field) {
   if (pending_count_ == kMaxPending) write_macs();
   pending_[pending_count_] = {field, view_->keys.parity(peer)};
   CmacJob& job = jobs_[pending_count_++];
-  job.key = &view_->keys.key(peer, stamp_place(view_->tables.parity));
+  job.key = &view_->keys.stamp_key(peer, view_->tables.parity);
   __builtin_prefetch(job.key);
   return job;
 }

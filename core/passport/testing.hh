@@ -22,7 +22,7 @@ inline void PrintTo(Reason reason, std::ostream* out) { *out << name_of(reason);
 namespace passgate::passport {
 
 inline constexpr uint32_t kMtu = 1500;
-inline constexpr size_t kEthernetSize = 14;
+inline constexpr size_t kEthernetSize = kEthernetHeaderSize;
 
 inline Address host(Asn as, bool v6) {
   return Address::parse(v6 ? "2001:db8:" + std::to_string(as) + "::1" : "10." + std::to_string(as) + ".0.1");

@@ -1,7 +1,14 @@
 #include "core/passport/verifier.hh"
 
+#include "core/hot_path.hh"
+#include "core/passport/short_cut.hh"
+#include "core/passport/source_search.hh"
+
 namespace passgate::passport {
 namespace {
+
+// About as many frames as it takes to cover a read from memory.
+constexpr size_t kFramesPerStep = 8;
 
 Reason demote_shim(Shim shim, Reason reason) {
   shim.flags() |= Shim::kDemoted;
@@ -20,86 +27,45 @@ Address inner_destination(const IpPacket& outer) {
 
 }  // namespace
 
-// What few honest packets need is kept out of line, and all else is inlined.
-//
-// Each loop starts the memory reads that the next one needs, for the whole batch at once. The first has the
-// longest wait to fill, so it does all that can be done without knowing the source's AS.
-[[gnu::flatten]] void Verifier::verify(Frame* frames, size_t count) {
-  const View& view = view_.emplace(state_, thread_);
-
-  Check checks[kMaxBatch];
-  Address sources[kMaxBatch];
-  size_t sound = 0;
-  for (Frame* frame = frames; frame < frames + count; frame++) {
-    Reason reason = find_ip(*frame, [&](uint8_t* at, size_t size, bool v6) {
-      Stamped packet{};
-      if (Reason fault = parse_ip(at, size, v6, packet.outer); fault != Reason::sound) return fault;
-      view.routes.ids().prefetch(sources[sound] = packet.outer.source());
-      Check& check = checks[sound++];
-      check.shape = inspect(*frame, packet, check);
-      check.frame = frame;
-      check.ip = packet.outer;
-      return Reason::sound;
-    });
-    if (reason != Reason::sound) frame->conclude(reason, Exit::aside);
-  }
-  if (sound == 0) return view_.reset();
-
-  RouteTable::Id ids[kMaxBatch];
-  Origin origins[kMaxBatch];
-  view.routes.ids().lookup(sources, sound, ids);
-  for (size_t i = 0; i < sound; i++) origins[i] = view.tables.origins[ids[i]];
-  if (view.assumes_source()) std::fill_n(origins, sound, view.assumed_source());
-
-  for (size_t i = 0; i < sound; i++) {
-    if (auto reason = examine(checks[i], ids[i], origins[i])) conclude(checks[i], *reason);
-  }
+void Verifier::verify(Frame* frames, size_t count) {
+  view_.emplace(state_, thread_);
+  run_hot([&] { verify_batch(frames, count); });
   judge_pending();
   view_.reset();
 }
 
-// Finds the MAC that is ours to check, and writes out what it covers. The packet is not changed.
-// A store might change the packet for all the compiler knows, so everything is read first.
-inline Verifier::Shape Verifier::inspect(const Frame& frame, Stamped& packet, Check& check) const {
-  if (!view_->claims_shim(packet.outer)) return Shape::no_shim;
-  bool at_destination = view_->routes.ours(packet.outer.destination());
-  check.at_destination = at_destination;
-  if (!parse_shim(packet)) return Shape::malformed;
-  Shim shim = packet.shim();
-  if (shim.finished()) return Shape::finished;
-  if (!at_destination && shim.has(Shim::kDemoted)) return Shape::demoted_upstream;
-  if (!at_destination && shim.index() == shim.slot_count()) return Shape::no_slot;
+void Verifier::verify_batch(Frame* frames, size_t count) {
+  const View& view = *view_;
+  SourceSearch search(view, counts_, frames, count);
+  Check* checks = checks_;
+  for (size_t first = 0; first < count; first += kFramesPerStep) {
+    for (size_t i = first; i < std::min(first + kFramesPerStep, count); i++) {
+      if (!inspect_usual(view, port_, frames[i], checks[i])) inspect(view, port_, frames[i], checks[i]);
+    }
+    search.step();
+  }
+  search.finish();
 
-  MacField field = at_destination ? destination_field(shim) : slot_field(shim, shim.index());
-  unsigned parity = field.parity();
-  uint8_t flags = shim.flags();
-  Asn previous = at_destination ? kNoAs : previous_as(frame);
-  MacInput input(packet);
-  at_destination ? input.write_for_destination(parity, check)
-                 : input.write_for_transit(parity, previous, check);
-  check.field = field;
-  check.previous = previous;
-  check.flags = flags;
-  check.place = verify_place((flags & Shim::kParity) != 0, parity);
-  return Shape::has_mac;
+  for (size_t i = 0; i < count; i++) {
+    Check& check = checks[i];
+    PeerId peer = check.peer = search.origin(i).sole_peer();
+    if (check.shape == Shape::has_mac && peer != kNoPeer) {
+      check.key = &view.keys.verify_keys(peer, check.parity)[check.its_parity()];
+      pending_[pending_count_++] = &check;
+    } else if (check.shape != Shape::unsound) {
+      conclude_unverified(check, judge_without_mac(check, search.route(i), search.origin(i)));
+    }
+  }
 }
 
-inline std::optional<Reason> Verifier::examine(Check& check, RouteTable::Id source, Origin origin) {
-  const IpPacket& ip = check.ip;
-  check.peer = origin.sole_peer();
-  if (origin.solely_ours()) return judge_own_source(ip);
-  if (view_->settings.demote_fragments && ip.is_fragment()) return Reason::fragment;
-  if (check.shape == Shape::no_shim) return judge_unstamped(check, source);
-  if (check.shape != Shape::has_mac || check.peer == kNoPeer) return judge_unchecked(check);
-
-  check.key = &view_->keys.key(check.peer, check.place);
-  __builtin_prefetch(check.key);
-  __builtin_prefetch(&counts_.at(PeerCounts::verified, check.peer), 1);
-  pending_[pending_count_++] = &check;
-  return std::nullopt;
+[[gnu::noinline]] Reason Verifier::judge_without_mac(const Check& check, RouteTable::Id source,
+                                                     Origin origin) {
+  if (origin.solely_ours()) return judge_own_source(check.ip);
+  if (view_->settings.demote_fragments && check.ip.is_fragment()) return Reason::fragment;
+  return check.shape == Shape::no_shim ? judge_unstamped(check, source) : judge_unchecked(check);
 }
 
-[[gnu::noinline]] Reason Verifier::judge_own_source(const IpPacket& ip) const {
+Reason Verifier::judge_own_source(const IpPacket& ip) const {
   bool on_link = port_.link.contains(ip.source());
   bool allowed = on_link || port_.customer.contains(ip.source());
   if (!allowed && view_->mode == Mode::enforce) return Reason::own_source;
@@ -108,7 +74,7 @@ inline std::optional<Reason> Verifier::examine(Check& check, RouteTable::Id sour
   return on_link ? Reason::link_source : Reason::customer_source;
 }
 
-[[gnu::noinline]] Reason Verifier::judge_unstamped(const Check& check, RouteTable::Id source) {
+Reason Verifier::judge_unstamped(const Check& check, RouteTable::Id source) {
   if (check.peer == kNoPeer) {
     if (view_->assumes_source()) return Reason::legacy_source;
     if (source == RouteTable::kNoRoute) return Reason::no_origin;
@@ -126,8 +92,7 @@ inline std::optional<Reason> Verifier::examine(Check& check, RouteTable::Id sour
   return Reason::unstamped;
 }
 
-// A packet that claims a shim, and has no MAC for us or no upgraded source.
-[[gnu::noinline]] Reason Verifier::judge_unchecked(const Check& check) const {
+Reason Verifier::judge_unchecked(const Check& check) const {
   if (check.shape == Shape::malformed)
     return check.at_destination ? Reason::bad_shim : Reason::transit_bad_shim;
   if (check.shape == Shape::finished) return Reason::forged_mark;
@@ -140,35 +105,46 @@ inline std::optional<Reason> Verifier::examine(Check& check, RouteTable::Id sour
   return demote_shim(shim, Reason::no_key);
 }
 
-[[gnu::noinline, gnu::flatten]] void Verifier::judge_pending() {
-  if (pending_count_ == 0) return;
-  cmac_->run(pending_, pending_count_);
+void Verifier::judge_pending() {
+  size_t pending = std::exchange(pending_count_, 0);
+  if (pending == 0) return;
+  cmac_->run(pending_, pending);
+  run_hot([&] { judge_macs(pending); });
+}
 
+void Verifier::judge_macs(size_t pending) {
+  const KeyTable& keys = view_->keys;
+  Counter* verified = &counts_.at(PeerCounts::verified, kNoPeer);
+  uint8_t numbered = state_.replay ? Shim::kSequence : 0;
   const Check* sequenced[kMaxBatch];
   replay::Packet packets[kMaxBatch];
   size_t count = 0;
-  for (size_t i = 0, end = std::exchange(pending_count_, 0); i < end; i++) {
+  for (size_t i = 0; i < pending; i++) {
     const Check& check = static_cast<const Check&>(*pending_[i]);
     // Parities that name no key are a wrong MAC. As "no key" they would be a way past the drop.
-    if (!view_->keys.has_key(check.peer, check.place) || !check.field.matches(check.tag)) {
-      conclude(check, fail_mac(check));
+    if (!keys.has_key(check.peer, check.place()) || !check.field.matches(check.tag)) {
+      conclude_unverified(check, fail_mac(check));
       continue;
     }
-    counts_.at(PeerCounts::verified, check.peer).add();
-    if (check.at_destination && !policy_allows(check)) {
-      conclude(check, Reason::tunnel_policy);
-    } else if (state_.replay && (check.flags & Shim::kSequence)) {
+    verified[check.peer].add();
+    if (!policy_allows(check)) {
+      conclude_unverified(check, Reason::tunnel_policy);
+    } else if (check.flags & numbered) {
       sequenced[count] = &check;
       packets[count++] = identify(check);
     } else {
-      conclude(check, accept(check));
+      accept(check);
     }
   }
   if (count == 0) return;
 
   replay::Outcome outcomes[kMaxBatch];
   state_.replay->check(packets, count, outcomes, thread_);
-  for (size_t i = 0; i < count; i++) conclude(*sequenced[i], judge_replay(*sequenced[i], outcomes[i]));
+  for (size_t i = 0; i < count; i++) {
+    const Check& check = *sequenced[i];
+    outcomes[i] == replay::Outcome::fresh ? accept(check)
+                                          : conclude_unverified(check, judge_replay(check, outcomes[i]));
+  }
 }
 
 [[gnu::noinline]] Reason Verifier::fail_mac(const Check& check) {
@@ -178,34 +154,39 @@ inline std::optional<Reason> Verifier::examine(Check& check, RouteTable::Id sour
   return demote_shim(check.shim(), Reason::bad_transit_mac);
 }
 
-inline replay::Packet Verifier::identify(const Check& check) const {
-  Shim shim = check.shim();
-  return {{view_->keys.as(check.peer), shim.stamper() << 2 | check.place, check.key_fingerprint()},
-          shim.sequence(),
-          shim.nonce(),
-          check.previous,
-          shim.has(Shim::kDemoted),
-          check.frame->time};
+// The MAC's input has the nonce and the sequence number where the shim has them.
+replay::Packet Verifier::identify(const Check& check) const {
+  uint32_t nonce = load32(check.message + Shim::kNonceOffset);
+  return {
+      {view_->keys.as(check.peer), nonce >> Shim::kCounterBits << 2 | check.place(), check.key_fingerprint()},
+      load32(check.message + Shim::kSequenceOffset),
+      nonce,
+      check.previous,
+      (check.flags & Shim::kDemoted) != 0,
+      check.frame->time};
 }
 
-inline Reason Verifier::judge_replay(const Check& check, replay::Outcome outcome) {
-  if (outcome == replay::Outcome::fresh) return accept(check);
-  if (outcome == replay::Outcome::table_full) {
+[[gnu::noinline]] Reason Verifier::judge_replay(const Check& check, replay::Outcome refusal) {
+  if (refusal == replay::Outcome::table_full) {
     consume_mac(check);
     return demote_shim(check.shim(), Reason::replay_table_full);
   }
   counts_.at(PeerCounts::replayed, check.peer).add();
-  return outcome == replay::Outcome::stale ? Reason::replay_stale : Reason::replay_duplicate;
+  return refusal == replay::Outcome::stale ? Reason::replay_stale : Reason::replay_duplicate;
 }
 
-inline Reason Verifier::accept(const Check& check) {
+void Verifier::accept(const Check& check) const {
+  Frame& frame = *check.frame;
+  bool demoted = check.flags & Shim::kDemoted;
+  Reason reason = check.at_destination ? Reason::destination_ok : Reason::transit_ok;
   consume_mac(check);
-  if (!check.at_destination) return Reason::transit_ok;
-  return check.flags & Shim::kDemoted ? Reason::demoted_delivered : Reason::destination_ok;
+  if (demoted) return conclude_unverified(check, Reason::demoted_delivered);
+  frame.reason = reason;
+  frame.exit = Exit::onward;
 }
 
 // Erases the MAC, and moves on to the next slot or finishes the shim.
-inline void Verifier::consume_mac(const Check& check) {
+void Verifier::consume_mac(const Check& check) {
   Shim shim = check.shim();
   if (!check.at_destination) {
     shim.index()++;
@@ -214,11 +195,6 @@ inline void Verifier::consume_mac(const Check& check) {
     if (check.flags & Shim::kTunnel) take_inner_destination(check.ip);
   }
   check.field.erase();
-}
-
-inline void Verifier::conclude(const Check& check, Reason reason) const {
-  if (verdict_of(reason) == Verdict::verified) return check.frame->conclude(reason);
-  conclude_unverified(check, reason);
 }
 
 [[gnu::noinline]] void Verifier::conclude_unverified(const Check& check, Reason reason) const {
@@ -231,15 +207,9 @@ inline void Verifier::conclude(const Check& check, Reason reason) const {
   demote(*check.frame, check.ip, reason, Exit::aside, view_->mode, view_->settings.demoted_dscp);
 }
 
-inline Asn Verifier::previous_as(const Frame& frame) const {
-  if (port_.exchange.empty()) return port_.neighbor;
-  auto member = port_.exchange.find(ethernet_number(frame.data + kEthernetAddressSize));
-  return member == port_.exchange.end() ? port_.neighbor : member->second;
-}
-
 // We carry a packet that comes from a customer or goes to one: what we would have announced a route for.
-inline bool Verifier::policy_allows(const Check& check) const {
-  if (!(check.flags & Shim::kTunnel) || port_.faces_customer) return true;
+bool Verifier::policy_allows(const Check& check) const {
+  if (!(check.flags & Shim::kTunnel) || !check.at_destination || port_.faces_customer) return true;
   const Route& route = view_->routes.lookup(inner_destination(check.ip));
   return view_->ours(route) || view_->is_customer(route.first_hop());
 }

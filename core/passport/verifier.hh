@@ -3,21 +3,10 @@
 
 #include <memory>
 #include <optional>
-#include <unordered_map>
 
-#include "core/passport/mac.hh"
-#include "core/passport/view.hh"
+#include "core/passport/inspection.hh"
 
 namespace passgate::passport {
-
-struct ExternalPort {
-  Asn neighbor = kNoAs;
-  std::unordered_map<uint64_t, Asn> exchange;  // members by Ethernet address
-  bool faces_customer = false;
-  // The parts of our own space that may arrive here.
-  PrefixSet link;
-  PrefixSet customer;
-};
 
 // An object serves one thread.
 class Verifier {
@@ -33,41 +22,24 @@ class Verifier {
   void verify(Frame* frames, size_t count);
 
  private:
-  // What a packet's shim says, before its source is known.
-  enum class Shape : uint8_t { no_shim, malformed, finished, demoted_upstream, no_slot, has_mac };
-
-  struct Check : CmacJob {
-    Frame* frame;
-    IpPacket ip;
-    MacField field;
-    Asn previous;  // zero at the destination
-    PeerId peer;   // the source AS, if it is upgraded
-    Shape shape;
-    bool at_destination;
-    uint8_t flags;  // of the shim, as it came
-    uint8_t place;  // of the key that the parities name
-
-    Shim shim() const { return {ip.payload()}; }
-  };
-
-  Shape inspect(const Frame& frame, Stamped& packet, Check& check) const;
-  // Returns no reason for a packet whose MAC it has queued.
-  std::optional<Reason> examine(Check& check, RouteTable::Id source, Origin origin);
+  void verify_batch(Frame* frames, size_t count);
+  // For a packet that has no MAC for us, or no upgraded source.
+  Reason judge_without_mac(const Check& check, RouteTable::Id source, Origin origin);
   Reason judge_own_source(const IpPacket& ip) const;
   Reason judge_unstamped(const Check& check, RouteTable::Id source);
   Reason judge_unchecked(const Check& check) const;
 
   void judge_pending();
+  void judge_macs(size_t pending);
   replay::Packet identify(const Check& check) const;
-  Reason judge_replay(const Check& check, replay::Outcome outcome);
+  Reason judge_replay(const Check& check, replay::Outcome refusal);
 
   Reason fail_mac(const Check& check);
-  static Reason accept(const Check& check);
+  void accept(const Check& check) const;
   static void consume_mac(const Check& check);
-  void conclude(const Check& check, Reason reason) const;
+
   void conclude_unverified(const Check& check, Reason reason) const;
 
-  Asn previous_as(const Frame& frame) const;
   bool policy_allows(const Check& check) const;
 
   State& state_;
@@ -78,6 +50,7 @@ class Verifier {
 
   // The batch in hand.
   std::optional<View> view_;
+  Check checks_[kMaxBatch];
   size_t pending_count_ = 0;
   CmacJob* pending_[kMaxBatch];  // each is a Check
 };

@@ -6,19 +6,23 @@
 
 #include "core/crypto/block.hh"
 #include "core/huge_pages.hh"
+#include "core/net/bytes.hh"
 #include "core/replay/settings.hh"
 
 namespace passgate::replay {
 
 // One cache line of a filter, or the bits that a digest sets in it.
 struct alignas(64) Bits {
-  using Vector = uint64_t __attribute__((vector_size(64)));
-  Vector words;
+  using Half = uint64_t __attribute__((vector_size(32), may_alias));
+
+  uint64_t words[8];
+
+  Half& half(size_t number) { return reinterpret_cast<Half*>(words)[number]; }
+  const Half& half(size_t number) const { return reinterpret_cast<const Half*>(words)[number]; }
 
   bool contains(const Bits& mask) const {
-    Vector missing = mask.words & ~words;
-    return ((missing[0] | missing[1]) | (missing[2] | missing[3]) | (missing[4] | missing[5]) |
-            (missing[6] | missing[7])) == 0;
+    Half missing = (mask.half(0) & ~half(0)) | (mask.half(1) & ~half(1));
+    return ((missing[0] | missing[1]) | (missing[2] | missing[3])) == 0;
   }
 };
 
@@ -45,6 +49,16 @@ class Filters {
   uint64_t overloads() const { return overloads_; }
 
  private:
+  static constexpr unsigned kBitsPerBlock = 512;
+  static constexpr unsigned kPositionBits = 9;
+  static constexpr unsigned kPositionsPerWord = 64 / kPositionBits;
+
+  // Stretches a digest, which is secret and uniform already, to more bits than it has.
+  static uint64_t mix(uint64_t word) {
+    word = (word ^ word >> 32) * 0xD6E8FEB86659FD93;
+    return word ^ word >> 32;
+  }
+
   // A block that nothing has touched for 256 of its filter's turns shows its old bits again. That can only
   // add a false positive, no likelier than at the load which set them.
   using Tag = uint8_t;
@@ -65,5 +79,45 @@ class Filters {
   uint64_t inserted_before_ = 0;
   uint64_t overloads_ = 0;
 };
+
+inline size_t Filters::locate(const Block& digest) const {
+  size_t place = (uint64_t{load32(digest.data())} * settings_.blocks >> 32) * settings_.filters;
+  __builtin_prefetch(&tags_[place], 1);
+  for (size_t filter = 0; filter < settings_.filters; filter++)
+    __builtin_prefetch(&blocks_[place + filter], 1);
+  return place;
+}
+
+inline void Filters::make_mask(const Block& digest, unsigned variant, Bits& mask) const {
+  uint64_t step = load_raw<uint64_t>(digest.data());
+  uint64_t state = load_raw<uint64_t>(digest.data() + 8) + variant * 0x9E3779B97F4A7C15;
+  mask.half(0) = mask.half(1) = Bits::Half{};
+  auto set = [&](uint64_t position) {
+    mask.words[position % kBitsPerBlock / 64] |= uint64_t{1} << position % 64;
+  };
+  unsigned left = settings_.hashes;
+  for (; left >= kPositionsPerWord; left -= kPositionsPerWord) {
+    state = mix(state) + step;
+    for (unsigned i = 0; i < kPositionsPerWord; i++) set(state >> i * kPositionBits);
+  }
+  for (state = mix(state) + step; left > 0; left--, state >>= kPositionBits) set(state);
+}
+
+inline bool Filters::contains(size_t place, const Bits& mask) const {
+  for (size_t filter = 0; filter < settings_.filters; filter++) {
+    if (blocks_[place + filter].contains(mask) && tags_[place + filter] == live_[filter]) return true;
+  }
+  return false;
+}
+
+inline void Filters::insert(size_t place, const Bits& mask) {
+  Bits& block = blocks_[place + writable_];
+  Tag& tag = tags_[place + writable_];
+  Tag live = live_[writable_];
+  overloads_ += inserted_++ == planned_;
+  uint64_t keep = -uint64_t{tag == live};
+  for (size_t half : {0, 1}) block.half(half) = (block.half(half) & keep) | mask.half(half);
+  tag = live;
+}
 
 }  // namespace passgate::replay

@@ -2,17 +2,24 @@
 
 #include <algorithm>
 
+#include "core/hot_path.hh"
 #include "core/net/bytes.hh"
 
 namespace passgate::replay {
 namespace {
 
+// Packets whose reads start together. Misses in the TLB overlap only within such a burst.
+constexpr size_t kBurst = 4;
 constexpr unsigned kOriginal = 0;
 constexpr unsigned kDemotedCopy = 1;
 
 }  // namespace
 
 void Suppressor::check(const Packet* packets, size_t count, Outcome* outcomes, size_t thread) {
+  run_hot([&] { check_batch(packets, count, outcomes, thread); });
+}
+
+void Suppressor::check_batch(const Packet* packets, size_t count, Outcome* outcomes, size_t thread) {
   Block digests[kMaxBatch];
   for (size_t i = 0; i < count; i++) {
     store32(&digests[i][0], packets[i].source.as);
@@ -25,17 +32,20 @@ void Suppressor::check(const Packet* packets, size_t count, Outcome* outcomes, s
   // Making the masks fills the wait for the memory.
   size_t places[kMaxBatch];
   Bits masks[kMaxBatch];
-  for (size_t i = 0; i < count; i++) {
-    windows_.prefetch(packets[i].source);
-    places[i] = filters_.locate(digests[i]);
-    filters_.make_mask(digests[i], kOriginal, masks[i]);
+  for (size_t first = 0; first < count; first += kBurst) {
+    size_t end = std::min(first + kBurst, count);
+    for (size_t i = first; i < end; i++) {
+      windows_.prefetch(packets[i].source);
+      places[i] = filters_.locate(digests[i]);
+    }
+    for (size_t i = first; i < end; i++) filters_.make_mask(digests[i], kOriginal, masks[i]);
   }
 
   std::lock_guard turn(lock_);
   checked_ += count;
+  uint64_t now = 0;
   for (size_t i = 0; i < count; i++) {
-    uint64_t now = elapsed(packets[i].time);
-    filters_.advance(now);
+    if (i == 0 || packets[i].time != packets[i - 1].time) filters_.advance(now = elapsed(packets[i].time));
     Windows::Result result = windows_.check(packets[i].source, packets[i].sequence, now);
     if (result != Windows::Result::inside) {
       outcomes[i] = result == Windows::Result::stale ? Outcome::stale : Outcome::table_full;

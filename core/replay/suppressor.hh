@@ -52,6 +52,7 @@ class Suppressor {
   Gauges gauges(uint64_t time = 0);
 
  private:
+  void check_batch(const Packet* packets, size_t count, Outcome* outcomes, size_t thread);
   uint64_t elapsed(uint64_t time);
 
   PerThread<Aes128> digests_;

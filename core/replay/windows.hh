@@ -44,6 +44,10 @@ class Windows {
   size_t size() const { return size_; }
 
  private:
+  // Serial number arithmetic, RFC 1982.
+  static bool ahead(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b) > 0; }
+  static uint32_t later(uint32_t a, uint32_t b) { return ahead(a, b) ? a : b; }
+
   size_t home(const Source& source) const {
     uint64_t hash = (uint64_t{source.as} << 8 | source.stream) * 0x9E3779B97F4A7C15;
     return (hash >> 32) * slot_count_ >> 32;
@@ -56,5 +60,37 @@ class Windows {
   size_t slot_count_;
   size_t size_ = 0;
 };
+
+inline Windows::Result Windows::check(const Source& source, uint32_t sequence, uint64_t now) {
+  Window* window = find_or_add(source, sequence, now);
+  if (!window) return Result::no_room;
+
+  uint32_t current = window->base + static_cast<uint32_t>((now - window->since) / pace_);
+  if (ahead(sequence, current)) {
+    current = window->base = sequence;
+    window->since = now;
+  }
+  window->lowest = later(window->lowest, current - length_);
+  if (static_cast<int32_t>(sequence - window->lowest) < 0) return Result::stale;
+  window->highest = later(window->highest, sequence);
+  return Result::inside;
+}
+
+inline Window* Windows::find_or_add(const Source& source, uint32_t sequence, uint64_t now) {
+  auto same_stream = [&](const Source& held) { return held.as == source.as && held.stream == source.stream; };
+  size_t at = home(source);
+  while (slots_[at].source.as != 0 && !same_stream(slots_[at].source))
+    at = at + 1 == slot_count_ ? 0 : at + 1;
+
+  Window& window = slots_[at];
+  if (window.source.as == 0) {
+    if (size_ == slot_count_ / kSlotsPerSource) return nullptr;
+    size_++;
+  } else if (window.source.key == source.key) {
+    return &window;
+  }
+  window = {source, sequence, sequence, sequence - length_, now};
+  return &window;
+}
 
 }  // namespace passgate::replay
