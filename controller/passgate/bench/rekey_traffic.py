@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from passgate.dataplane.engines import find_engine, quote
@@ -20,6 +20,7 @@ from passgate.errors import UserError
 
 PER_SECOND = 10_000
 BURST = 50
+LOOK_SECONDS = 0.02
 LONGEST_SECONDS = 900
 SOCKET = "engine.sock"
 
@@ -47,7 +48,8 @@ class Traffic:
 
     def send(self, frames: list[bytes]) -> int:
         """From now on. Returns the number sent before."""
-        print(*(frame.hex() for frame in frames), file=self._orders, flush=True)
+        with suppress(BrokenPipeError):
+            os.write(self._orders.fileno(), b" ".join(frame.hex().encode() for frame in frames) + b"\n")
         if not (answer := self._answers.readline()):
             raise UserError("the re-key benchmark's engine has stopped")
         return int(answer)
@@ -59,19 +61,24 @@ def verifying_engine(directory: Path, asn: int, prefix: str, wired: bool) -> Ite
     source = "FromDevice(far, METHOD LINUX, PROMISC true, BURST 32)" if wired else "Idle"
     config = directory / "verify.click"
     config.write_text(_CONFIG.format(asn=asn, prefix=prefix, socket=quote(directory / SOCKET), source=source))
-    command = [sys.executable, "-m", __name__, str(config)]
+    engine = find_engine("builtin")
+    command = [sys.executable, "-m", __name__, "near" if wired else "", *engine.command(config)]
     if wired:
-        command = [*_NAMESPACE, "sh", "-c", f'{_WIRE} && exec "$@"', "sh", *command, "near"]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, start_new_session=True) as process:
-        yield Traffic(process)
+        command = [*_NAMESPACE, "sh", "-c", f'{_WIRE} && exec "$@"', "sh", *command]
+    pipe, env = subprocess.PIPE, os.environ | engine.environment(config)
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env, process_group=0) as process:
+        traffic = Traffic(process)
+        while not (directory / SOCKET).exists():
+            traffic.send([])  # raises once the engine has stopped
+            time.sleep(LOOK_SECONDS)
+        yield traffic
 
 
-def _serve(wire: socket.socket | None) -> None:
+def _serve(wire: socket.socket | None, engine: "subprocess.Popen[bytes]") -> None:
     frames: Iterator[bytes] = iter(())
     sent, next_burst = 0, time.monotonic()
     end = next_burst + LONGEST_SECONDS
-    while (now := time.monotonic()) < end:
+    while (now := time.monotonic()) < end and engine.poll() is None:
         if select.select([sys.stdin], [], [], max(0, next_burst - now))[0]:
             if not (line := sys.stdin.readline()):
                 return
@@ -84,18 +91,17 @@ def _serve(wire: socket.socket | None) -> None:
             sent += sum(bool(wire.send(frame)) for frame in itertools.islice(frames, BURST))
 
 
-def _main(config: Path, device: str | None = None) -> None:
+def _main(device: str, *engine: str) -> None:
     wire = None
     if device:
         wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
         wire.bind((device, 0))
-    engine = find_engine("builtin")
-    with subprocess.Popen(engine.command(config), env=os.environ | engine.environment(config)) as process:
+    with subprocess.Popen(engine, stdin=subprocess.DEVNULL) as process:
         try:
-            _serve(wire)
+            _serve(wire, process)
         finally:
             process.kill()
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]), *sys.argv[2:])
+    _main(*sys.argv[1:])

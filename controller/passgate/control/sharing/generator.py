@@ -141,7 +141,7 @@ class Generator:
             if self._latest.get(follower) is writer:
                 self._latest.pop(follower, None)
                 cause = channel.cause_of(error)
-                if writer:
+                if writer and cause != self._roster.news[follower]:
                     log.warning("key sharing: lost follower %s: %s", follower, cause)
                 self._roster.news[follower] = cause
         finally:
