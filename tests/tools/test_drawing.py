@@ -12,6 +12,7 @@ from passgate.cli.topology import app
 from passgate.errors import UserError
 from passgate.lab.drawing.curves import curves, point_on
 from passgate.lab.drawing.graph import Kind, cards_and_lines
+from passgate.lab.drawing.labels import place_labels
 from passgate.lab.drawing.placement import place
 from passgate.lab.topology import Topology, load_topology, shipped_topologies
 
@@ -85,6 +86,16 @@ def test_in_a_circle_of_providers_one_link_climbs():
     routes = placed(network(3, [(0, 1), (1, 2), (2, 0)])).routes
     assert [route.line.kind for route in routes] == [Kind.TRANSIT] * 3
     assert sum(route.line.start.card.y > route.line.end.card.y for route in routes) == 1
+
+
+def test_a_label_that_covers_two_lines_says_which_is_meant():
+    def texts(topology):
+        placement = placed(topology.with_rate(("R2", "R8"), 10**6))
+        return [text for _, text, _ in place_labels([(it, curves(it, placement)) for it in placement.routes])]
+
+    assert texts(network(9, [(2, 8)])) == ["1 Mbit/s"]
+    crowded = network(12, itertools.product(range(5), range(5, 12)))
+    assert texts(crowded) == ["R2-R8\n1 Mbit/s"]
 
 
 def draw(topology, out):

@@ -91,6 +91,7 @@ def test_choices_of_upgraded_ases(run):
         ("--ases ,", "--ases: '' is not the number of an AS"),
         ("--ases " + ",".join(map(str, range(1000, 1250))), "need at least 251 ASes"),
         ("--ases 1 --around 1", "not both"),
+        ("--around 1 --size 251", "--size: a lab has up to 250"),
         ("--size 5", "--size needs --around"),
         ("--ases 1,2 --upgraded 3", "AS 3 is not in the topology"),
         ("--ases 1,2 --upgraded 101%", "more than all"),

@@ -11,10 +11,8 @@ import typer
 from passgate.analysis import as_parts, units
 from passgate.analysis.as_graph import AsGraph
 from passgate.analysis.as_rel import AsRelFile, parse_asn, read_as_rel
-from passgate.dataplane.pcap.writer import replacing
 from passgate.errors import UserError
 from passgate.lab.generated import topology_text
-from passgate.lab.topology import MAX_ASES, load_topology
 
 _DRAW_EXAMPLE = "Example: passgate topology draw partial --out partial.svg"
 _IMPORT_EXAMPLE = (
@@ -35,7 +33,9 @@ def draw(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The picture: .png, .svg or .pdf.")],
 ) -> None:
     """Draw a topology, with providers above their customers."""
-    from passgate.lab.drawing.picture import save  # Matplotlib is slow to load
+    from passgate.dataplane.pcap.writer import replacing
+    from passgate.lab.drawing.picture import save
+    from passgate.lab.topology import load_topology
 
     image_format = out.suffix.lower().removeprefix(".")
     if image_format not in _FORMATS:
@@ -57,9 +57,7 @@ def import_(
     around: Annotated[str | None, typer.Option(metavar="AS", help="Only this AS's neighbourhood.")] = None,
     size: Annotated[
         int | None,
-        typer.Option(
-            metavar="N", min=1, max=MAX_ASES, help=f"The most ASes with --around; {_DEFAULT_SIZE} by default."
-        ),
+        typer.Option(metavar="N", min=1, help=f"The most ASes with --around; {_DEFAULT_SIZE} by default."),
     ] = None,
     upgraded: Annotated[
         str,
@@ -73,6 +71,8 @@ def import_(
     as_json: Annotated[bool, typer.Option("--json", help="Report as JSON.")] = False,
 ) -> None:
     """Make a lab topology from a CAIDA AS relationship file, or from a part of one."""
+    from passgate.dataplane.pcap.writer import replacing
+
     if ases is not None and around is not None:
         raise UserError("give --ases or --around, not both")
     if size is not None and around is None:
@@ -125,6 +125,10 @@ def _warn_of_losses(source: AsRelFile) -> None:
 
 
 def _pick(source: AsRelFile, listed: set[int], centre: int | None, size: int, seed: int) -> set[int]:
+    from passgate.lab.topology import MAX_ASES
+
+    if size > MAX_ASES:
+        raise UserError(f"--size: a lab has up to {MAX_ASES} ASes")
     graph = source.graph
     if absent := (listed if centre is None else {centre}) - graph.ases:
         raise UserError(f"{source.name} has no AS {min(absent)}")

@@ -25,6 +25,7 @@ from passgate.lab.drawing.graph import (
     cards_and_lines,
     text_width,
 )
+from passgate.lab.drawing.labels import place_labels
 from passgate.lab.drawing.placement import Placement, Route, place
 from passgate.lab.topology import Topology
 
@@ -178,29 +179,12 @@ def _paint_lines(axes: Axes, shapes: list[tuple[Route, list[Curve]]]) -> None:
 
 
 def _paint_labels(axes: Axes, shapes: list[tuple[Route, list[Curve]]]) -> list[Bbox]:
-    """Each goes where it covers the fewest others, towards the lower end, where lines have fanned out."""
-    taken: list[Bbox] = []
-    for route, shape in shapes:
-        if not route.line.label:
-            continue
-        lines = route.line.label.split("\n")
-        width, height = text_width(*lines) + 2, LINE * len(lines)
-        shares = (0.5, 0.35, 0.65) if route.upper.card.row == route.lower.card.row else (0.7, 0.5, 0.3, 0.85)
-        points = [point_on(shape[-2], share) for share in shares]
-        spots = [Bbox.from_bounds(x - width / 2, y - height / 2, width, height) for x, y in points]
-        spot = min(spots, key=lambda it: it.count_overlaps(taken))
-        taken.append(spot)
-        backing = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
-        middle = (spot.x0 + width / 2, spot.y0 + height / 2)
-        _write(
-            axes,
-            *middle,
-            route.line.label,
-            va="center",
-            color=_LINES[route.line.kind]["edgecolor"],
-            bbox=backing,
-        )
-    return taken
+    backing = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
+    labels = place_labels(shapes)
+    for line, text, box in labels:
+        x, y = box.get_points().mean(axis=0)
+        _write(axes, x, y, text, va="center", color=_LINES[line.kind]["edgecolor"], bbox=backing)
+    return [box for _, _, box in labels]
 
 
 def _paint_key(axes: Axes, placement: Placement, y: float) -> float:
