@@ -1,7 +1,7 @@
 // border-router.click on four threads of FastClick: one for each port, and one for the controller's requests.
-// The builtin engine has only one thread. From the checkout:
+// The builtin engine has only one thread.
 //
-//     CLICKPATH=controller/passgate/_bundle/lib/fastclick:configs: click -j 4 configs/threads-router.click
+//     passgate router configs/threads-router.click --engine fastclick --threads 4
 //
 // All threads share one PassportState. To suppress replays, require replay-router.click instead: they share
 // its filter too, so a copy is caught whichever port it comes in by.

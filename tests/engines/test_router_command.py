@@ -31,6 +31,19 @@ def test_runs_a_config_and_reports_handlers(engine):
     }
 
 
+def test_threads_are_for_the_engines_that_have_them(engine):
+    write_capture("in.pcap", [b"ab"])
+    config = write_config(f"source :: {COUNT} StaticThreadSched(source 1);")
+    done = router(
+        config, "IN=in.pcap", "--engine", engine.name, "--threads", "2", "--read", "source.home_thread"
+    )
+    if engine.name == "builtin":
+        assert done.returncode == 2
+        assert "has one thread" in done.stderr
+    else:
+        assert done.stdout.splitlines()[1:] == ["source.home_thread: 1"]
+
+
 def test_check_moves_no_packet():
     write_capture("in.pcap", [b"ab"])
     done = router(
