@@ -97,12 +97,21 @@ def prepare(directory: Path) -> None:
 
 
 def write(directory: Path, outcome: Outcome, manifest: Mapping[str, Any]) -> None:
-    """No file is replaced until all three are on the disk in full."""
+    # The figure travels without results.json, so it must carry the warning itself.
+    if not outcome.valid:
+        outcome.figure.text(
+            0.5, 0.5, "INVALID RUN", size=48, color="red", alpha=0.5, ha="center", va="center"
+        )
     files = {
-        "results.csv": _csv(outcome),
-        "figure.png": _png(outcome),
+        "results.csv": csv_of(outcome.columns, outcome.rows),
+        "figure.png": png(outcome.figure),
         "results.json": (json.dumps(document(outcome, manifest), indent=2) + "\n").encode(),
     }
+    write_files(directory, files)
+
+
+def write_files(directory: Path, files: Mapping[str, bytes]) -> None:
+    """No file is replaced until all are on the disk in full."""
     drafts = {name: directory / f".{name}.{os.getpid()}" for name in files}
     try:
         for name, content in files.items():
@@ -119,20 +128,15 @@ def write(directory: Path, outcome: Outcome, manifest: Mapping[str, Any]) -> Non
             path.unlink(missing_ok=True)
 
 
-def _csv(outcome: Outcome) -> bytes:
+def csv_of(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> bytes:
     text = io.StringIO()
-    writer = csv.DictWriter(text, outcome.columns, lineterminator="\n")
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
-    writer.writerows(outcome.rows)
+    writer.writerows(rows)
     return text.getvalue().encode()
 
 
-def _png(outcome: Outcome) -> bytes:
-    # The figure travels without results.json, so it must carry the warning itself.
-    if not outcome.valid:
-        outcome.figure.text(
-            0.5, 0.5, "INVALID RUN", size=48, color="red", alpha=0.5, ha="center", va="center"
-        )
+def png(figure: Figure) -> bytes:
     image = io.BytesIO()
-    outcome.figure.savefig(image, format="png", dpi=130)
+    figure.savefig(image, format="png", dpi=130)
     return image.getvalue()
