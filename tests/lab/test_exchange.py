@@ -77,10 +77,15 @@ def back_by_way_of_r2(lab):
 
 
 def drops(lab):
-    """Packets in the name of A's AS that R2 and R4 dropped. R4's ports also count routers' stray resets."""
+    """Packets in the name of A's AS that R2 and R4 dropped.
+
+    The cut link's BGP session also sends its last segments round by R3. They come from the link's subnet, so
+    they are rightly dropped, as `own_source` at R2 and in R2's name at R4.
+    """
     rows = map(str.split, lab.read_handler("R4", "passport.peer_counts").splitlines())
     _, _, bad_mac, unstamped, _ = next(row for row in rows if row[0] == "64501")
-    return lab.counters("R2", "to_IX/verify", "verdicts").get("dropped", 0) + int(bad_mac) + int(unstamped)
+    transit = lab.counters("R2", "to_IX/verify")
+    return transit.get("unstamped", 0) + transit.get("forged_mark", 0) + int(bad_mac) + int(unstamped)
 
 
 def test_keys_cross_a_route_server_bird_and_frr(lab):
