@@ -15,7 +15,7 @@ from vectors import world as w
 
 SEED = os.environ.get("PASSGATE_VECTOR_SEED", "1")
 
-_NETWORKS = (*range(w.SOURCE, w.HIJACKED + 1), *range(w.NEXT_DOOR, w.UNROUTED + 1))
+_NETWORKS = (*range(w.SOURCE, w.AGGREGATED + 1), *range(w.NEXT_DOOR, w.UNROUTED + 1))
 _TELLING_BYTES = (
     0,
     1,

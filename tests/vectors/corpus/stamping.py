@@ -110,6 +110,9 @@ def plans(v):
         ("an AS_SET is no origin", w.SET_AS_ORIGIN, "tunnel", tunnel(v, w.LAST, 1)),
         ("an AS without an endpoint is passed over", w.BEHIND_NO_ENDPOINT, "tunnel", tunnel(v, w.TRANSIT, 0)),
         ("so is one whose endpoint is another's", w.BEHIND_HIJACKED, "tunnel", tunnel(v, w.TRANSIT, 0)),
+        ("or lies behind an AS_SET", w.BEHIND_AGGREGATED, "tunnel", tunnel(v, w.TRANSIT, 0)),
+        ("or is reached from another AS", w.BY_ANOTHER_DOOR_LATER, "tunnel", tunnel(v, w.TRANSIT, 0)),
+        ("which may leave no verifier", w.BY_ANOTHER_DOOR, "no_verifier", sizes(100)),
     ):
         yield Vector(name, STAMP, udp(v, SOURCE, network), reason, 0, holds)
     yield Vector("no key for the origin", NO_DESTINATION_KEY, udp(v), "tunnel", 0, tunnel(v, w.LAST, 1))

@@ -35,15 +35,26 @@ def make_plan(state: State, destination: Address, *, fragment: bool) -> Plan | N
         return Plan(
             route.origin, _hops(state, route), destination if fragment else None, numbered=state.sequence
         )
-    for asn in filter(state.can_stamp_for, reversed(route.transit)):
-        for endpoint in state.peers[asn].endpoints:
+    for hop in reversed(_upgraded_hops(state, route)):
+        for endpoint in state.peers[hop.asn].endpoints:
             detour = state.routes.lookup(endpoint)
-            if endpoint.version == destination.version and detour and detour.origin == asn:
-                return Plan(asn, _hops(state, detour), endpoint, detour.first != route.first, state.sequence)
+            if endpoint.version == destination.version and detour and _last_hop(state, detour) == hop:
+                hand_back = detour.first != route.first
+                return Plan(hop.asn, _hops(state, detour), endpoint, hand_back, state.sequence)
     return None
 
 
-def _hops(state: State, route: Route) -> tuple[Hop, ...]:
+def _last_hop(state: State, route: Route) -> Hop | None:
+    """The origin, and the AS from which the route enters it. An AS_SET hides that."""
+    if route.origin is None or not all(isinstance(asn, int) for asn in route.path):
+        return None
+    return Hop(route.origin, [state.asn, *route.transit][-1])
+
+
+def _upgraded_hops(state: State, route: Route) -> list[Hop]:
     transit = route.transit
-    hops = map(Hop, transit, [state.asn, *transit])
-    return tuple(hop for hop in hops if state.can_stamp_for(hop.asn))[:MAX_SLOTS]
+    return [hop for hop in map(Hop, transit, [state.asn, *transit]) if state.can_stamp_for(hop.asn)]
+
+
+def _hops(state: State, route: Route) -> tuple[Hop, ...]:
+    return tuple(_upgraded_hops(state, route)[:MAX_SLOTS])
