@@ -4,6 +4,7 @@ import json
 import queue
 import re
 import shlex
+import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from threading import Thread
 import pytest
 
 from engines.test_router_command import ROUTER
+from passgate.dataplane import offload_watch
 from passgate.dataplane.offloads import find_problem
 from support.workbench import wait_until, write_config
 
@@ -73,6 +75,17 @@ def test_the_doctor_looks_at_both_ends_of_a_veth():
     checks = {it["name"]: it for it in json.loads(done.stdout)["checks"]}
     assert done.returncode == 1
     assert checks["offloads on far"]["fix"] == "run: ethtool -K far tx off tso off gso off"
+
+
+def test_stop_signals_never_go_to_the_watching_thread(monkeypatch):
+    masks = queue.SimpleQueue()
+    monkeypatch.setattr(offload_watch, "_watch", lambda *_: masks.put(blocked_signals()))
+    with offload_watch.watching_offloads(0):
+        assert masks.get(timeout=PATIENCE) - blocked_signals() >= {signal.SIGINT, signal.SIGTERM}
+
+
+def blocked_signals():
+    return signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,11 @@ from pathlib import Path
 
 from passgate.dataplane.engine_output import lost_packets
 from passgate.dataplane.engines import AddressInUseError, Engine
-from passgate.dataplane.offload_watch import watching_offloads
+from passgate.dataplane.offload_watch import STOP_SIGNALS, watching_offloads
 from passgate.dataplane.stale_socket import remove_if_stale, socket_paths
 from passgate.errors import UserError
 
 _PR_SET_PDEATHSIG = 1
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LAST_WORDS_SECONDS = 1.0
 
 
@@ -71,7 +70,7 @@ def _forwarding_signals(process: subprocess.Popen[bytes]) -> Iterator[None]:
     def forward(*_: object) -> None:
         process.send_signal(next(signals, signal.SIGKILL))
 
-    before = {number: signal.signal(number, forward) for number in _STOP_SIGNALS}
+    before = {number: signal.signal(number, forward) for number in STOP_SIGNALS}
     try:
         yield
     finally:

@@ -3,6 +3,7 @@
 The kernel says which interfaces the process listens on, so this knows nothing of engines or their configs.
 """
 
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from threading import Event, Thread
 from passgate.dataplane.offloads import Inspector
 from passgate.errors import UserError
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 _LOOK_SECONDS = 0.2  # for new interfaces, which starts no process
 _CHECK_SECONDS = 2.0
 _REST_FACTOR = 20  # times as long as the last check took, on a router with many ports
@@ -22,7 +25,12 @@ _REST_FACTOR = 20  # times as long as the last check took, on a router with many
 def watching_offloads(pid: int) -> Iterator[None]:
     stop = Event()
     thread = Thread(target=_watch, args=(pid, stop), daemon=True)
-    thread.start()
+    # The thread inherits the mask. A signal that went to it would not wake the main one, which handles all.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        thread.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     try:
         yield
     finally:

@@ -35,7 +35,6 @@ PROGRAMS = {
     "bird": "bird2",
     "birdc": "bird2",
     "mnexec": "mininet",
-    "ifconfig": "net-tools",
     "ip": "iproute2",
     "tc": "iproute2",
     "bridge": "iproute2",
