@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from passgate.cli import controller, doctor, lab, pcap, replay, router, run
+from passgate.cli import bench, controller, doctor, lab, mode, pcap, replay, router, routes, run, topology
 from passgate.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -19,12 +19,16 @@ def passgate() -> None:
 
 app.command()(doctor.doctor)
 app.command()(run.run)
+app.command()(bench.bench)
 app.add_typer(lab.lab, name="lab")
+app.add_typer(topology.app, name="topology")
 app.command()(router.router)
 app.command()(controller.controller)
 app.add_typer(controller.keys, name="keys")
+app.add_typer(mode.app, name="mode")
 app.add_typer(controller.reservations, name="reservations")
 app.add_typer(pcap.app, name="pcap")
+app.add_typer(routes.app, name="routes")
 app.add_typer(replay.app, name="replay")
 
 

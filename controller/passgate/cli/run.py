@@ -61,7 +61,8 @@ def run(
 def _show(console: "Console", outcome: "Outcome") -> None:
     from rich import box
     from rich.table import Column, Table
-    from rich.text import Text
+
+    from passgate.cli.claims import claims_table
 
     summary = outcome.summary
     if summary.rows:
@@ -72,11 +73,7 @@ def _show(console: "Console", outcome: "Outcome") -> None:
         console.print(table)
 
     shown = outcome.claims if outcome.valid else outcome.checks
-    table = Table("Claim" if outcome.valid else "Check", "Expected", "Measured", "Holds", box=box.SIMPLE_HEAD)
-    for claim in shown:
-        verdict = Text("yes", "green") if claim.holds else Text("NO", "bold red")
-        table.add_row(claim.name, claim.expected, f"{claim.measured:g}", verdict)
-    console.print(table)
+    console.print(claims_table("Claim" if outcome.valid else "Check", shown))
     if not outcome.valid:
         console.print(
             "The result is INVALID: this machine did not carry the experiment's traffic as planned."

@@ -1,0 +1,41 @@
+"""Times the core on one thread, beside other libraries' MACs. The work is done in bench/packets."""
+
+import json
+import statistics
+
+from passgate.bench import workload
+from passgate.bench.findings import Findings, Row
+from passgate.lab.results import Comparison, claim
+
+PEER = "ipsec-mb-cmac"
+# The time of one row over that of another, and the target for it.
+TARGETS: list[tuple[str, str, str, Comparison, float]] = [
+    ("verification's rate over ipsec-mb's", PEER, "verify", ">=", 3),
+    ("the same in transit", PEER, "verify-transit", ">=", 3),
+    ("with replay suppression", PEER, "verify-replay", ">=", 2),
+    ("the same in transit, with suppression", PEER, "verify-transit-replay", ">=", 2),
+    ("stamping 4 ASes, over ipsec-mb's rate for one MAC", PEER, "stamp-4-hops", ">=", 1),
+    ("IPv6 verification's time over IPv4's", "verify-ipv6", "verify", "<=", 1.6),
+    ("FPAC's rate over HMAC-MD5's", "hmac-md5-1024", "fpac-100", ">=", 100),
+    ("FPAC's time for 1,400 bytes over 100", "fpac-1400", "fpac-100", "<=", 1.15),
+    ("FPAC's time for 100 bytes over 1,400", "fpac-100", "fpac-1400", "<=", 1.15),
+]
+OPTIONAL_PEERS = {PEER: "libipsec-mb-dev", "nettle-umac": "nettle-dev"}
+
+
+def measure(quick: bool) -> Findings:
+    words = ("quick", f"PACKETS={1 << 20}", "ROUNDS=3") if quick else ()
+    return judge(json.loads(workload.run_program(*words)))
+
+
+def judge(times: dict[str, list[float]]) -> Findings:
+    """Ratios are taken within each round, where the two rows ran seconds apart."""
+    findings = Findings(rows=[Row.of(name, rounds) for name, rounds in times.items()])
+    for name, above, below, comparison, bound in TARGETS:
+        if above in times and below in times:
+            ratio = statistics.median(a / b for a, b in zip(times[above], times[below], strict=True))
+            findings.claims.append(claim(name, round(ratio, 2), comparison, bound))
+    for name, package in OPTIONAL_PEERS.items():
+        if name not in times:
+            findings.left_out[name] = f"the build did not find its library ({package})"
+    return findings

@@ -1,0 +1,70 @@
+"""Runs the suites, and puts their findings into one document and its files."""
+
+import importlib
+import json
+import platform
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from passgate.bench import plots
+from passgate.bench.findings import Findings, Row
+from passgate.errors import UserError
+from passgate.lab import machine, results
+
+VERSION = 1
+SUITES = ("packets", "engines", "veth", "controller", "rekey")
+_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+
+
+def choose(names: Sequence[str]) -> list[str]:
+    for name in names:
+        if name not in SUITES:
+            raise UserError(f"there is no suite {name!r}; there are: {', '.join(SUITES)}")
+    return [suite for suite in SUITES if suite in names or not names]
+
+
+def run(suites: Sequence[str], quick: bool, say: Callable[[str], None]) -> Findings:
+    whole = Findings()
+    for suite in suites:
+        say(f"Measuring {suite}")
+        found = importlib.import_module(f"passgate.bench.{suite}").measure(quick)
+        whole.rows += found.rows
+        whole.figures += found.figures
+        whole.claims += found.claims
+        whole.left_out |= found.left_out
+    return whole
+
+
+def manifest(suites: Sequence[str], quick: bool) -> dict[str, Any]:
+    return {
+        "suites": list(suites),
+        "quick": quick,
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {
+            "passgate": version("passgate"),
+            "python": platform.python_version(),
+            "linux": platform.release(),
+        },
+        "cpu": machine.cpu(),
+        "huge_pages": _HUGE_PAGES.exists() and "[never]" not in _HUGE_PAGES.read_text(),
+    }
+
+
+def document(findings: Findings, about: dict[str, Any]) -> str:
+    return json.dumps({"version": VERSION, "manifest": about, **asdict(findings)}, indent=2)
+
+
+def write(directory: Path, findings: Findings, about: dict[str, Any]) -> list[str]:
+    """Returns the files' names."""
+    columns = [column.name for column in fields(Row)]
+    files = {
+        "results.json": (document(findings, about) + "\n").encode(),
+        "results.csv": results.csv_of(columns, [asdict(row) for row in findings.rows]),
+        **{f"{name}.png": results.png(figure) for name, figure in plots.draw(findings.rows).items()},
+    }
+    results.write_files(directory, files)
+    return list(files)
