@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import logging
 import os
 import signal
@@ -52,6 +53,8 @@ PEERS_PER_SLICE = 500
 
 def run(config: ControllerConfig) -> None:
     """Returns after SIGINT or SIGTERM, and leaves the data plane's tables in place."""
+    # A full table is millions of objects and no garbage, which by default is searched again and again.
+    gc.set_threshold(10_000, 10, 50)
     with _exclusive(config.state_directory, config.run_directory):
         dataplane = _dataplane(config)
         controller = Controller(config, dataplane)
