@@ -28,7 +28,7 @@ from passgate.errors import UserError
 from passgate.lab.results import claim
 
 _OUR_AS = 64500
-_QUICK_SCALE = 0.05
+_QUICK_SCALE = 0.02
 _LOOKUPS = 2000
 _PATIENCE_SECONDS = 240
 _PR_SET_PDEATHSIG = 1
