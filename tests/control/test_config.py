@@ -34,6 +34,16 @@ def test_the_example_shows_the_true_defaults_and_does_not_advertise(path):
     assert not load_config(EXAMPLE).advertise
 
 
+def test_the_example_turns_on_what_a_config_that_is_silent_does_not_get(path):
+    def extras(config):
+        keys = config.keys
+        return config.dataplane.lease_seconds, keys.rotate_seconds, keys.retire_old, config.metrics.enabled
+
+    path.write_text(GOOD)
+    assert extras(load_config(path)) == (0, 0, False, False)
+    assert extras(load_config(EXAMPLE)) == (1800, 7 * 86400, True, True)
+
+
 def test_paths_start_at_the_file_and_advertising_is_opt_in(path):
     path.write_text(GOOD)
     config = load_config(path)

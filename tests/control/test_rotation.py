@@ -182,8 +182,7 @@ def test_a_periodic_rekey_is_a_little_early_whatever_restarts_come_between(tmp_p
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({}, "may be a copy"),
-        ({"rotate_seconds": 0}, "is 0"),
+        ({}, "is 0"),
         ({"rotate_seconds": 1000, "shared_identity": True}, "another router"),
     ],
 )
@@ -194,13 +193,23 @@ def test_no_periodic_rekey_cuts_off_a_copied_identity(tmp_path, keys, cause):
     assert cause in router.rotation.why_not_periodic()
 
 
-@pytest.mark.parametrize("own", ["made", "re-keyed"])
-def test_a_routers_own_identity_is_rekeyed_weekly_by_default(tmp_path, own):
+def test_without_settings_values_change_only_on_command(tmp_path):
+    """The first router makes the identity, and the others get copies of which it may know nothing."""
+    config = Router(tmp_path).config
+    (config.state_directory / "identity.json").unlink()
+    made = open_identity(config)
     router = Router(tmp_path)
-    if own == "made":
-        (router.directory / "identity.json").unlink()
-        open_identity(router.config)
-    else:
-        router.rotation.begin(DATE)
-    days = (Router(tmp_path).rotation.due - router.saved.serial) / 86400
-    assert 6.3 <= days <= 7
+    router.stamp_parity_at(4 * 10**9)
+    assert router.saved == made
+    router.rotation.begin(DATE)
+    assert [router.stamp_parity_at(now) for now in (5 * 10**9, 6 * 10**9, 7 * 10**9)] == [0, 1, 1]
+    assert router.saved.old == made.new
+
+
+@pytest.mark.parametrize("retire", [True, False])
+def test_an_overlap_without_a_record_counts_from_the_serial_unless_it_ends_by_itself(tmp_path, retire):
+    state.save_identity(tmp_path / "state", state.Identity(US, DATE, 1, 1, private(3), private(1)))
+    router = Router(tmp_path, {"retire_old": retire})
+    router.stamp_parity_at(INTERVAL), router.stamp_parity_at(INTERVAL + 1)
+    assert router.saved.old == private(1)
+    assert bool(router.rotation.refusal(DATE + INTERVAL + 1)) == retire

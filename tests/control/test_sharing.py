@@ -42,6 +42,7 @@ class Router:
             dataplane={"socket": "engine.sock"},
             keys={
                 "hold_down_seconds": HOLD_DOWN,
+                "retire_old": True,
                 "sharing": sharing | {"generator": GENERATOR, "followers": [FOLLOWER]},
             },
         )

@@ -100,10 +100,10 @@ def test_version_1_of_the_later_files_is_read_and_may_be_missing(directory):
     assert (load_progress(directory), load_mode(directory)) == (Progress(), None)
     (directory / "mode.json").write_text('{"version": 1, "mode": "monitor"}')
     (directory / "rotation.json").write_text(
-        '{"version": 1, "sole_owner": true, "withheld": 9, "former_serial": 7, "switched_on": 8.5}'
+        '{"version": 1, "withheld": 9, "former_serial": 7, "switched_on": 8.5}'
     )
     assert load_mode(directory) == "monitor"
-    assert load_progress(directory) == Progress(sole_owner=True, withheld=9, former_serial=7, switched_on=8.5)
+    assert load_progress(directory) == Progress(withheld=9, former_serial=7, switched_on=8.5)
     (directory / "mode.json").write_text('{"version": 1, "mode": "off"}')
     with pytest.raises(UserError, match=r"mode\.json: damaged"):
         load_mode(directory)

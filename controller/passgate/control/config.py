@@ -137,7 +137,7 @@ class DataPlaneConfig(Table):
     element: ElementName = "passport"
     fpac_element: ElementName = "fpac"
     mode: Mode | None = None
-    lease_seconds: Annotated[Seconds, Field(le=MAX_LEASE_SECONDS)] = 1800
+    lease_seconds: Annotated[Seconds, Field(le=MAX_LEASE_SECONDS)] = 0
     switch: SwitchConfig | None = None
 
     @model_validator(mode="after")
@@ -188,8 +188,8 @@ class KeysConfig(Table):
     hold_seconds: Annotated[float, Field(strict=True, ge=0)] = 3600
     hold_down_seconds: Seconds = 3600
     min_rotation_seconds: Seconds = 7200
-    rotate_seconds: Annotated[Seconds, Field(le=_LONGEST_KEY_DAYS * _DAY)] = 7 * _DAY
-    retire_old: StrictBool = True
+    rotate_seconds: Annotated[Seconds, Field(le=_LONGEST_KEY_DAYS * _DAY)] = 0
+    retire_old: StrictBool = False
     shared_identity: StrictBool = False
     sharing: SharingConfig | None = None
 
@@ -265,7 +265,7 @@ class ControllerConfig(Table):
     bgp: BgpConfig = BgpConfig()
     keys: KeysConfig = KeysConfig()
     probes: ProbesConfig = ProbesConfig()
-    metrics: MetricsConfig = MetricsConfig()
+    metrics: MetricsConfig = MetricsConfig(enabled=False)  # the table, even empty, opens the port
     fpac: FpacConfig = FpacConfig()
     reservations: tuple[ReservationConfig, ...] = Field((), alias="reservation", max_length=256)
 

@@ -26,8 +26,8 @@ def open_identity(config: ControllerConfig) -> Identity | None:
     if identity or (sharing and not sharing.generates):
         return identity
     identity = Identity.generate(config.asn)
-    withheld = identity.serial if sharing else None
-    state.save_progress(directory, state.Progress(sole_owner=not sharing, withheld=withheld))
+    if sharing:
+        state.save_progress(directory, state.Progress(withheld=identity.serial))
     state.save_identity(directory, identity)
     return identity
 

@@ -48,15 +48,10 @@ class Rotation:
         return identity.serial + settings.rotate_seconds * (1 - JITTER * lot)
 
     def why_not_periodic(self) -> str | None:
-        settings = self._config.keys
-        if not settings.rotate_seconds:
+        if not self._config.keys.rotate_seconds:
             return "keys.rotate_seconds is 0"
         if sign := self._sign_of_siblings():
             return f"another router shares this identity ({sign})"
-        # Re-keying one of two copies cuts the other off, so a mere default must not do it.
-        asked = settings.sharing or "rotate_seconds" in settings.model_fields_set
-        if not (asked or self.custody.progress.sole_owner):
-            return "identity.json may be a copy; if it is not, set keys.rotate_seconds"
         return None
 
     def refusal(self, date: float) -> str | None:
@@ -86,8 +81,6 @@ class Rotation:
         serial = max(int(date), former.serial + 1)
         if self._config.keys.sharing:
             self.custody.note(withheld=serial, former_serial=former.serial)
-        else:
-            self.custody.note(sole_owner=True)
         new = PrivateValue.generate()
         self.custody.adopt(replace(former, serial=serial, parity=1 - former.parity, new=new, old=former.new))
         log.info("re-keying to %s", new.public.fingerprint)
@@ -106,7 +99,7 @@ class Rotation:
             self._next_try = now
 
     def _step(self, installed: bool, advertised: bool, now: float, date: float) -> None:
-        custody, identity = self.custody, self._keys.identity
+        custody, identity, settings = self.custody, self._keys.identity, self._config.keys
         in_step = installed and not self.roster.lacking(identity)
         if custody.withheld:
             if in_step:
@@ -114,23 +107,28 @@ class Rotation:
         elif self.under_way:
             if self._switch_at is not None and now >= self._switch_at:
                 # With followers, the old value is in use until the last of them has switched too.
-                custody.note(switched_on=None if self._config.keys.sharing else date)
+                custody.note(switched_on=None if settings.sharing else date)
                 custody.adopt(replace(identity, stamp_parity=identity.parity))
                 log.info("stamping with %s", identity.new.public.fingerprint)
-        elif identity.old and custody.progress.switched_on is None:
+        elif identity.old and custody.progress.switched_on is None and self._needs_date_of_switch:
             if in_step:
                 custody.note(switched_on=date)
-        elif identity.old and self._config.keys.retire_old:
+        elif identity.old and settings.retire_old:
             if in_step and advertised and not self.refusal(date):
                 custody.adopt(replace(identity, old=None))
                 log.info("retired %s", identity.old.public.fingerprint)
         elif advertised and date >= (self.due or math.inf) and not self.refusal(date):
             self.begin(date)
 
+    @property
+    def _needs_date_of_switch(self) -> bool:
+        """Otherwise an overlap that has no record counts from the serial."""
+        return bool(self._config.keys.sharing or self._config.keys.retire_old)
+
     def _old_is_idle_from(self, date: float) -> float:
         since = self.custody.progress.switched_on
         if since is None:
-            since = date if self._config.keys.sharing else 0
+            since = date if self._needs_date_of_switch else 0
         return max(self._keys.identity.serial, since) + self._config.keys.min_rotation_seconds
 
     def _sign_of_siblings(self) -> str | None:

@@ -96,7 +96,6 @@ class Progress(_Record):
     """What `identity.json` does not say about re-keying."""
 
     version: int = _VERSION
-    sole_owner: bool = False  # this router made the identity or has re-keyed it, so it is no mere copy
     withheld: _U32 | None = None  # the serial of a value that some router of the AS may still lack
     former_serial: _U32 | None = None  # that of the value before it
     switched_on: float | None = None  # the Unix time since which every router stamps with the new value

@@ -25,9 +25,14 @@ run_directory = "run"
 [keys]
 hold_down_seconds = 5
 min_rotation_seconds = 5
+rotate_seconds = 604800
+retire_old = true
 {sharing}
+[metrics]
+
 [dataplane]
 socket = "{socket}"
+lease_seconds = 1800
 """
 
 SHARING = """
