@@ -1,6 +1,7 @@
 """The bmv2 data plane, on a stand-in for the switch that holds entries to the committed P4Info."""
 
 import re
+import sys
 from pathlib import Path
 from unittest.mock import Mock, call
 
@@ -11,13 +12,14 @@ from control.test_programmer import Recorder
 from passgate.control.config import load_config
 from passgate.control.switch import switch_dataplane
 from passgate.dataplane import bmv2
-from passgate.dataplane.interface import Changes, DataPlaneError, ModeState
+from passgate.dataplane.interface import Changes, DataPlaneError, ModeState, NoModesError
 from passgate.dataplane.p4.program import P4INFO
 from passgate.dataplane.tables import Peer, Prefix, Route
 from passgate.errors import UserError
 from passgate.wire.keys import Key
 
 SCHEMA = P4Schema(P4INFO)
+MODELESS = Path(__file__).with_name("data") / "modeless.p4info.txtpb"
 EXAMPLE = (Path(__file__).parents[2] / "configs/controller.toml").read_text()
 KEY = Key(bytes(range(16)))
 ROUTE = Route(Prefix.parse("10.8.0.0/16"), (8,))
@@ -76,12 +78,12 @@ def switch(monkeypatch):
 def start(tmp_path, switch):
     """Starts a controller's data plane on the switch tables of configs/controller.toml, edited."""
 
-    def start(old="", new=""):
+    def start(old="", new="", p4info=P4INFO):
         before, after = EXAMPLE.split("[bgp]")
         text = re.sub(r"^#   ", "", before, flags=re.M).replace('# kind = "click"', 'kind = "bmv2"') + "[bgp]"
         (tmp_path / "c.toml").write_text((text + after).replace(old, new))
         (tmp_path / "passgate.json").touch()
-        (tmp_path / P4INFO.name).write_text(P4INFO.read_text().replace(old, new))
+        (tmp_path / P4INFO.name).write_text(p4info.read_text())
         plane = switch_dataplane(64500, load_config(tmp_path / "c.toml").dataplane.switch)
         plane.connect()
         return plane
@@ -170,6 +172,38 @@ def test_the_mode_and_lease_reach_an_empty_switch_and_outlast_a_controller(start
     assert switch.entries("lease") == []
 
 
+def test_a_pipeline_from_before_modes_is_programmed_and_read(start, switch, monkeypatch):
+    monkeypatch.setattr(sys.modules[__name__], "SCHEMA", P4Schema(MODELESS))
+    plane = start(p4info=MODELESS)
+    for _ in range(2):
+        plane.set_mode("enforce")
+        plane.set_lease(None)
+        plane.apply(whole(PEER))
+    assert switch.data("keys")["round_keys"] % 2**128 == int.from_bytes(KEY.raw)
+    plane.apply(Changes(0, forgotten=[8]))
+    assert switch.entries("keys") == []
+    for wish in (lambda: plane.set_mode("monitor"), lambda: plane.set_lease(60)):
+        with pytest.raises(NoModesError, match=r"passgate\.json is older"):
+            wish()
+
+    def every_cell_is_one(entities):
+        cells = [it for it in entities if it.HasField("counter_entry")]
+        for cell in cells:
+            cell.counter_entry.data.packet_count = 1
+        return cells
+
+    monkeypatch.setattr(plane, "_read", every_cell_is_one)
+    assert (plane.mode_state(), plane.peer_counts()) == (("enforce", "none"), {})
+    assert plane.step(0).tally["dropped", "unstamped"] == plane.step(0).tally["verified", "transit_ok"] == 1
+
+
+def test_in_series_the_verifier_keeps_no_lease_that_the_stamper_cannot_have():
+    verifier = Mock()
+    with pytest.raises(NoModesError, match="Recorder has no modes"):
+        bmv2.SeriesDataPlane(verifier, Recorder()).set_lease(60)
+    assert verifier.mock_calls[-1] == call.set_lease(None)
+
+
 def test_in_series_the_verifier_never_spares_while_the_stamper_enforces():
     both = Mock()
     series = bmv2.SeriesDataPlane(both.verifier, both.stamper)
@@ -216,7 +250,6 @@ def test_in_series_both_get_the_routes_and_the_verifier_goes_first():
     [
         ('kind = "bmv2"', 'kind = "click"', 'dataplane.switch: needs kind = "bmv2"'),
         ("output = 1", "output = 0", r"port\[0\].output: port 0 is used twice"),
-        ('mode"', 'other"', "passgate.json was compiled from an older pipeline"),
         ("window = 11", "window = 2", "needs WINDOW"),
         ("passgate.json", "other.json", "there is no .*other.json"),
     ],

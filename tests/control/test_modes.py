@@ -116,6 +116,25 @@ def test_a_controller_that_only_restarts_earns_no_time(start, plane):
     assert plane.lapses_at == LEASE
 
 
+def test_a_lapse_under_an_earlier_controller_outlasts_a_restart_of_the_engine(start, plane):
+    start()
+    plane.now = LEASE
+    controller = start()
+    plane.restart()
+    asyncio.run(controller.connected(plane))
+    assert effective_at(controller, plane, LEASE + 1, LEASE + 1 + HOLD_DOWN) == ["demote", "enforce"]
+
+
+def test_enforce_is_pending_until_a_lapsed_lease_is_held_again(start, plane):
+    """`mode set` answers as soon as nothing is pending."""
+    controller, renew, pending = start(), plane.set_lease, []
+    assert effective_at(controller, plane, LEASE) == ["demote"]
+    plane.set_lease = lambda seconds: (pending.append(controller.pending), renew(seconds))
+    controller.choose("enforce")
+    assert effective_at(controller, plane, LEASE) == ["enforce"]
+    assert (pending, controller.pending) == ([True], False)
+
+
 def test_without_a_lease_the_engine_enforces_for_ever(start, plane):
     start()
     controller = start(lease_seconds=0)

@@ -25,7 +25,6 @@ def router(
             help="builtin, click or fastclick. By default click where it is installed, else builtin.",
         ),
     ] = None,
-    threads: Annotated[int, typer.Option(min=1, help="Threads to forward with, on click or fastclick.")] = 1,
     check: Annotated[
         bool, typer.Option("--check", help="Only load the config. This opens its devices and output files.")
     ] = False,
@@ -34,6 +33,7 @@ def router(
         typer.Option(metavar="ELEMENT.HANDLER", help="Print this handler at the end. May be repeated."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Report the engine and handlers as JSON.")] = False,
+    threads: Annotated[int, typer.Option(min=1, help="Threads to forward with, on click or fastclick.")] = 1,
 ) -> None:
     """Run a Click config until it stops itself, or until Ctrl-C.
 

@@ -37,6 +37,7 @@ from passgate.control.status import COUNTERS, BgpStatus, KeyStatus, PeerStatus, 
 from passgate.control.watch import Watch
 from passgate.dataplane.click import ClickDataPlane
 from passgate.dataplane.interface import DataPlane, DataPlaneError
+from passgate.dataplane.modeless import modes_of
 from passgate.dataplane.tables import Address, Prefix
 from passgate.errors import UserError
 from passgate.wire.attribute import KeyAttribute
@@ -58,7 +59,7 @@ def run(config: ControllerConfig) -> None:
     with _exclusive(config.state_directory, config.run_directory):
         dataplane = _dataplane(config)
         controller = Controller(config, dataplane)
-        with serving_metrics(config, dataplane):
+        with serving_metrics(config, modes_of(dataplane)):
             asyncio.run(controller.run())
 
 
@@ -101,7 +102,7 @@ class Controller:
         self._programmer = Programmer(
             dataplane, self._rib, self._reservations, self._prober.start, counters, self._enforcement
         )
-        self._watch = Watch(dataplane)
+        self._watch = Watch(modes_of(dataplane))
         self._speaker = speaker or Speaker(config)
         self._originated = False
         self._offered: KeyAttribute | None = None  # on the routes that we originated
@@ -273,6 +274,8 @@ class Controller:
         self._enforcement.choose(mode)
         while self._enforcement.pending and self._programmer.status().connected:
             await asyncio.sleep(TICK_SECONDS)
+        if mode != "enforce" and (cause := self._enforcement.no_modes) and not self._enforcement.pending:
+            raise UserError(f"the mode is saved, but the data plane goes on enforcing: {cause}")
 
 
 def _describe(attribute: KeyAttribute) -> dict[str, Any]:

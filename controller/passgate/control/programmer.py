@@ -14,6 +14,7 @@ from passgate.control.rib import Rib
 from passgate.control.state import Identity
 from passgate.control.status import DataPlaneStatus
 from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError
+from passgate.dataplane.modeless import modes_of
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ class Programmer:
         self.paused = False  # no tables are sent
         self._enforcement = enforcement
         self._dataplane = dataplane
+        self._modal = modes_of(dataplane)
         self._rib = rib
         self._reservations = reservations
         self._probe = probe
@@ -86,9 +88,9 @@ class Programmer:
                 self._connected = True
                 self._reservations.has_fpac = await asyncio.to_thread(self._dataplane.usage) is not None
                 if self._enforcement:
-                    await self._enforcement.connected(self._dataplane)
+                    await self._enforcement.connected(self._modal)
             if self._enforcement:
-                await self._enforcement.step(self._dataplane)
+                await self._enforcement.step(self._modal)
             due = self._rib.complete and not self.paused and (self._has_changes or not self._programmed)
             # Checking before each commit too, because a commit would hide that the tables had been lost.
             if due or time.monotonic() >= self._next_check:

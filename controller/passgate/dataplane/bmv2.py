@@ -10,15 +10,15 @@ from typing import NamedTuple
 from finsy import P4TableEntry
 
 from passgate.dataplane.counters import Counters, PeerCounts
-from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError, ModeState
+from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError, ModeState, NoModesError
+from passgate.dataplane.modeless import Modeless, modes_of
 from passgate.dataplane.p4 import entries
 from passgate.dataplane.p4.client import Client
-from passgate.dataplane.p4.meter import SwitchMeter, schema_of
+from passgate.dataplane.p4.meter import SwitchMeter
 from passgate.dataplane.p4.settings import Port, Replay, Router
 from passgate.dataplane.p4.tools import Pipeline
 from passgate.dataplane.reservations import Usage
 from passgate.dataplane.tables import Peer
-from passgate.errors import UserError
 from passgate.wire.keys import KEY_BYTES, Key
 from passgate.wire.reservation import Name
 from passgate.wire.verdicts import Mode
@@ -40,10 +40,9 @@ class Bmv2DataPlane(SwitchMeter):
     def __init__(
         self, socket: Path, pipeline: Pipeline, router: Router, ports: Sequence[Port], replay: Replay | None
     ) -> None:
-        if not schema_of(pipeline.p4info).tables.get("mode"):
-            raise UserError(f"{pipeline.json} was compiled from an older pipeline: make p4 compiles this one")
         super().__init__(socket, pipeline.p4info, [port.number for port in ports if port.role == "verify"])
         self._pipeline = pipeline
+        self._older = Modeless(f"{pipeline.json} is older than modes: make p4 compiles a new one")
         self._router = router
         self._ports = ports
         self._replay = replay
@@ -69,10 +68,15 @@ class Bmv2DataPlane(SwitchMeter):
             raise DataPlaneError(f"{self._socket}: something else has changed the tables")
 
     def set_mode(self, mode: Mode) -> None:
-        self._order("mode", [entries.mode_entry(self._router.asn, mode)])
+        if self._has_modes:
+            self._order("mode", [entries.mode_entry(self._router.asn, mode)])
+        else:
+            self._older.set_mode(mode)
 
     def set_lease(self, seconds: float | None) -> None:
-        if seconds is None:
+        if not self._has_modes:
+            self._older.set_lease(seconds)
+        elif seconds is None:
             self._order("lease", [])
         else:
             self._order("lease", [entries.lease_entry(self._router.asn, time.time_ns(), int(seconds * 1e9))])
@@ -105,7 +109,8 @@ class Bmv2DataPlane(SwitchMeter):
 
     def _replace(self, changes: Changes) -> None:
         installed = self._switch.is_installed()
-        left = {table: self._switch.entries(table) for table in ("mode", "lease") if installed}
+        tables = ("mode", "lease") if installed and self._has_modes else ()
+        left = {table: self._switch.entries(table) for table in tables}
         ordered = [row for rows in (left | self._ordered).values() for row in rows]
         replay = self._running_replay() if installed else None
         if replay is None:
@@ -134,7 +139,9 @@ class Bmv2DataPlane(SwitchMeter):
     def _update(self, changes: Changes) -> None:
         for asn in changes.forgotten:
             self._standings.pop(asn, None)
-        self._switch.remove(row for asn in changes.forgotten for row in entries.forgotten_entries(asn))
+        self._switch.remove(
+            row for asn in changes.forgotten for row in self._known(entries.forgotten_entries(asn))
+        )
         # What is new goes in before what it succeeds goes out.
         self._switch.put(self._changed_entries(changes))
         self._switch.remove(row for peer in changes.peers for row in entries.retired_key_entries(peer))
@@ -150,7 +157,10 @@ class Bmv2DataPlane(SwitchMeter):
         # At random, because the generations that an earlier controller gave to a forgotten AS are unknown.
         generation, confirmed = self._standings.get(peer.asn) or (secrets.randbits(32), False)
         self._standings[peer.asn] = standing = _Standing(generation, confirmed or peer.confirmed)
-        return entries.peer_entries(replace(peer, confirmed=standing.confirmed), generation)
+        return self._known(entries.peer_entries(replace(peer, confirmed=standing.confirmed), generation))
+
+    def _known(self, rows: list[P4TableEntry]) -> list[P4TableEntry]:
+        return rows if self._has_modes else [row for row in rows if row.table_id != "faults"]
 
     def _running_replay(self) -> list[P4TableEntry] | None:
         """The entry with which the switch's filters carry on, or None if they have other settings."""
@@ -178,6 +188,7 @@ class SeriesDataPlane:
     def __init__(self, verifier: DataPlane, stamper: DataPlane) -> None:
         self._verifier = verifier
         self._stamper = stamper
+        self._modal = modes_of(verifier), modes_of(stamper)
 
     def connect(self) -> None:
         self._verifier.connect()
@@ -195,24 +206,30 @@ class SeriesDataPlane:
 
     def set_mode(self, mode: Mode) -> None:
         # The stamper must look for the mark on our own sources for as long as the verifier spares them.
-        planes = [self._verifier, self._stamper]
-        for plane in planes if mode == "enforce" else reversed(planes):
+        for plane in self._modal if mode == "enforce" else reversed(self._modal):
             plane.set_mode(mode)
 
     def set_lease(self, seconds: float | None) -> None:
-        self._verifier.set_lease(seconds and seconds + min(seconds, _VERIFIER_GRACE_SECONDS))
-        self._stamper.set_lease(seconds)
+        verifier, stamper = self._modal
+        verifier.set_lease(seconds and seconds + min(seconds, _VERIFIER_GRACE_SECONDS))
+        try:
+            stamper.set_lease(seconds)
+        except NoModesError:  # it would stamp the forged own sources that a lapse lets in
+            verifier.set_lease(None)
+            raise
 
     def mode_state(self) -> ModeState:
         """The verifier's, but a restart of either has lost the lease."""
-        state = self._verifier.mode_state()
-        return state._replace(lease="none") if self._stamper.mode_state().lease == "none" else state
+        verifier, stamper = (plane.mode_state() for plane in self._modal)
+        return verifier._replace(lease="none") if stamper.lease == "none" else verifier
 
     def counters(self) -> Counters:
-        return self._stamper.counters() | self._verifier.counters()
+        verifier, stamper = self._modal
+        return stamper.counters() | verifier.counters()
 
     def peer_counts(self) -> dict[int, PeerCounts]:
-        return self._verifier.peer_counts()
+        verifier, _ = self._modal
+        return verifier.peer_counts()
 
     def confirmed_peers(self) -> set[int]:
         return self._verifier.confirmed_peers()

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from passgate.dataplane.click_meter import ClickMeter
 from passgate.dataplane.controlsocket import ControlSocket, HandlerError, NoHandlerError
 from passgate.dataplane.interface import Changes, DataPlaneError
+from passgate.dataplane.modeless import Modeless
 from passgate.dataplane.reservations import Usage, parse_usage, reservation_lines
 from passgate.dataplane.tables import key_lines, route_lines
 from passgate.wire.reservation import Name
@@ -21,6 +21,7 @@ class ClickDataPlane(ClickMeter):
     def __init__(self, socket: Path, element: str = "passport", fpac_element: str = "fpac") -> None:
         super().__init__(socket, element)
         self._fpac = fpac_element
+        self._older = Modeless(f"the engine at {socket} is older than modes: restart it")
         self._has_fpac = False
         self._control: ControlSocket | None = None
         self._sizes: tuple[str, str] | None = None
@@ -57,15 +58,16 @@ class ClickDataPlane(ClickMeter):
         with self._translating_errors():
             try:
                 self._connection().write(f"{self._passport}.mode", mode)
-            except NoHandlerError:
-                # An engine that has run since before an upgrade knows no modes, and enforces.
-                if mode != "enforce":
-                    raise
+            except NoHandlerError:  # it has run since before an upgrade
+                self._older.set_mode(mode)
 
     def set_lease(self, seconds: float | None) -> None:
         duration = "none" if seconds is None else f"{math.ceil(seconds * 1000)}ms"
-        with self._translating_errors(), suppress(NoHandlerError):
-            self._connection().write(f"{self._passport}.lease", duration)
+        with self._translating_errors():
+            try:
+                self._connection().write(f"{self._passport}.lease", duration)
+            except NoHandlerError:
+                self._older.set_lease(seconds)
 
     def confirmed_peers(self) -> set[int]:
         rows = (line.split() for line in self._read(self._passport, "peers").splitlines())

@@ -55,7 +55,11 @@ class ClickMeter:
 
     def peer_counts(self) -> dict[int, PeerCounts]:
         with self._reading() as engine:
-            lines = engine.read(f"{self._passport}.peer_counts").splitlines()
+            try:
+                lines = engine.read(f"{self._passport}.peer_counts").splitlines()
+            except NoHandlerError:
+                engine.read(f"{self._passport}.peer_count")  # as in `mode_state`
+                return {}
         return {int(asn): PeerCounts(*map(int, counts)) for asn, *counts in map(str.split, lines)}
 
     @contextmanager

@@ -18,6 +18,10 @@ class DataPlaneError(Exception):
     """The tables may no longer be what they were told. The cure is to connect again and replace them."""
 
 
+class NoModesError(DataPlaneError):
+    """The data plane knows neither modes nor leases, and always enforces. The connection is still good."""
+
+
 @dataclass(frozen=True)
 class Changes:
     """One commit. With `replace`, whatever is not in it is removed."""
@@ -57,8 +61,18 @@ class Meter(Protocol):
         """By AS, for those with a count. Forwarding waits while a long list is made, so ask seldom."""
 
 
-class DataPlane(Meter, Protocol):
-    """Calls of these methods come one at a time. Every one but `close` may raise DataPlaneError."""
+class Modal(Meter, Protocol):
+    """What a DataPlane may have besides: see `modes_of`. These two are called in turn with its own."""
+
+    def set_mode(self, mode: Mode) -> None:
+        """Lasts until the engine stops, whatever is applied meanwhile."""
+
+    def set_lease(self, seconds: float | None) -> None:
+        """After so long without another call, `enforce` acts as `demote`. With None it never does."""
+
+
+class DataPlane(Protocol):
+    """Calls come one at a time. Every method but `close` may raise DataPlaneError."""
 
     def connect(self) -> None:
         """Leaves the tables as they are."""
@@ -68,12 +82,6 @@ class DataPlane(Meter, Protocol):
 
     def check(self) -> None:
         """Raises if the engine has gone, or has lost what was last applied. Cheap."""
-
-    def set_mode(self, mode: Mode) -> None:
-        """Lasts until the engine stops, whatever is applied meanwhile."""
-
-    def set_lease(self, seconds: float | None) -> None:
-        """After so long without another call, `enforce` acts as `demote`. With None it never does."""
 
     def confirmed_peers(self) -> set[int]:
         """The ASes one of whose MACs has verified."""

@@ -16,7 +16,7 @@ from passgate.dataplane.interface import DataPlaneError, ModeState
 from passgate.dataplane.p4.client import CHANNEL_OPTIONS, DEVICE_ID
 from passgate.dataplane.p4.entries import FAULTS, action_data
 from passgate.dataplane.p4.program import REASONS, VERDICTS
-from passgate.wire.verdicts import MODES
+from passgate.wire.verdicts import MODES, Mode
 
 _TIMEOUT_SECONDS = 30
 _NO_SUCH_TABLE = (grpc.StatusCode.FAILED_PRECONDITION, grpc.StatusCode.INVALID_ARGUMENT)
@@ -31,9 +31,16 @@ class SwitchMeter:
         self._p4info = p4info
         self._verifying_ports = verifying_ports
 
+    @property
+    def _has_modes(self) -> bool:
+        """A pipeline from older sources lacks `mode`, `lease`, `faults` and `refusals`."""
+        return schema_of(self._p4info).tables.get("mode") is not None
+
     def mode_state(self) -> ModeState:
         """The lease is judged by this machine's clock, since P4Runtime cannot read the switch's."""
-        mode = next((MODES[data["mode"]] for data in self._action_data("mode")), "enforce")
+        if not self._has_modes:
+            return ModeState("enforce", "none")
+        mode: Mode = next((MODES[data["mode"]] for data in self._action_data("mode")), "enforce")
         for data in self._action_data("lease"):
             lapsed = time.time_ns() >= data["renewed_at"] + data["duration"]
             return ModeState(mode, "lapsed" if lapsed else "held")
@@ -49,8 +56,12 @@ class SwitchMeter:
             port << 6 | spared << 5 | code & 0x1F: ("demoted" if spared else "dropped", name)
             for spared, (code, name) in product((0, 1), _REFUSED.items())
         }
+        counters = {"reasons": admitted, "refusals": refused}
+        if not self._has_modes:
+            dropped = {port << 8 | code: ("dropped", name) for code, name in _REFUSED.items()}
+            counters = {"reasons": admitted | dropped}
         tally: Counter[tuple[str, str]] = Counter()
-        for counter, cells in (("reasons", admitted), ("refusals", refused)):
+        for counter, cells in counters.items():
             tally.update({cells[at]: count for at, count in self._cells(counter, cells) if count})
         return Step(SWITCH_STEP, tally)
 
@@ -58,7 +69,7 @@ class SwitchMeter:
         counts: dict[int, dict[str, int]] = defaultdict(dict)
         for match, count in self._hits("confirmations"):
             counts[match["asn"]]["verified"] = count
-        for match, count in self._hits("faults"):
+        for match, count in self._hits("faults") if self._has_modes else ():
             counts[match["asn"]][FAULTS[match["fault"]]] = count
         return {asn: PeerCounts(**row) for asn, row in counts.items()}
 
