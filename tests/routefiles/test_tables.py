@@ -113,7 +113,9 @@ def test_mrtparse_reads_these_files_as_they_are_meant(tmp_path, form):
         ("10.9.0.0/16,unknown,300", "bad_origin"),
         ("10.9.0.0/16,,300", "bad_origin"),
         ("withdraw 10.9.0.0/16", "bad_origin"),
+        ("10.9.0.0/16 64500; 2020", "bad_origin"),
         ("10.9.0.0/16,1,300", "ambiguous"),
+        ("AS1,10.9.0.0/16,10.7.0.0/16", "ambiguous"),
         ("1\t10.9.0.0/16\t300", "ambiguous"),
         ("BGP4MP|1700000000|A|192.0.2.1|64496|10.9.0.0/16|1 2|IGP", "update"),
     ],
@@ -133,6 +135,13 @@ def test_an_odd_line_is_skipped_and_counted(load, line, cause):
         ("10.9.0.0\t16\t30_10,20", (30,), True),
         ("10.9.0.0/16 1 {2, 3} 4", (1, {2, 3}, 4), False),
         ("10.9.0.0/16 {2}", ({2},), True),
+        ("10.9.0.0/16 2, 3", ({2, 3},), True),
+        ("10.9.0.0 16 AS2 , AS3", ({2, 3},), True),
+        ("AS2, 10.9.0.0/16 a name", (2,), False),
+        ("10.9.0.0/16\t1 2 i", (1, 2), False),
+        ("TABLE_DUMP2|1|B|192.0.2.1|64496|10.9.0.0/16||IGP", (64496,), False),
+        ("TABLE_DUMP2|1|B|0.0.0.0|0|10.9.0.0/16||IGP", (), False),
+        ("TABLE_DUMP2|1|B|192.0.2.1|64496|10.9.0.0/16|(9 8) [7,6] 1 2|IGP", (1, 2), False),
         ("10.9.0.0/16 3.0", (196608,), False),
         ("route 10.9.0.0/16 1 2 shared", (1, 2), True),
         ("route 10.9.0.0/16 local", (), False),
@@ -141,6 +150,22 @@ def test_an_odd_line_is_skipped_and_counted(load, line, cause):
 def test_the_best_path_and_the_policy_for_several_origins(load, text, path, shared):
     entry = find(load(text))
     assert (entry.path, entry.shared) == (path, shared)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prefix,peers,asn,name\n10.8.0.0/16,12,8,A\n10.9.0.0/16,12\n",
+        "prefix,peers,asn,name\n10.8.0.0/16,12,8,A\n10.9.0.0/16,12,,Level 3, Inc.\n",
+        "asn,prefix,peers\n8,10.8.0.0/16,12\n,10.9.0.0/16,12,a note\n",
+        "prefix\tpeers\tasn\n10.8.0.0/16\t12\t8\n10.9.0.0/16\t12\n",
+        "prefix,asn,name\n10.8.0.0/16,8,Level 3, Inc.\n10.9.0.0/16\n",
+        "prefix\t\tasn\n10.8.0.0/16\t8\n10.9.0.0/16\n",
+    ],
+)
+def test_a_ragged_row_takes_no_origin_from_another_column(load, text):
+    table = load(text)
+    assert (find(table, "10.8.0.1").origin, find(table), table.skipped) == (8, None, {"bad_origin": 1})
 
 
 @pytest.mark.parametrize("number", ["64,501", "64.501", "64 501"])

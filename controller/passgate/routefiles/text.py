@@ -17,6 +17,8 @@ _LENGTH = re.compile(r"/?([0-9]{1,3})")
 _PREAMBLE = (["version", "1"], ["clear"])
 _PATH_ENDINGS = ("i", "e", "?", "shared")
 _BGPDUMP_PATHS = {"TABLE_DUMP": 6, "TABLE_DUMP2": 6, "TABLE_DUMP2_AP": 7}  # the prefix is in cell 5
+_CONFEDERATION = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")  # its segments, as bgpdump writes them
+_BETWEEN_NUMBERS = re.compile(r"(?i)(?<=[0-9]) *([,;]) *(?=(?:ASN? ?)?[0-9](?![0-9a-f.]*[/:]))")
 
 _PREFIX_TITLES = re.compile(r"(ip(v[46])?)?(prefix|network|net|cidr|route|subnet|address)(es|s)?|ip")
 _LENGTH_TITLES = re.compile(r"(prefix|mask)?(length|len)|mask|bits")
@@ -32,6 +34,13 @@ class _Columns(NamedTuple):
     prefix: int
     length: int | None
     origin: int
+    has_others: bool  # columns that could pass for the origin's
+
+    @property
+    def allows_simple(self) -> bool:
+        """Whether a prefix and one number can only be a prefix and its origin."""
+        beside = self.origin == (1 if self.length is None else 2)
+        return self.prefix == 0 and self.length != 2 and (beside or not self.has_others)
 
 
 class _Row(NamedTuple):
@@ -58,7 +67,7 @@ def read_text(source: Input, table: Table) -> None:
                 table.add(*prefix, _paths(row.origin), row.shared)
                 thousands.see(row.origin)
             elif header := _header(line):
-                columns, may_be_simple = header, header.prefix == 0 and header.length != 2
+                columns, may_be_simple = header, header.allows_simple
             else:
                 raise _OddLineError("no_prefix")
         except _OddLineError as odd:
@@ -67,12 +76,17 @@ def read_text(source: Input, table: Table) -> None:
 
 
 def _header(line: str) -> _Columns | None:
-    for titles in (*cells.splits(line), cells.split_words(line)):
+    words = cells.split_words(line)
+    for titles in (*cells.splits(line), words):
         prefix, origin = cells.column(titles, _PREFIX_TITLES), cells.column(titles, _PATH_TITLES)
         if origin is None:
             origin = cells.column(titles, cells.AS_TITLES)
         if prefix is not None and origin is not None:
-            return _Columns(len(titles), prefix, cells.column(titles, _LENGTH_TITLES), origin)
+            length = cells.column(titles, _LENGTH_TITLES)
+            # Where blanks align the titles, one may be several words, and their number says nothing.
+            aligned = titles is words or "\t\t" in line
+            has_others = not aligned and len(titles) > 2 + (length is not None)
+            return _Columns(len(titles), prefix, length, origin, has_others)
     return None
 
 
@@ -84,12 +98,23 @@ def _row(line: str, columns: _Columns | None) -> _Row | None:
         raise _OddLineError("update")
     for row in cells.splits(line):
         if row[0] in _BGPDUMP_PATHS and len(row) > 7:
-            return _Row(row[5], None, row[_BGPDUMP_PATHS[row[0]]] or "local")
-        filled = [cell for cell in row if cell] if "\t" in line else row  # several tabs may only align
-        if found := _from_columns(row, columns) or _from_cells(filled):
+            return _from_bgpdump(row)
+        if found := _from_columns(row, columns):
             return found
-    words = cells.split_words(line)
+        filled = [cell for cell in row if cell] if "\t" in line else row  # several tabs may only align
+        if found := _from_cells(filled):
+            # A row of another width than the header's must still have its origin in that column.
+            if columns and columns.has_others and [found.origin] != filled[columns.origin :][:1]:
+                raise _OddLineError("bad_origin")
+            return found
+    words = cells.split_words(_BETWEEN_NUMBERS.sub(r"\1", line))  # "1, 2" is no path
     return _from_columns(words, columns) or _from_words(words)
+
+
+def _from_bgpdump(row: Sequence[str]) -> _Row:
+    """As in MRT, an empty path starts in the peer's AS, if it has one."""
+    path = _CONFEDERATION.sub("", row[_BGPDUMP_PATHS[row[0]]]).strip()
+    return _Row(row[5], None, path or ("local" if row[4] == "0" else row[4]))
 
 
 def _from_columns(row: Sequence[str], columns: _Columns | None) -> _Row | None:
@@ -107,6 +132,8 @@ def _from_cells(row: Sequence[str]) -> _Row | None:
     if not (parts := _around_prefix(row)):
         return None
     before, prefix, length, after = parts
+    if after and "/" in after[0] and _ADDRESS.fullmatch(after[0]):  # to take one would lose the others
+        raise _OddLineError("ambiguous")
     candidates = [cell for cell in (*before, *after) if _is_origin(cell)]
     labelled = [cell for cell in candidates if cell.lstrip("{").upper().startswith("AS")]
     if len(labelled) == 1:
@@ -176,6 +203,7 @@ def _paths(text: str) -> tuple[Hops, ...]:
     if text == "local":
         return ((),)
     text = re.sub(r" *[,+] *", cells.SET_JOINER, text) if "," in text else text
+    text = re.sub(r" +[ie?]$", "", text)  # as a router ends a path
     paths = tuple(tuple(map(_hop, path.split())) for path in text.split("_"))
     if not all(paths):
         raise _OddLineError("bad_origin")
