@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import os
 import re
 import sys
 import zlib
@@ -94,6 +95,11 @@ class _Chunks(io.RawIOBase):
         self._first = self._first[len(chunk) :]
         buffer[: len(chunk)] = chunk
         return len(chunk)
+
+
+def exists(path: Path) -> bool:
+    """False too where pathlib's raises: behind a closed directory, or for too long a name."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 @contextmanager

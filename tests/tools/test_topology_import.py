@@ -6,6 +6,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from passgate.cli import main
 from passgate.cli.topology import app
 from passgate.errors import UserError
 from passgate.lab.layout import Layout
@@ -109,3 +110,25 @@ def test_a_mistake_is_named_and_loses_nothing(run, tmp_path, options, cause):
         "net.toml": "earlier",
         "rel": LARGE,
     }
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "topology import rel --out full.svg",
+        "topology draw figure1 --out full.svg",
+        "topology import rel --out {unreachable}",
+        "topology import {unreachable} --out net.toml",
+        "topology draw {unreachable} --out net.svg",
+        "pcap audit {unreachable} --routes rel --as 1 --upgraded 2",
+    ],
+)
+def test_a_full_disk_or_an_unreachable_path_is_a_user_error(tmp_path, monkeypatch, command):
+    """pathlib raises for too long a name as it does for a closed directory, which would not stop root."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rel").write_text(SMALL)
+    (tmp_path / "full.svg").symlink_to("/dev/full")
+    arguments = command.format(unreachable="x" * 300).split()
+    with pytest.raises(UserError, match="No space left" if "full" in command else "name too long"):
+        CliRunner().invoke(main.app, arguments, catch_exceptions=False)
+    assert {path.name for path in tmp_path.iterdir()} == {"rel", "full.svg"}

@@ -63,7 +63,7 @@ def deployment(
 ) -> "tuple[Deployment, str]":
     """Also gives words for a heading. A large table is slow to read, so all else is checked first."""
     from passgate.dataplane.pcap.deployment import Assumptions, Deployment
-    from passgate.inputs import open_bytes
+    from passgate.inputs import exists, open_bytes
     from passgate.routefiles.as_list import AsList, load_ases, parse_as
 
     as_captured, neighbor, inbound, router_mac, link, customer, pad = options
@@ -86,7 +86,7 @@ def deployment(
     listed = AsList(frozenset()) if upgraded in ("all", "none") else load_ases(upgraded, "--upgraded")
     for warning in listed.warnings:
         warn(warning)
-    if not capture.exists():  # to open a named pipe twice would end its writer
+    if not exists(capture):  # to open a named pipe twice would end its writer
         with open_bytes(capture):
             pass
     table = load(routes)

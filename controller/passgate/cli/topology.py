@@ -12,6 +12,7 @@ from passgate.analysis import as_parts, units
 from passgate.analysis.as_graph import AsGraph
 from passgate.analysis.as_rel import AsRelFile, parse_asn, read_as_rel
 from passgate.errors import UserError
+from passgate.inputs import exists
 from passgate.lab.generated import topology_text
 
 _DRAW_EXAMPLE = "Example: passgate topology draw partial --out partial.svg"
@@ -33,7 +34,7 @@ def draw(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The picture: .png, .svg or .pdf.")],
 ) -> None:
     """Draw a topology, with providers above their customers."""
-    from passgate.dataplane.pcap.writer import replacing
+    from passgate.dataplane.pcap.writer import writing
     from passgate.lab.drawing.picture import save
     from passgate.lab.topology import load_topology
 
@@ -41,7 +42,7 @@ def draw(
     if image_format not in _FORMATS:
         raise UserError(f"--out: {out} must end in .png, .svg or .pdf")
     loaded = load_topology(topology)
-    with replacing(out) as stream:
+    with writing(out) as stream:
         save(loaded, stream, image_format)
 
 
@@ -71,13 +72,13 @@ def import_(
     as_json: Annotated[bool, typer.Option("--json", help="Report as JSON.")] = False,
 ) -> None:
     """Make a lab topology from a CAIDA AS relationship file, or from a part of one."""
-    from passgate.dataplane.pcap.writer import replacing
+    from passgate.dataplane.pcap.writer import writing
 
     if ases is not None and around is not None:
         raise UserError("give --ases or --around, not both")
     if size is not None and around is None:
         raise UserError("--size needs --around")
-    if file.exists() and out.exists() and out.samefile(file):
+    if exists(file) and exists(out) and out.samefile(file):
         raise UserError(f"--out: {out} is the file to import")
     listed = set() if ases is None else _numbers("--ases", ases)
     centre = None if around is None else _number("--around", around)
@@ -87,7 +88,7 @@ def import_(
     part = source.graph.part(_pick(source, listed, centre, size or _DEFAULT_SIZE, seed))
     chosen = _upgraded(upgraded, source.graph, part.ases, seed)
     transit, peering = list(part.transit_links()), list(part.peer_links())
-    with replacing(out) as stream:
+    with writing(out) as stream:
         stream.write(topology_text(part.ases, transit, peering, chosen, ipv6=ipv6).encode())
 
     added, apart = sorted(part.ases - listed) if listed else [], part.unreachable_pairs()

@@ -315,7 +315,10 @@ def shipped_topologies() -> dict[str, Path]:
 def load_topology(source: str | Path) -> Topology:
     """Reads a topology, given its path or the name of a shipped one."""
     shipped = shipped_topologies()
-    path = Path(source) if Path(source).is_file() else shipped.get(str(source))
+    try:
+        path = Path(source) if Path(source).is_file() else shipped.get(str(source))
+    except OSError as error:
+        raise UserError(f"{source}: {error.strerror}") from None
     if path is None:
         raise UserError(f"{source}: no such file, and no shipped topology ({', '.join(shipped)})")
     return tomlfile.load(path, Topology)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from passgate.errors import UserError
-from passgate.inputs import Input, open_input
+from passgate.inputs import Input, exists, open_input
 from passgate.routefiles import cells
 
 
@@ -26,17 +26,10 @@ def load_ases(text: str, option: str) -> AsList:
     numbers = [cells.as_number(word) for word in words]
     if words and all(numbers):
         return AsList(frozenset(filter(None, numbers)))
-    if not words or ((any(numbers) or text.isdigit()) and not _exists(text)):
+    if not words or ((any(numbers) or text.isdigit()) and not exists(Path(text))):
         parse_as(words[numbers.index(None)] if words else text, option)
     with open_input(Path(text)) as source:
         return _read(source)
-
-
-def _exists(name: str) -> bool:
-    try:
-        return Path(name).exists()
-    except OSError:  # a long list is too long a name
-        return False
 
 
 def _read(source: Input) -> AsList:

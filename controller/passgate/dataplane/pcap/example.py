@@ -9,8 +9,7 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from passgate.dataplane.pcap.links import ETHERNET
 from passgate.dataplane.pcap.reader import NANOSECONDS, Record
-from passgate.dataplane.pcap.writer import replacing, write_pcap
-from passgate.errors import UserError
+from passgate.dataplane.pcap.writer import write_pcap, writing
 
 _START = 1_700_000_000 * NANOSECONDS
 _GAP = NANOSECONDS // 100
@@ -19,11 +18,8 @@ _GAP = NANOSECONDS // 100
 def write_example(output: Path) -> int:
     """Returns the number of packets."""
     records = [Record(_START + n * _GAP, ETHERNET, frame) for n, frame in enumerate(_frames())]
-    try:
-        with replacing(output) as stream:
-            write_pcap(stream, ETHERNET, records)
-    except OSError as error:
-        raise UserError(f"cannot write {output}: {error.strerror}") from None
+    with writing(output) as stream:
+        write_pcap(stream, ETHERNET, records)
     return len(records)
 
 

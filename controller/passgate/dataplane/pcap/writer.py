@@ -59,6 +59,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """`replacing`, for a block that touches no other file, so that any failure is this one's."""
+    try:
+        with replacing(path) as stream:
+            yield stream
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
+
+
 def _open(path: Path, mode: Literal["wb", "xb"], shown: Path) -> BinaryIO:
     try:
         return path.open(mode)
