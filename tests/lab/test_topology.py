@@ -12,7 +12,7 @@ from passgate.lab.layout import Layout, Peer
 from passgate.lab.plan import make_plan
 from passgate.lab.render.click import click_config
 from passgate.lab.rundir import RunDirectory
-from passgate.lab.topology import Topology, load_topology, shipped_topologies
+from passgate.lab.topology import AutonomousSystem, Topology, load_topology, shipped_topologies
 
 GOOD = """\
 version = 1
@@ -162,6 +162,12 @@ def test_a_missing_frr_is_named_when_a_topology_needs_it(monkeypatch, tmp_path):
         make_plan(load_topology("exchange"), directory)
     (tmp_path / "other").mkdir()
     assert make_plan(parse_topology(GOOD), RunDirectory(tmp_path / "other")).services
+
+
+def test_no_node_can_have_the_name_of_the_record_of_withdrawn_prefixes(tmp_path):
+    name = RunDirectory(tmp_path).withdrawn.name
+    with pytest.raises(ValueError, match="is not a name"):
+        AutonomousSystem(number=1, routers=[name])
 
 
 def test_no_path_leads_through_a_valley_or_across_two_peerings():

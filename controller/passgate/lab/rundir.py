@@ -76,7 +76,7 @@ class RunDirectory:
     @property
     def withdrawn(self) -> Path:
         """The prefixes that are not announced just now, one to a line."""
-        return self.path / "withdrawn"
+        return self.path / "withdrawn.txt"  # without a dot, a node could have the name
 
     def file(self, node: str, name: str) -> Path:
         return self.path / node / name
