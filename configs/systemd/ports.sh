@@ -24,14 +24,26 @@ is_inside() { ip -n "$NAMESPACE" link show dev "$1" >/dev/null 2>&1; }
 # Prints the `ip` commands that give another interface of this name the same settings.
 settings() {
   echo "link set dev $1 address $(cat "/sys/class/net/$1/address") mtu $(cat "/sys/class/net/$1/mtu") up"
-  ip -o address show dev "$1" scope global permanent | awk -v device="$1" '{
-    print "address replace", $4, ($5 == "peer" ? "peer " $6 : ""), "dev", device, ($3 == "inet6" ? "nodad" : "")
+  ip -o address show dev "$1" | tr '\\' ' ' | awk -v device="$1" '{
+    line = "address replace " $4
+    for (at = 5; at <= NF; at++) {
+      if ($at ~ /^(peer|brd|metric|scope|valid_lft|preferred_lft)$/) line = line " " $at " " $(at + 1)
+      else if ($at == "noprefixroute") line = line " " $at
+      else if (index($at, device ":") == 1) line = line " label " $at
+    }
+    gsub(/sec /, " ", line)
+    sub(/sec$/, "", line)
+    print line, "dev", device, ($3 == "inet6" ? "nodad" : "")
   }'
   for origin in boot static; do
     for family in 4 6; do
       [ $family = 4 ] && everything=0.0.0.0/0 || everything=::/0
-      ip -$family route show dev "$1" proto "$origin" |
-        sed "s|^default|$everything|; s| linkdown||; s|.*|route replace & dev $1 proto $origin|"
+      # `show dev` would miss multipath routes. Some of what `ip` shows, it does not take back.
+      ip -o -$family route show table all proto "$origin" | tr '\\\t' '  ' | grep -F " dev $1 " | sed -E "
+        s|^default|$everything|
+        s/ (linkdown|dead|nhid [0-9]+|(rt_)?(offload|trap)(_failed)?)\b//g
+        s/( expires [0-9]+)sec/\1/
+        s/^/route replace proto $origin /"
     done
   done | awk '/ via / { last = last $0 "\n"; next } { print } END { printf "%s", last }' # gateways need routes
 }

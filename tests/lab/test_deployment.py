@@ -177,6 +177,46 @@ def test_a_refused_port_loses_nothing(site, arguments, cause):
 
 
 @pytest.mark.lab
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "ip address add fe80::1/64 dev eth0",
+        "ip address add 169.254.1.1/30 scope link dev eth0; ip route add 10.1.0.0/16 via 169.254.1.2",
+        "ip address add 10.2.0.1/24 brd + dev eth0 metric 50 label eth0:1",
+        "ip address add 10.3.0.1/24 dev eth0 noprefixroute; ip address add 10.4.0.1 peer 10.4.0.2 dev eth0",
+        "ip address add 10.5.0.2/24 dev eth0 valid_lft 900 preferred_lft 800; ip route add 0/0 via 10.5.0.1",
+        "ip route add 2001:db8:5::/48 via 2001:db8::2 expires 900; ip route add ::/0 via fe80::2 dev eth0",
+        "ip nexthop add id 5 via 192.0.2.2 dev eth0; ip route add 10.6.0.0/16 nhid 5 proto static",
+        "ip route add 0/0 nexthop via 192.0.2.2 nexthop via 198.51.100.2 weight 3",
+        "ip route add ::/0 proto static nexthop via 2001:db8::2 nexthop via 2001:db8::3",
+        "ip route add 10.7.0.0/16 via 192.0.2.2 table 100 mtu lock 1400",
+    ],
+    ids=lambda text: text[3:45],
+)
+def test_a_port_keeps_its_addresses_and_static_routes(setup):
+    def state():
+        text = machine.sh("ip -o address; ip -o route show table all | grep -v 'table local'")
+        # Lifetimes run, interfaces get new numbers, and a route takes in its next-hop object.
+        text = re.sub(r"(?m)^\d+:|\d+(?=sec)|nhid \d+|nodad|tentative|linkdown", "", text)
+        # A veth's far end makes a link-local address of its own, in its own time.
+        return {" ".join(line.split()) for line in text.splitlines() if "far" not in line}
+
+    with closing(Machine()) as machine:
+        machine.write("ports.sh", (UNITS / "ports.sh").read_text())
+        for number, subnet in enumerate(("192.0.2", "198.51.100")):
+            machine.sh(
+                f"ip link add eth{number} type veth peer name far{number}; ip link set far{number} up;"
+                f"ip link set eth{number} up; ip address add {subnet}.1/24 dev eth{number}"
+            )
+        machine.sh(f"ip address add 2001:db8::1/64 dev eth0; {setup}")
+        eventually(lambda: machine.sh("ip -o -6 address show scope link").count("ff:fe") == 4)
+        before = state()
+        for action in ("up", "down"):
+            done = machine.attempt("sh", f"{ETC}/ports.sh", action, "eth0=pg0", "eth1=pg1")
+            assert (done.returncode, done.stderr, state()) == (0, "", before)
+
+
+@pytest.mark.lab
 def test_the_roll_out_and_the_way_back(site):
     border = site["border2"]
     stock = settings(border)
