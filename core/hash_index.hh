@@ -1,11 +1,12 @@
 // From 64-bit keys to 32-bit values, several for a key if need be.
 //
-// The number of buckets is fixed, so no insertion stops to rehash the rest, and an entry takes about 14 bytes
-// where std::unordered_map takes 60. A full Internet table has some 20 in a bucket.
+// An entry takes about 17 bytes, where std::unordered_map takes 60. The table is cut into shards that grow
+// one at a time, so no insertion stops for long, and there are few enough for the whole to be freed quickly.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/crypto/ciphers.hh"
@@ -15,9 +16,10 @@ namespace passgate {
 
 // Keys come from other people's routes, so the hash is secret.
 inline uint64_t mix_secretly(uint64_t word) {
-  static const uint64_t factor = load_raw<uint64_t>(random_block().data()) | 1;
-  word *= factor;
-  return (word ^ word >> 32) * 0x9E3779B97F4A7C15;
+  static const uint64_t secret = load_raw<uint64_t>(random_block().data());
+  word = (word ^ word >> 32 ^ secret) * 0xD6E8FEB86659FD93;
+  word = (word ^ word >> 32) * (secret | 1);
+  return (word ^ word >> 32) * 0xD6E8FEB86659FD93;
 }
 
 class HashIndex {
@@ -27,25 +29,30 @@ class HashIndex {
   // The first value under the key that `wanted` accepts, or kNone.
   template <typename Wanted>
   uint32_t find(uint64_t key, Wanted wanted) const {
-    for (const Entry& entry : buckets_[home(key)]) {
-      if (entry.key == key && wanted(entry.value)) return entry.value;
-    }
-    return kNone;
+    const Shard& shard = shards_[shard_of(key)];
+    return shard.slots[shard.locate(key, wanted)].value;
   }
 
   void add(uint64_t key, uint32_t value) {
-    std::vector<Entry>& bucket = buckets_[home(key)];
-    if (bucket.size() == bucket.capacity()) bucket.reserve(bucket.size() + bucket.size() / 8 + 4);
-    bucket.push_back({key, value});
+    Shard& shard = shards_[shard_of(key)];
+    if (5 * ++shard.size > 4 * shard.slots.size()) {
+      for (const Entry& held : std::exchange(shard.slots, std::vector<Entry>(shard.slots.size() * 4 / 3))) {
+        if (held.value != kNone) shard.place(held);
+      }
+    }
+    shard.place({key, value});
     size_++;
   }
 
   // The pair must be there.
   void remove(uint64_t key, uint32_t value) {
-    std::vector<Entry>& bucket = buckets_[home(key)];
-    auto same = [=](const Entry& entry) { return entry.key == key && entry.value == value; };
-    *std::find_if(bucket.begin(), bucket.end(), same) = bucket.back();
-    bucket.pop_back();
+    Shard& shard = shards_[shard_of(key)];
+    size_t slot = shard.locate(key, [=](uint32_t held) { return held == value; });
+    shard.slots[slot] = {};
+    // An empty slot ends a search, so the entries behind it have to find their places again.
+    while (shard.slots[slot = shard.after(slot)].value != kNone)
+      shard.place(std::exchange(shard.slots[slot], {}));
+    shard.size--;
     size_--;
   }
 
@@ -56,11 +63,29 @@ class HashIndex {
     uint64_t key;
     uint32_t value;
   };
-  static constexpr unsigned kBucketBits = 16;
 
-  static size_t home(uint64_t key) { return mix_secretly(key) >> (64 - kBucketBits); }
+  struct Shard {
+    std::vector<Entry> slots = std::vector<Entry>(8);  // at most four fifths full
+    size_t size = 0;
 
-  std::vector<std::vector<Entry>> buckets_{size_t{1} << kBucketBits};
+    size_t after(size_t slot) const { return slot + 1 == slots.size() ? 0 : slot + 1; }
+    // The slot of the first wanted entry, or the empty one behind the key's.
+    template <typename Wanted>
+    size_t locate(uint64_t key, Wanted wanted) const {
+      size_t slot = (mix_secretly(key) << kShardBits >> 32) * slots.size() >> 32;
+      while (slots[slot].value != kNone && !(slots[slot].key == key && wanted(slots[slot].value)))
+        slot = after(slot);
+      return slot;
+    }
+    void place(Entry entry) {
+      slots[locate(entry.key, [](uint32_t) { return false; })] = entry;
+    }
+  };
+
+  static constexpr unsigned kShardBits = 8;
+  static size_t shard_of(uint64_t key) { return mix_secretly(key) >> (64 - kShardBits); }
+
+  std::array<Shard, 1 << kShardBits> shards_;
   size_t size_ = 0;
 };
 

@@ -19,12 +19,15 @@ using passgate::kMaxBatch;
 // Sends packets on in their order. Where the engine has batches, a run for one port travels as one.
 class FrameElement::Sender {
  public:
-  explicit Sender(FrameElement& element) : element_(element) {}
+  explicit Sender(FrameElement& element)
+      : element_(element),
+        ports_{0, element.noutputs() > 1 ? 1 : 0,
+               element.drop_port_ < element.noutputs() ? element.drop_port_ : kDiscard, kDiscard} {}
   ~Sender() { flush(); }
 
   void send(Exit exit, Packet* packet) {
-    int port = element_.port_for(exit);
-    if (port < 0) return packet->kill();
+    int port = ports_[static_cast<size_t>(exit)];
+    if (port == kDiscard) return packet->kill();
 #if HAVE_BATCH
     if (element_.in_batch_mode == BATCH_MODE_YES) {
       if (port != port_) flush();
@@ -51,7 +54,10 @@ class FrameElement::Sender {
 #endif
   }
 
+  static constexpr int kDiscard = -1;
+
   FrameElement& element_;
+  int ports_[4];  // by Exit
 #if HAVE_BATCH
   int port_ = 0;
   Packet* first_ = nullptr;
@@ -70,6 +76,7 @@ WritablePacket* make_packet(const uint8_t* data, size_t length, unsigned headroo
 
 // Gives the packet the bounds that its frame now has. They lie within its buffer, so it is never replaced.
 Packet* fit(WritablePacket* packet, const Frame& frame) {
+  if (frame.data == packet->data() && frame.length == packet->length()) return packet;
   if (frame.data < packet->data()) packet = packet->push(packet->data() - frame.data);
   packet->pull(frame.data - packet->data());
   packet->take(packet->length() - frame.length);
@@ -108,7 +115,8 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
   Frame frames[kMaxBatch];
   size_t count = 0;
   for (size_t i = 0; i < offered; i++) {
-    writable[count] = make_writable(packets[i]);
+    writable[count] =
+        packets[i]->headroom() >= headroom_ ? packets[i]->uniqueify() : with_headroom(packets[i]);
     if (!writable[count]) continue;  // out of memory
     __builtin_prefetch(writable[count]->data(), 1);
     frames[count] = {writable[count]->data(),
@@ -122,8 +130,9 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
   process(frames, count);
 
   // An output may lead back here, so the members must be free before anything is sent.
-  std::vector<passgate::NewFrame> made = std::exchange(new_frames(), {});
-  tally_.add(current_thread(), frames, count, made.size());
+  size_t thread = current_thread();
+  std::vector<passgate::NewFrame> made = std::move(new_frames_[thread]);
+  tally_.add(thread, frames, count, made.size());
   if (!trace_name_.empty()) {
     std::lock_guard lock(trace_lock_);
     for (size_t i = 0; i < count; i++) trace_ << name_of(frames[i].reason) << '\n';
@@ -141,19 +150,11 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
   }
 }
 
-WritablePacket* FrameElement::make_writable(Packet* packet) const {
-  if (packet->headroom() >= headroom_) return packet->uniqueify();
+WritablePacket* FrameElement::with_headroom(Packet* packet) const {
   WritablePacket* roomy = make_packet(packet->data(), packet->length(), headroom_, packet);
   if (roomy) roomy->copy_annotations(packet);
   packet->kill();
   return roomy;
-}
-
-// Negative to discard.
-int FrameElement::port_for(Exit exit) const {
-  if (exit == Exit::onward) return 0;
-  if (exit == Exit::aside) return noutputs() > 1 ? 1 : 0;
-  return exit == Exit::dropped && drop_port_ < noutputs() ? drop_port_ : -1;
 }
 
 passgate::Tally::Totals FrameElement::totals(Element* element) {

@@ -56,8 +56,7 @@ class FrameElement : public EngineElement {
   class Sender;
 
   void handle(Packet* const* packets, size_t count);
-  WritablePacket* make_writable(Packet* packet) const;
-  int port_for(passgate::Exit exit) const;
+  WritablePacket* with_headroom(Packet* packet) const;
 
   static passgate::Tally::Totals totals(Element* element);
 

@@ -4,7 +4,7 @@
 
 namespace passgate::passport {
 
-void KeyTable::set(const Peer& peer) {
+PeerId KeyTable::set(const Peer& peer) {
   PeerId id = find(peer.as);
   if (id == kNoPeer) {
     if (2 * ++size_ > index_.size()) grow_index();
@@ -16,6 +16,7 @@ void KeyTable::set(const Peer& peer) {
   uint8_t was_confirmed = flags_[id] & kConfirmed;
   write(id, peer);
   flags_[id] |= was_confirmed;
+  return id;
 }
 
 PeerId KeyTable::forget(Asn as) {

@@ -42,7 +42,7 @@ class KeyTable {
   KeyTable() : index_(size_t{1} << index_bits_) { add_id(); }
 
   // A peer that is there already stays confirmed.
-  void set(const Peer& peer);
+  PeerId set(const Peer& peer);
   // Returns the id that it had. No other peer gets that id before `recycle`.
   PeerId forget(Asn as);
   void recycle(PeerId id) { free_ids_.push_back(id); }

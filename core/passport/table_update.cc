@@ -108,8 +108,8 @@ std::vector<PeerId> TableUpdate::apply_keys(KeyTable& keys) const {
   std::vector<bool> named(staged_.replace_keys ? KeyTable::kIdLimit : 0);
   for (const KeyChange& change : staged_.key_changes) {
     if (const Peer* peer = std::get_if<Peer>(&change)) {
-      keys.set(*peer);
-      if (staged_.replace_keys) named[keys.find(peer->as)] = true;
+      PeerId id = keys.set(*peer);
+      if (staged_.replace_keys) named[id] = true;
     } else {
       forget(std::get<Asn>(change));
     }

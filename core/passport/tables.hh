@@ -39,7 +39,11 @@ struct Tables {
     origins[id] = {routes[id], keys, own};
   }
   void link_all() {
-    for (RouteTable::Id id = 0; id < routes.id_limit(); id++) link(id);
+    constexpr size_t kAhead = 16;
+    for (RouteTable::Id id = 0; id < routes.id_limit(); id++) {
+      if (id + kAhead < routes.id_limit()) keys.prefetch(routes[id + kAhead].origin);
+      link(id);
+    }
   }
 
   Asn own;
