@@ -46,7 +46,8 @@ Discards all that is staged.
 What happens to packets that fail: monitor, demote or enforce.
 
 =h lease read/write
-Takes a duration. If it runs out before the next write, enforce acts as demote.
+Takes a duration. If it runs out before the next write, enforce spares the packets that a missing key would
+fail.
 
 =h route_count read-only
 

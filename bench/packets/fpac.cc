@@ -36,7 +36,6 @@ const Kind kKinds[] = {
     {"fpac-1024-blowfish-attached", 1024, 1, {fpac::Profile::blowfish, true}},
 };
 
-constexpr size_t kEthernetSize = 14;
 constexpr uint8_t kUdp = 17;
 constexpr size_t kLine = 64;
 constexpr size_t kRingSize = 256;
@@ -83,7 +82,7 @@ class Link {
     auto arrive = [&](size_t number) {
       __builtin_prefetch(header(number + 2 * kMaxBatch), 0, 2);
       copy_header(buffer(number), header(number));
-      return Frame{buffer(number), static_cast<uint32_t>(kEthernetSize + kind_.length), {}, {}, now_};
+      return Frame{buffer(number), static_cast<uint32_t>(kEthernetHeaderSize + kind_.length), {}, {}, now_};
     };
     return in_batches(arrive, [&](size_t, Frame* frames, size_t count) {
       fpac::classify(verifier_, frames, count);
@@ -103,7 +102,7 @@ class Link {
   void travel() {
     for (size_t number = 0; number < reasons_.size(); number++) {
       IpPacket ip{};
-      parse_ip_header(header(number) + kEthernetSize, kind_.length, kind_.v6, ip);
+      parse_ip_header(header(number) + kEthernetHeaderSize, kind_.length, kind_.v6, ip);
       require(reasons_[number] == Reason::fpac_stamped, "a packet has no code");
       if (kind_.shim) overwrite_with_shim(ip);
       if (expected(number) == Reason::fpac_forged) fpac::find_code(ip).block()[0] ^= 1;
@@ -152,11 +151,11 @@ class Link {
 
   Frame plain_frame(uint8_t* data, uint32_t length) {
     size_t owner = random_() % kind_.reservations;
-    store16(data + kEthernetSize - 2, kind_.v6 ? ether_type::kIpv6 : ether_type::kIpv4);
-    write_ip_header(data + kEthernetSize, length, kUdp, 64, prefix(false, owner).base,
+    store16(data + kEthernetHeaderSize - 2, kind_.v6 ? ether_type::kIpv6 : ether_type::kIpv4);
+    write_ip_header(data + kEthernetHeaderSize, length, kUdp, 64, prefix(false, owner).base,
                     prefix(true, owner).base)
         .update_checksum();
-    return {data, static_cast<uint32_t>(kEthernetSize + length), {}, {}, 0};
+    return {data, static_cast<uint32_t>(kEthernetHeaderSize + length), {}, {}, 0};
   }
 
   // FPAC looks through Passport's shim, and reads none of its MACs.

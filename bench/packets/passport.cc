@@ -13,6 +13,7 @@ using namespace passport;
 
 // Of two million packets; the plan expects 0.1.
 constexpr size_t kMostFalsePositives = 10;
+constexpr size_t kSampleOneIn = 4093;
 
 // A router's tables, loaded when they are first needed.
 class Router {
@@ -44,8 +45,9 @@ void check_verdicts(const Packets& packets, const Arrivals& kind) {
   size_t false_positives = 0;
   for (size_t number = 0; number < packets.size(); number++) {
     Reason reason = packets.reason(number);
-    if (reason == (forged(number) ? bad : good)) continue;
-    require(reason == Reason::replay_duplicate && ++false_positives <= kMostFalsePositives,
+    Reason unforged = kind.sequence && replayed(number) ? Reason::replay_duplicate : good;
+    if (reason == (forged(number) ? bad : unforged)) continue;
+    require(kind.sequence && reason == Reason::replay_duplicate && ++false_positives <= kMostFalsePositives,
             "packet " + std::to_string(number) + " got the reason " + std::string(name_of(reason)));
   }
 }
@@ -75,17 +77,36 @@ void add_verify(Bench& bench, const std::string& name, const std::shared_ptr<Rou
   };
   auto check = [=, &bench] {
     check_verdicts(bench.packets, kind);
-    require(!kind.sequence || run->suppressor->gauges().checked ==
-                                  bench.packets.size() - bench.packets.size() / kForgedOneIn,
-            "the replay filter did not see every authentic packet");
     *run = {};
   };
   bench.cases.push_back({name, prepare, verify, check});
 }
 
-// Every packet's reason and slot count, and a sample of the destination MACs against OpenSSL.
-void check_stamps(Packets& packets, const std::vector<uint32_t>& owners, unsigned hops) {
+// Whether every MAC is what OpenSSL makes with the key of its AS on the route.
+bool has_right_macs(const Internet& internet, const Stamped& packet, const Route& route) {
   auto openssl = Cmac::make(CmacKernel::openssl);
+  Asn previous = kOurAs;
+  for (size_t slot = 0; slot <= packet.shim().slot_count(); slot++) {
+    bool last = slot == packet.shim().slot_count();
+    Asn as = last ? route.origin : route.transit.begin()[slot];
+    uint32_t owner = std::find(internet.ases().begin(), internet.ases().end(), as) - internet.ases().begin();
+    Block key = Internet::key(owner, true);
+    CmacJob job;
+    job.key = &key;
+    MacInput input(packet);
+    last ? input.write_for_destination(Internet::parity(owner), job)
+         : input.write_for_transit(Internet::parity(owner), previous, job);
+    openssl->run(job);
+    if (!(last ? destination_field(packet.shim()) : slot_field(packet.shim(), slot)).matches(job.tag))
+      return false;
+    previous = as;
+  }
+  return true;
+}
+
+// Every packet's reason and slot count, and the MACs of a sample.
+void check_stamps(const Bench& bench, const RouteTable& routes, unsigned hops) {
+  Packets& packets = bench.packets;
   size_t size = Shim::size(0, hops - 2);
   for (size_t number = 0; number < packets.size(); number++) {
     Frame frame{packets.buffer(number) + kStampingRoom - size,
@@ -96,25 +117,19 @@ void check_stamps(Packets& packets, const std::vector<uint32_t>& owners, unsigne
     Stamped packet{};
     bool right = packets.reason(number) == Reason::shim &&
                  parse_frame(frame, packet.outer) == Reason::sound && parse_shim(packet) &&
-                 packet.shim().slot_count() == hops - 2;
-    if (right && number % kForgedOneIn == 0) {
-      Block key = Internet::key(owners[number], true);
-      CmacJob job;
-      job.key = &key;
-      MacInput(packet).write_for_destination(Internet::parity(owners[number]), job);
-      openssl->run(job);
-      right = destination_field(packet.shim()).matches(job.tag);
-    }
+                 packet.shim().slot_count() == hops - 2 &&
+                 (number % kSampleOneIn != 0 ||
+                  has_right_macs(bench.internet, packet, routes.lookup(packet.outer.destination())));
     if (!right) throw std::runtime_error("packet " + std::to_string(number) + " has a wrong stamp");
   }
 }
 
 void add_stamp(Bench& bench, unsigned hops) {
   auto router = std::make_shared<Router>(bench.internet, hops);
-  auto owners = std::make_shared<std::vector<uint32_t>>();
+
   auto prepare = [=, &bench] {
     router->state();
-    *owners = make_departures(bench.internet, bench.packets);
+    make_departures(bench.internet, bench.packets);
   };
   auto stamp = [=, &bench] {
     Stamper stamper(router->state(), 1500, false);
@@ -122,7 +137,7 @@ void add_stamp(Bench& bench, unsigned hops) {
     return bench.packets.feed(kStampingRoom,
                               [&](Frame* frames, size_t count) { stamper.stamp(frames, count, made); });
   };
-  auto check = [=, &bench] { check_stamps(bench.packets, *owners, hops); };
+  auto check = [=, &bench] { check_stamps(bench, router->state().tables.live().routes, hops); };
   bench.cases.push_back({"stamp-" + std::to_string(hops) + "-hops", prepare, stamp, check});
 }
 

@@ -106,7 +106,7 @@ class MultiBuffer {
   }
 
   std::unique_ptr<IMB_MGR, void (*)(IMB_MGR*)> manager_;
-  std::vector<Key> keys_;
+  HugeVector<Key> keys_;
 };
 
 void add_multi_buffer(Bench& bench, const char* name, size_t keys, size_t ahead) {

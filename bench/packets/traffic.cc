@@ -87,20 +87,21 @@ void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& pack
     jobs[lane].tag[1] ^= forged(number);
     for (size_t i = 0; i <= lane; i++) fields[i].write(jobs[i].tag, 0);
   }
+  for (size_t number = 0; kind.sequence && number < packets.size(); number++) {
+    if (replayed(number)) std::memcpy(packets.buffer(number), packets.buffer(number - 1), Packets::kStride);
+  }
 }
 
-std::vector<uint32_t> make_departures(const Internet& internet, Packets& packets) {
+void make_departures(const Internet& internet, Packets& packets) {
   Random random(3);
   Address ours = our_host(false);
-  std::vector<uint32_t> owners;
+
   for (size_t number = 0; number < packets.size(); number++) {
     Internet::Host destination = pick(internet, false, Sources::uniform, random);
     write_frame(packets.buffer(number) + kStampingRoom, protocol::kTcp, 0, ours, destination.address,
                 random());
     packets.length(number) = kShortestFrame;
-    owners.push_back(destination.owner);
   }
-  return owners;
 }
 
 }  // namespace passgate::bench

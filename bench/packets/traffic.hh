@@ -26,11 +26,14 @@ inline constexpr size_t kForgedOneIn = 1024;
 static_assert(kForgedOneIn % kMaxBatch == 0);
 inline bool forged(size_t number) { return number % kForgedOneIn == kForgedOneIn - 1; }
 
+// With sequence numbers, as many are copies of the packet before them.
+inline bool replayed(size_t number) { return number % kForgedOneIn == kForgedOneIn / 2; }
+
 // Each frame starts with its buffer.
 void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& packets);
 
-// IPv4 frames that start kStampingRoom into their buffers. Returns the owner of each destination.
+// IPv4 frames that start kStampingRoom into their buffers.
 inline constexpr size_t kStampingRoom = 64;
-std::vector<uint32_t> make_departures(const Internet& internet, Packets& packets);
+void make_departures(const Internet& internet, Packets& packets);
 
 }  // namespace passgate::bench

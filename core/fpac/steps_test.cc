@@ -58,7 +58,7 @@ TEST(FpacSteps, NothingExceedsTheMtuAndNoPieceRepeatsACode) {
   EXPECT_EQ(distinct(sender.stamp(packets)),
             (std::set{Reason::fpac_stamped, Reason::fpac_no_room, Reason::too_big}));
   EXPECT_TRUE(distinct(passport::stamp(source, packets)).count(Reason::split));
-  for (const Bytes& bytes : packets) ASSERT_LE(bytes.size(), passport::kEthernetSize + passport::kMtu);
+  for (const Bytes& bytes : packets) ASSERT_LE(bytes.size(), kEthernetHeaderSize + passport::kMtu);
   EXPECT_EQ(classes(verifier, packets), (std::set{Reason::fpac_ok, Reason::unreserved}));
   EXPECT_EQ(distinct(verify(last, packets)), std::set{Reason::destination_ok});
 }

@@ -52,7 +52,7 @@ class KeyTable {
   void prefetch(Asn as) const { __builtin_prefetch(&index_[home(as)]); }
 
   // These take kNoPeer too, which has nothing.
-  Asn as(PeerId id) const { return ases_[id]; }
+  const Asn& as(PeerId id) const { return ases_[id]; }
   bool confirmed(PeerId id) const { return flags_[id] & kConfirmed; }
   unsigned parity(PeerId id) const { return (flags_[id] & kParity) != 0; }
   bool has_key(PeerId id, unsigned place) const { return flags_[id] >> place & 1; }

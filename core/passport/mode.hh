@@ -7,7 +7,8 @@
 
 namespace passgate::passport {
 
-enum class Mode : uint8_t { monitor, demote, enforce };
+// The last is not for choosing: it is what `enforce` becomes while the lease has lapsed.
+enum class Mode : uint8_t { monitor, demote, enforce, lapsed };
 enum class Lease : uint8_t { none, held, lapsed };
 
 // Set by handlers, and read once for each batch.
@@ -17,21 +18,25 @@ struct Enforcement {
 
   Mode mode() const {
     Mode mode = chosen;
-    return mode == Mode::enforce && lease == Lease::lapsed ? Mode::demote : mode;
+    return mode == Mode::enforce && lease == Lease::lapsed ? Mode::lapsed : mode;
   }
 };
 
+// A lease lapses at one router alone, so it must open nothing that the AS's other routers rely on.
+constexpr bool guards_our_space(Mode mode) { return mode >= Mode::enforce; }
+
 constexpr bool spares(Mode mode, Reason reason) {
   switch (reason) {
+    case Reason::unstamped:
+    case Reason::bad_destination_mac:
+      return mode != Mode::enforce;
     case Reason::foreign_source:
     case Reason::own_source:
-    case Reason::unstamped:
     case Reason::bad_shim:
-    case Reason::bad_destination_mac:
     case Reason::tunnel_policy:
     case Reason::replay_stale:
     case Reason::replay_duplicate:
-      return mode != Mode::enforce;
+      return !guards_our_space(mode);
     default:
       return false;
   }

@@ -33,7 +33,7 @@ TEST(Path, NothingStampedExceedsTheMtu) {
   std::vector<Bytes> packets = traffic(random, 500, 9000);
   EXPECT_EQ(distinct(stamp(source, packets)),
             (std::set{Reason::shim, Reason::tunnel, Reason::split, Reason::too_big}));
-  for (const Bytes& bytes : packets) ASSERT_LE(bytes.size(), kEthernetSize + kMtu);
+  for (const Bytes& bytes : packets) ASSERT_LE(bytes.size(), kEthernetHeaderSize + kMtu);
   EXPECT_EQ(distinct(verify(last, packets)), std::set{Reason::destination_ok});
 }
 
@@ -59,11 +59,43 @@ TEST(Path, AStampConfirmsItsSourceForTheRestOfItsBatch) {
   std::vector<Bytes> packets;
   while (packets.empty() || stamp(source, packets)[0] != Reason::shim) packets = traffic(random, 1, 100);
   Bytes unstamped = packets[0];
-  unstamped[kEthernetSize + (unstamped[12] == 0x08 ? ipv4::kProtocol : ipv6::kProtocol)] = protocol::kTcp;
+  unstamped[kEthernetHeaderSize + (unstamped[12] == 0x08 ? ipv4::kProtocol : ipv6::kProtocol)] =
+      protocol::kTcp;
   packets = {unstamped, packets[0], unstamped};
   each(packets, check_captured);
   EXPECT_EQ(verify(last, packets),
             (std::vector{Reason::unconfirmed, Reason::destination_ok, Reason::unstamped}));
+}
+
+TEST(Path, ALapsedLeaseSparesOnlyWhatAMissingKeyCauses) {
+  std::mt19937 random(6);
+  Router source(1), last(4);
+  std::vector<Bytes> plain = traffic(random, 100, 100);
+  std::vector<Bytes> stamped = plain;
+  stamp(source, stamped);
+  std::vector<Bytes> confirming = stamped;
+  verify(last, confirming);
+  last.set_key(1, verify_place(0, 0), {0xEE});
+
+  // The packets that a peer's port forwards. Those for AS 5 are tunnelled, and it is no customer.
+  auto forwarded = [](Router& router, std::vector<Bytes> packets) {
+    Verifier verifier(router.state, {3, {}, false, {}, {}});
+    run(packets, kMaxBatch, 0, [&](Frame* frames, size_t count, auto&) { verifier.verify(frames, count); });
+    return packets.size();
+  };
+  size_t ours = std::count_if(plain.begin(), plain.end(), [](Bytes& bytes) {
+    return ip_of(bytes).destination() == host(4, ip_of(bytes).v6);
+  });
+  auto outcome = [&](Mode mode, Lease lease) {
+    for (Router* router : {&source, &last}) {
+      router->state.enforcement.chosen = mode;
+      router->state.enforcement.lease = lease;
+    }
+    return std::vector{forwarded(last, plain), forwarded(last, stamped), forwarded(source, plain)};
+  };
+  EXPECT_EQ(outcome(Mode::enforce, Lease::held), (std::vector<size_t>{100 - ours, 0, 0}));
+  EXPECT_EQ(outcome(Mode::enforce, Lease::lapsed), (std::vector<size_t>{100, ours, 0}));
+  EXPECT_EQ(outcome(Mode::demote, Lease::lapsed), (std::vector<size_t>{100, 100, 100}));
 }
 
 TEST(Path, NoStepReadsPastAMutatedPacket) {

@@ -1,8 +1,7 @@
-// Finds the origins of a batch's sources, and fetches what verifying them will take.
+// Finds the origins of some frames' sources, and fetches what verifying them will take.
 //
 // That is a chain of cache misses. Each step starts the next link for all the sources at once, and the caller
-// has work of its own to do between the steps. A miss in the TLB stalls the processor even in a prefetch, and
-// only those that are close together overlap.
+// has work of its own to do between the steps.
 #pragma once
 
 #include "core/passport/view.hh"
@@ -11,36 +10,40 @@ namespace passgate::passport {
 
 class SourceSearch {
  public:
+  // Misses in the TLB overlap only within a burst of prefetches, but a longer one overflows the processor's
+  // queue of misses, which then ignores the rest.
+  static constexpr size_t kMostFrames = 16;
+
   // A frame need not be sound. One without a source gets an origin that means nothing.
   SourceSearch(const View& view, const PeerCounts& counts, const Frame* frames, size_t count)
       : view_(view), counts_(counts), count_(count), walk_(view.routes.ids(), read_sources(frames), count) {}
 
-  [[gnu::noinline]] void step() {
+  // Returns whether the search has ended.
+  bool step() {
+    size_t count = count_;
+    const Origin* origins = view_.tables.origins.data();
     if (stage_ == Stage::routes) {
-      if (!walk_.step()) return;
-      for (size_t i = 0; i < count_; i++) __builtin_prefetch(&view_.tables.origins[route(i)]);
+      if (!walk_.step()) return false;
+      for (size_t i = 0; i < count; i++) __builtin_prefetch(&origins[route(i)]);
       stage_ = Stage::origins;
     } else if (stage_ == Stage::origins) {
-      for (size_t i = 0; i < count_; i++) origins_[i] = view_.tables.origins[route(i)];
-      if (view_.assumes_source()) std::fill_n(origins_, count_, view_.assumed_source());
-      for (size_t i = 0; i < count_; i++) {
-        PeerId peer = origins_[i].peer();
-        __builtin_prefetch(&view_.keys.verify_keys(peer, view_.tables.parity));
-        counts_.prefetch(peer);
-      }
+      const auto* keys = &view_.keys.verify_keys(kNoPeer, view_.tables.parity);
+      for (size_t i = 0; i < count; i++) __builtin_prefetch(&keys[(origins_[i] = origins[route(i)]).peer()]);
+      if (view_.assumes_source()) std::fill_n(origins_, count, view_.assumed_source());
+      stage_ = Stage::counts;
+    } else if (stage_ == Stage::counts) {
+      for (size_t i = 0; i < count; i++) counts_.prefetch(origins_[i].peer());
       stage_ = Stage::done;
     }
-  }
-  void finish() {
-    while (stage_ != Stage::done) step();
+    return stage_ == Stage::done;
   }
 
-  // By frame, once it has finished.
+  // By frame, once it has ended.
   RouteTable::Id route(size_t frame) const { return walk_.value(frame); }
   Origin origin(size_t frame) const { return origins_[frame]; }
 
  private:
-  enum class Stage : uint8_t { routes, origins, done };
+  enum class Stage : uint8_t { routes, origins, counts, done };
 
   const Address* read_sources(const Frame* frames) {
     for (size_t i = 0, count = count_; i < count; i++) {
@@ -65,9 +68,9 @@ class SourceSearch {
   const PeerCounts& counts_;
   size_t count_;
   Stage stage_ = Stage::routes;
-  Address sources_[kMaxBatch];
+  Address sources_[kMostFrames];
   PrefixTrie::Walk walk_;
-  Origin origins_[kMaxBatch];
+  Origin origins_[kMostFrames];
 };
 
 }  // namespace passgate::passport

@@ -65,7 +65,8 @@ void TableUpdate::stage_key_line(std::string_view command, const Words& argument
   }
 }
 
-// Limits are checked here, counting every waiting change as an addition, so that a commit cannot fail.
+// Limits are checked here, counting every waiting change as an addition, so that a commit can fail only for
+// want of memory. That ends the router, since it may leave the copies of the tables unlike.
 void TableUpdate::add(RouteChange change) {
   if (pinned_.count({change.prefix.base, change.prefix.length})) return;
   const RouteTable& table = staged_.routes ? *staged_.routes : state_.tables.live().routes;

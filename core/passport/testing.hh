@@ -22,7 +22,6 @@ inline void PrintTo(Reason reason, std::ostream* out) { *out << name_of(reason);
 namespace passgate::passport {
 
 inline constexpr uint32_t kMtu = 1500;
-inline constexpr size_t kEthernetSize = kEthernetHeaderSize;
 
 inline Address host(Asn as, bool v6) {
   return Address::parse(v6 ? "2001:db8:" + std::to_string(as) + "::1" : "10." + std::to_string(as) + ".0.1");
@@ -144,12 +143,12 @@ inline std::vector<Bytes> traffic(std::mt19937& random, size_t count, size_t max
     bool v6 = random() % 2;
     bool fragment = random() % 4 == 0;
     size_t length = fixed_header_size(v6) + (fragment ? 8 : 1) + random() % max_payload;
-    Bytes& bytes = packets.emplace_back(kEthernetSize + length);
+    Bytes& bytes = packets.emplace_back(kEthernetHeaderSize + length);
     std::generate(bytes.begin(), bytes.end(), std::ref(random));
     store16(&bytes[12], v6 ? ether_type::kIpv6 : ether_type::kIpv4);
-    IpPacket ip =
-        write_ip_header(&bytes[kEthernetSize], length, v6 && fragment ? protocol::kFragment : protocol::kTcp,
-                        64, host(1, v6), host(4 + random() % 2, v6));
+    IpPacket ip = write_ip_header(&bytes[kEthernetHeaderSize], length,
+                                  v6 && fragment ? protocol::kFragment : protocol::kTcp, 64, host(1, v6),
+                                  host(4 + random() % 2, v6));
     if (fragment && v6) store32(ip.payload(), 0x11000001);
     if (!v6)
       store16(ip.header + ipv4::kFragment,

@@ -7,8 +7,10 @@
 namespace passgate::passport {
 namespace {
 
-// About as many frames as it takes to cover a read from memory.
-constexpr size_t kFramesPerStep = 8;
+// Two searches take turns, so each has twice this many frames to cover a read from memory.
+constexpr size_t kFramesPerStep = 4;
+constexpr size_t kHalf = SourceSearch::kMostFrames;
+static_assert(kMaxBatch == 2 * kHalf);
 
 Reason demote_shim(Shim shim, Reason reason) {
   shim.flags() |= Shim::kDemoted;
@@ -36,22 +38,31 @@ void Verifier::verify(Frame* frames, size_t count) {
 
 void Verifier::verify_batch(Frame* frames, size_t count) {
   const View& view = *view_;
-  SourceSearch search(view, counts_, frames, count);
-  Check* checks = checks_;
-  for (size_t first = 0; first < count; first += kFramesPerStep) {
+  size_t half = std::min(count, kHalf);
+  SourceSearch searches[] = {{view, counts_, frames, half}, {view, counts_, frames + half, count - half}};
+  for (size_t first = 0, turn = 0; first < count; first += kFramesPerStep, turn++) {
     for (size_t i = first; i < std::min(first + kFramesPerStep, count); i++) {
-      if (!inspect_usual(view, port_, frames[i], checks[i])) inspect(view, port_, frames[i], checks[i]);
+      if (!inspect_usual(view, port_, frames[i], checks_[i])) inspect(view, port_, frames[i], checks_[i]);
     }
-    search.step();
+    searches[turn % 2].step();
   }
-  search.finish();
+  for (bool ended = false; !ended;) {
+    ended = searches[0].step();
+    if (count > kHalf) ended &= searches[1].step();
+  }
+  queue_macs(searches[0], checks_, half);
+  queue_macs(searches[1], checks_ + half, count - half);
+}
 
+void Verifier::queue_macs(const SourceSearch& search, Check* checks, size_t count) {
+  const KeyTable& keys = view_->keys;
   for (size_t i = 0; i < count; i++) {
     Check& check = checks[i];
     PeerId peer = check.peer = search.origin(i).sole_peer();
     if (check.shape == Shape::has_mac && peer != kNoPeer) {
-      check.key = &view.keys.verify_keys(peer, check.parity)[check.its_parity()];
+      check.key = &keys.verify_keys(peer, check.parity)[check.its_parity()];
       pending_[pending_count_++] = &check;
+      if (check.flags & Shim::kSequence) __builtin_prefetch(&keys.as(peer));
     } else if (check.shape != Shape::unsound) {
       conclude_unverified(check, judge_without_mac(check, search.route(i), search.origin(i)));
     }
@@ -68,7 +79,7 @@ void Verifier::verify_batch(Frame* frames, size_t count) {
 Reason Verifier::judge_own_source(const IpPacket& ip) const {
   bool on_link = port_.link.contains(ip.source());
   bool allowed = on_link || port_.customer.contains(ip.source());
-  if (!allowed && view_->mode == Mode::enforce) return Reason::own_source;
+  if (!allowed && guards_our_space(view_->mode)) return Reason::own_source;
   if (view_->claims_shim(ip)) return Reason::host_shim;
   if (!allowed) return Reason::own_source;
   return on_link ? Reason::link_source : Reason::customer_source;
@@ -131,7 +142,7 @@ void Verifier::judge_macs(size_t pending) {
       conclude_unverified(check, Reason::tunnel_policy);
     } else if (check.flags & numbered) {
       sequenced[count] = &check;
-      packets[count++] = identify(check);
+      state_.replay->prefetch((packets[count++] = identify(check)).source);
     } else {
       accept(check);
     }
@@ -199,6 +210,7 @@ void Verifier::consume_mac(const Check& check) {
 
 [[gnu::noinline]] void Verifier::conclude_unverified(const Check& check, Reason reason) const {
   bool spared = spares(view_->mode, reason);
+  if (view_->mode == Mode::lapsed && check.shape == Shape::has_mac && spared) spared = policy_allows(check);
   if (!spared && verdict_of(reason) != Verdict::demoted) return check.frame->conclude(reason, Exit::aside);
   if (spared && check.shape == Shape::has_mac) {
     consume_mac(check);

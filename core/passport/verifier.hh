@@ -8,6 +8,8 @@
 
 namespace passgate::passport {
 
+class SourceSearch;
+
 // An object serves one thread.
 class Verifier {
  public:
@@ -23,6 +25,8 @@ class Verifier {
 
  private:
   void verify_batch(Frame* frames, size_t count);
+  // Concludes the packets that have none to check.
+  void queue_macs(const SourceSearch& search, Check* checks, size_t count);
   // For a packet that has no MAC for us, or no upgraded source.
   Reason judge_without_mac(const Check& check, RouteTable::Id source, Origin origin);
   Reason judge_own_source(const IpPacket& ip) const;

@@ -37,7 +37,7 @@ class View {
   bool vouches_for(const IpPacket& ip) const {
     return (assumes_source() || !routes.lookup(ip.source()).shared) &&
            !settings.links.contains(ip.source()) &&
-           (mode == Mode::enforce || ip.dscp() != settings.demoted_dscp);
+           (guards_our_space(mode) || ip.dscp() != settings.demoted_dscp);
   }
 
   bool ours(const Route& route) const { return route.origin == settings.as; }
