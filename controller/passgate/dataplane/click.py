@@ -15,6 +15,7 @@ from passgate.wire.verdicts import Mode
 
 # ControlSocket takes 64 KiB, but handlers run between packets: smaller writes stall forwarding less.
 CHUNK_BYTES = 32 * 1024
+FIRST_CHUNK_BYTES = 256
 
 
 class ClickDataPlane(ClickMeter):
@@ -106,13 +107,17 @@ class ClickDataPlane(ClickMeter):
 
 
 def chunks(lines: Iterable[str]) -> Iterator[str]:
-    """Groups whole ASCII lines into writes."""
+    """Groups whole ASCII lines into writes.
+
+    They start small: the first routes of a new table each make the engine map 2 MB, and it forwards only
+    between writes.
+    """
     chunk: list[str] = []
-    size = 0
+    size, limit = 0, FIRST_CHUNK_BYTES
     for line in lines:
-        if chunk and size + len(line) > CHUNK_BYTES:
+        if chunk and size + len(line) > limit:
             yield "".join(chunk)
-            chunk, size = [], 0
+            chunk, size, limit = [], 0, min(limit * 3 // 2, CHUNK_BYTES)
         chunk.append(line)
         size += len(line)
     if chunk:
