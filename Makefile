@@ -3,9 +3,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := controller/passgate/_bundle
+SANITIZED := -G Ninja -DPASSGATE_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_CXX_FLAGS_DEBUG=-g1
+# Labs spend much of their time waiting, and the tests of a file share one.
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile
 CXX_FILES = $(shell find bench cmake core elements runtime -name '*.cc' -o -name '*.hh' -o -name '*.h')
 
-.PHONY: all packages native p4 demo bench test test-core test-upstream lint format clean
+.PHONY: all packages native p4 demo bench test test-core test-packages test-upstream lint format clean
 
 all: .venv/installed native
 
@@ -33,25 +36,27 @@ demo: all
 	@tools/demo
 
 bench: all
+	$(BIN)/passgate bench --out build/bench
 	$(BIN)/python bench/replay.py
 
+# Each build runs the tests that it has: all of them, all under ASan and UBSan, and those of threads under TSan.
 test-core: all
-	@cmake -S . -B build/sanitize -G Ninja -DPASSGATE_TESTS=ON -DPASSGATE_SANITIZE=ON \
-		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-O1 >/dev/null
-	cmake --build build/release --target core_tests
-	cmake --build build/sanitize --target core_tests
-	ctest --test-dir build/release --output-on-failure --no-tests=error
-	ctest --test-dir build/sanitize --output-on-failure --no-tests=error
+	@cmake -S . -B build/sanitize $(SANITIZED) -DPASSGATE_SANITIZE=ON >/dev/null
+	@cmake -S . -B build/threads $(SANITIZED) -DPASSGATE_SANITIZE_THREADS=ON >/dev/null
+	for build in release sanitize threads; do \
+		cmake --build build/$$build --target core_tests && \
+		ctest --test-dir build/$$build -j "$$(nproc)" --output-on-failure --no-tests=error || exit; \
+	done
 
-test: test-core
+test-packages:
 	@tools/install-packages lab
 	@tools/install-packages test
-	$(BIN)/pytest
 
-test-upstream: all
-	@tools/install-packages lab
-	@tools/install-packages test
-	$(BIN)/pytest -m upstream --require-upstream
+test: test-core test-packages
+	$(PYTEST)
+
+test-upstream: all test-packages
+	$(PYTEST) -m upstream --require-upstream
 
 lint: all
 	@tools/install-packages lint

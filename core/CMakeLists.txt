@@ -19,6 +19,13 @@ if(PASSGATE_TESTS)
   add_executable(core_tests EXCLUDE_FROM_ALL ${tests})
   target_link_libraries(core_tests PRIVATE passgate_core GTest::gtest_main)
   target_compile_definitions(core_tests PRIVATE PASSGATE_SANITIZED=$<BOOL:${PASSGATE_SANITIZE}>)
+  
+  if(PASSGATE_SANITIZE)
+    # Not in the build that clang-tidy reads, which could not use this compiler's header.
+    target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <random> <thread>)
+  else()
+    target_compile_options(core_tests PRIVATE -O1)
+  endif()
   include(GoogleTest)
   gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST)
 endif()
