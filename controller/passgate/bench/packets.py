@@ -4,7 +4,7 @@ import json
 import statistics
 
 from passgate.bench import workload
-from passgate.bench.findings import Findings, Row
+from passgate.bench.findings import Figure, Findings, Row
 from passgate.lab.results import Comparison, claim
 
 PEER = "ipsec-mb-cmac"
@@ -20,6 +20,8 @@ TARGETS: list[tuple[str, str, str, Comparison, float]] = [
     ("FPAC's time for 1,400 bytes over 100", "fpac-1400", "fpac-100", "<=", 1.15),
     ("FPAC's time for 100 bytes over 1,400", "fpac-100", "fpac-1400", "<=", 1.15),
 ]
+# No target names this peer, but a user who tunes ipsec-mb would get its rate.
+TUNED_PEER = "ipsec-mb-cmac-prefetched"
 OPTIONAL_PEERS = {PEER: "libipsec-mb-dev", "nettle-umac": "nettle-dev"}
 
 
@@ -31,10 +33,17 @@ def measure(quick: bool) -> Findings:
 def judge(times: dict[str, list[float]]) -> Findings:
     """Ratios are taken within each round, where the two rows ran seconds apart."""
     findings = Findings(rows=[Row.of(name, rounds) for name, rounds in times.items()])
+
+    def ratio(above: str, below: str) -> float:
+        return round(statistics.median(a / b for a, b in zip(times[above], times[below], strict=True)), 2)
+
     for name, above, below, comparison, bound in TARGETS:
         if above in times and below in times:
-            ratio = statistics.median(a / b for a, b in zip(times[above], times[below], strict=True))
-            findings.claims.append(claim(name, round(ratio, 2), comparison, bound))
+            findings.claims.append(claim(name, ratio(above, below), comparison, bound))
+            if above == PEER and TUNED_PEER in times:
+                findings.figures.append(
+                    Figure(f"{below}-over-{TUNED_PEER}", ratio(TUNED_PEER, below), "times")
+                )
     for name, package in OPTIONAL_PEERS.items():
         if name not in times:
             findings.left_out[name] = f"the build did not find its library ({package})"
