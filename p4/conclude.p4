@@ -51,9 +51,14 @@ control Conclude(inout headers_t hdr, inout metadata_t meta) {
     apply {
         bool refused_at_mac = meta.reason == Reason.bad_destination_mac || meta.reason == Reason.tunnel_policy
                               || meta.reason == Reason.replay_stale || meta.reason == Reason.replay_duplicate;
-        meta.spared = meta.mode != Mode.enforce
-                      && (refused_at_mac || meta.reason == Reason.own_source || meta.reason == Reason.unstamped
-                          || meta.reason == Reason.bad_shim);
+        if (meta.mode != Mode.enforce) {
+            meta.spared = refused_at_mac || meta.reason == Reason.own_source || meta.reason == Reason.unstamped
+                          || meta.reason == Reason.bad_shim;
+        } else if (meta.lapsed) {
+            // Only what a missing key can cause: the AS's other routers still enforce, and trust what we let in.
+            meta.spared = meta.reason == Reason.unstamped
+                          || (meta.reason == Reason.bad_destination_mac && !meta.tunnel_forbidden);
+        }
         if (meta.reason == Reason.none || meta.reason == Reason.bad_transit_mac
             || meta.reason == Reason.replay_table_full || (meta.spared && refused_at_mac)) {
             if (meta.at_destination) { finish_shim(); } else { use_slot(); }

@@ -72,6 +72,7 @@ struct metadata_t {
     port_settings_t port;
     router_settings_t router;
     Mode mode;
+    bool lapsed;  // the lease
 
     bool v6;
     ip_t outer;
@@ -91,11 +92,12 @@ struct metadata_t {
     bit<1> verifier_parity;
     bit<64> key_name;
     bool authentic;
+    bool tunnel_forbidden;
 
     // A packet is counted once by each step that it meets.
     Reason entry_reason;  // LinkControl or CaptureCheck
     Reason reason;        // PassportVerify or FpacClassify
     Reason strip_reason;
-    bool spared;          // only the mode kept it from being dropped
+    bool spared;          // only the mode or a lapsed lease kept it from being dropped
     Exit exit_by;
 }

@@ -1,9 +1,8 @@
-// Finds the mode in force, like PassportState's `mode` and `lease`. With empty tables it is `enforce`.
+// Finds the mode and whether the lease has lapsed, like PassportState. Empty tables mean `enforce` for ever.
 
 control FindMode(inout metadata_t meta) {
     // The controller cannot read the switch's clock, so a lease runs from the first packet that meets it.
     register<bit<128>, bit<1>>(1) lease_start;  // a renewal, and that packet's time
-    bool lapsed = false;
 
     action set_mode(bit<2> mode) {
         meta.mode = (Mode)mode;
@@ -22,7 +21,7 @@ control FindMode(inout metadata_t meta) {
         lease_start.read(cell, 0);
         nanoseconds_t start = cell[127:64] == renewed_at ? cell[63:0] : meta.time;
         lease_start.write(0, renewed_at ++ start);
-        lapsed = meta.time >= start + duration;
+        meta.lapsed = meta.time >= start + duration;
     }
 
     table lease {
@@ -35,6 +34,5 @@ control FindMode(inout metadata_t meta) {
     apply {
         mode.apply();
         lease.apply();
-        if (lapsed && meta.mode == Mode.enforce) { meta.mode = Mode.demote; }
     }
 }

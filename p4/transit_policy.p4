@@ -20,7 +20,7 @@ control TransitPolicy(inout metadata_t meta) {
     }
 
     action forbid() {
-        meta.reason = Reason.tunnel_policy;
+        meta.tunnel_forbidden = true;
     }
 
     table customers {

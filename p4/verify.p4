@@ -18,9 +18,12 @@ control Verify(inout headers_t hdr, inout metadata_t meta) {
         }
         if (meta.reason == Reason.none && meta.source.upgraded) { check_mac.apply(hdr, meta); }
         if (meta.authentic || meta.reason == Reason.unstamped) { confirmation.apply(meta); }
-        if (meta.reason == Reason.none && meta.at_destination && hdr.shim.tunnel == 1 && !meta.port.faces_customer) {
+        // A lapsed lease spares a wrong MAC, but opens no tunnel that a right one would not.
+        bool may_go_on = meta.reason == Reason.none || (meta.lapsed && meta.reason == Reason.bad_destination_mac);
+        if (may_go_on && meta.at_destination && hdr.shim.tunnel == 1 && !meta.port.faces_customer) {
             transit_policy.apply(meta);
         }
+        if (meta.reason == Reason.none && meta.tunnel_forbidden) { meta.reason = Reason.tunnel_policy; }
         if (meta.reason == Reason.none && meta.authentic) { replay.apply(hdr, meta); }
         count_faults.apply(meta);
         conclude.apply(hdr, meta);

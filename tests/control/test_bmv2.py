@@ -213,7 +213,7 @@ def test_in_series_the_verifier_never_spares_while_the_stamper_enforces():
     assert both.mock_calls == [
         *(call.stamper.set_mode("monitor"), call.verifier.set_mode("monitor")),
         *(call.verifier.set_mode("enforce"), call.stamper.set_mode("enforce")),
-        *(call.verifier.set_lease(61), call.stamper.set_lease(60)),
+        *(call.verifier.set_lease(60), call.stamper.set_lease(60)),
     ]
 
 

@@ -102,11 +102,11 @@ def test_the_lease_lapses_without_bgp_and_returns_a_hold_down_after_it(start, pl
     controller = start()
     assert effective_at(controller, plane, 0, 90, 180) == ["enforce"] * 3
     controller.in_touch = False
-    assert effective_at(controller, plane, 279, 280) == ["enforce", "demote"]
+    assert effective_at(controller, plane, 279, 280) == ["enforce", "lapsed"]
     plane.restart()
     asyncio.run(controller.connected(plane))
     controller.in_touch = True
-    assert effective_at(controller, plane, 300, 340, 350) == ["demote", "demote", "enforce"]
+    assert effective_at(controller, plane, 300, 340, 350) == ["lapsed", "lapsed", "enforce"]
 
 
 def test_a_controller_that_only_restarts_earns_no_time(start, plane):
@@ -122,13 +122,13 @@ def test_a_lapse_under_an_earlier_controller_outlasts_a_restart_of_the_engine(st
     controller = start()
     plane.restart()
     asyncio.run(controller.connected(plane))
-    assert effective_at(controller, plane, LEASE + 1, LEASE + 1 + HOLD_DOWN) == ["demote", "enforce"]
+    assert effective_at(controller, plane, LEASE + 1, LEASE + 1 + HOLD_DOWN) == ["lapsed", "enforce"]
 
 
 def test_enforce_is_pending_until_a_lapsed_lease_is_held_again(start, plane):
     """`mode set` answers as soon as nothing is pending."""
     controller, renew, pending = start(), plane.set_lease, []
-    assert effective_at(controller, plane, LEASE) == ["demote"]
+    assert effective_at(controller, plane, LEASE) == ["lapsed"]
     plane.set_lease = lambda seconds: (pending.append(controller.pending), renew(seconds))
     controller.choose("enforce")
     assert effective_at(controller, plane, LEASE) == ["enforce"]
@@ -189,3 +189,13 @@ def test_the_report_leaves_out_what_was_really_dropped_and_starts_again_with_the
     plane.mode, plane.spared = "monitor", 3
     looks(watcher, plane, (0, 0, 3))
     assert report() == ({"wan": {"unstamped": 3}}, [(7, 3)])
+
+
+def test_the_report_counts_no_replay_as_spared_in_a_lapse(start, plane):
+    watcher, mode = watch.Watch(plane), start().status(None)
+    plane.now = LEASE
+    looks(watcher, plane, (0, 0, 0, 5))
+    assert asyncio.run(watcher.report(mode, False)).sources == []
+    looks(watcher, plane, (0, 2, 3, 5))
+    (source,) = asyncio.run(watcher.report(mode, False)).sources
+    assert (source.bad_mac, source.unstamped, source.replayed) == (2, 3, 0)

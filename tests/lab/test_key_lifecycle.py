@@ -220,7 +220,7 @@ def test_a_restarted_engine_gets_its_tables_and_its_mode_back(lab):
         assert delivered(lab, "X", "B", source="A") == 0
 
 
-def test_a_router_without_its_controller_stops_dropping_when_the_lease_lapses(lab):
+def test_a_router_without_its_controller_spares_missing_stamps_when_the_lease_lapses(lab):
     restart(lab, "R2", "dataplane", lease_seconds=1)
     eventually(lambda: client.set_mode(socket(lab, "R2"), "enforce").lease == "held")
     lab.stop_service("R2", "controller")
@@ -231,7 +231,7 @@ def test_a_router_without_its_controller_stops_dropping_when_the_lease_lapses(la
     lab.start_service("R2", "controller")
     status_when(lab, "R2", lambda it: it.ready)
     assert eventually(lambda: client.read_mode(socket(lab, "R2")).resumes_in_seconds) > 500
-    assert "enforce, acting as demote" in mode(lab, "show")
+    assert "enforce, but sparing unstamped and bad_destination_mac" in mode(lab, "show")
     assert client.set_mode(socket(lab, "R2"), "enforce").effective == "enforce"
     assert delivered(lab, "X", "B", source="A") == 0
 

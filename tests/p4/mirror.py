@@ -95,6 +95,7 @@ def entries_of(setup, **port_changes):
         *(each for route in given.routes() for each in entries.route_entries(route, given.asn)),
         *(each for peer in given.peers() for each in entries.peer_entries(peer)),
         entries.mode_entry(given.asn, given.mode),
+        *([entries.lease_entry(given.asn, renewed_at=1, duration=0)] if given.lapsed else []),
         *([entries.replay_entry(replay_of(given))] if given.replay else []),
     ]
 

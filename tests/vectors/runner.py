@@ -1,5 +1,6 @@
 """Plays frames through real elements on an engine, and holds the result against the model's."""
 
+import contextlib
 from collections import Counter
 from itertools import zip_longest
 
@@ -10,6 +11,7 @@ from passgate.dataplane.pcap.reader import Reader, Record
 from passgate.dataplane.pcap.writer import write_pcap
 from passgate.dataplane.tables import key_lines, route_lines
 from passgate.wire.model import State
+from support.workbench import running, wait_until
 from vectors.reservations import Table
 from vectors.vector import OUTPUTS, timestamps
 
@@ -62,14 +64,31 @@ def _run(engine, setups, frames, directory, times, handlers):
     records = (Record(t, ETHERNET, f) for t, f in zip(timestamps(frames, times), frames, strict=True))
     with (directory / "in.pcap").open("wb") as stream:
         write_pcap(stream, ETHERNET, records)
-    config = directory / "vectors.click"
-    config.write_text(_config(setups, directory))
-    values = engine.run(config, {}, handlers)
+    if any(getattr(setup.router, "lapsed", False) for setup in setups):
+        values = _run_lapsed(engine, setups, len(frames), directory, handlers)
+    else:
+        config = directory / "vectors.click"
+        config.write_text(_config(setups, directory, "STOP true"))
+        values = engine.run(config, {}, handlers)
     outputs = []
     for output in range(OUTPUTS[setups[-1].element]):
         with (directory / f"{output}.pcap").open("rb") as stream:
             outputs.append([record.data for record in Reader(stream, stream.name)])
     return [(directory / f"trace{n}").read_text().split() for n in range(len(setups))], outputs, values
+
+
+def _run_lapsed(engine, setups, count, directory, handlers):
+    """Only a running engine can be given a lease, so the frames wait until that has lapsed."""
+    text = _config(setups, directory, "ACTIVE false")
+    with contextlib.chdir(directory), running(engine, text) as (process, control):
+        control.write("state.lease", "1ms")
+        wait_until(lambda: control.read("state.lease").strip() == "lapsed")
+        control.write("source.active", "true")
+        wait_until(lambda: int(control.read("element0.count")) == count)
+        values = {handler: control.read(handler) for handler in handlers}
+        process.terminate()  # it closes its captures and traces
+        process.wait(20)
+    return values
 
 
 def assert_agreement(labels, frames, outcomes, reasons, outputs):
@@ -88,7 +107,7 @@ def assert_agreement(labels, frames, outcomes, reasons, outputs):
         assert next(rest, None) is None, f"the engine sent more frames to output {output} than the model"
 
 
-def _config(setups, directory):
+def _config(setups, directory, playing):
     """A config has at most one state of each kind, which its elements share."""
     states, elements = {}, []
     for n, setup in enumerate(setups):
@@ -99,7 +118,7 @@ def _config(setups, directory):
             states["state"], arguments = _passport_state(setup.router, directory), f"state, {arguments}"
         elements.append(f"element{n} :: {setup.element}({arguments})")
     lines = ["require(passgate);", *states.values()]
-    lines.append(f"FromDump({quote(directory / 'in.pcap')}, STOP true) -> {' -> '.join(elements)};")
+    lines.append(f"source :: FromDump({quote(directory / 'in.pcap')}, {playing}) -> {' -> '.join(elements)};")
     for output in range(OUTPUTS[setups[-1].element]):
         dump = quote(directory / f"{output}.pcap")
         lines.append(f"element{len(setups) - 1}[{output}] -> ToDump({dump}, SNAPLEN 262144, NANO false);")

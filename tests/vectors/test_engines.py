@@ -13,6 +13,7 @@ from vectors.corpus import (
     admitting,
     coding,
     edges,
+    lapsing,
     replaying,
     setups,
     sparing,
@@ -55,6 +56,10 @@ RANDOM |= {
     for setup, in_mode in sparing.IN_MODE[mode].items()
     if setup not in (setups.CLASSIFY, verifying.NO_KEY, verifying.FROM_SOURCE, verifying.PAPER_FRAGMENTS)
 }
+RANDOM |= {
+    lapsing.LAPSED[setup]: RANDOM.get(setup, 2)
+    for setup in (setups.AT_LAST, setups.AT_DESTINATION, verifying.NO_CUSTOMERS)
+}
 
 
 @cache
@@ -67,7 +72,8 @@ def random_frames(setup):
     """The journey's frames as they are, then mutations of them and of the element's vectors."""
     rng = Random(f"{SEED} {setup}")
     # The other modes share all but their last step with `enforce`, so fewer frames do.
-    share = 1 if getattr(setup.router, "mode", "enforce") == "enforce" else 4
+    lenient = getattr(setup.router, "mode", "enforce") != "enforce" or setup in lapsing.LAPSED.values()
+    share = 4 if lenient else 1
     intact = [] if RANDOM[setup] is None else stages()[RANDOM[setup]][::share]
     vectors = [v.frame for v in CORPUS if v.setup.element == setup.element and len(v.frame) < 2000]
     own = [v.frame for v in BY_SETUP[setup] if len(v.frame) < 2000]

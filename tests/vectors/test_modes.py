@@ -1,4 +1,4 @@
-"""A running engine changes its mode between two packets, and stops dropping while its lease has lapsed."""
+"""A running engine changes its mode between two packets, and spares missing stamps in a lapse."""
 
 from collections import Counter
 from pathlib import Path
@@ -76,13 +76,13 @@ def test_modes_are_switched_live_and_counted(rig):
     assert (rig.control.read("verify.spared"), rig.plane.counters().steps["verify"].tally) == ("", Counter())
 
 
-def test_enforcing_stops_while_the_lease_has_lapsed(rig):
+def test_a_missing_stamp_is_spared_while_the_lease_has_lapsed(rig):
     rig.plane.set_lease(MAX_LEASE_SECONDS)
     assert (rig.plane.mode_state(), rig.play()) == (("enforce", "held"), [])
 
     rig.plane.set_lease(0.01)
     wait_until(lambda: rig.plane.mode_state() == ("enforce", "lapsed"))
-    assert (rig.plane.mode_state().effective, rig.play()) == ("demote", [MARKED])
+    assert (rig.plane.mode_state().effective, rig.play()) == ("lapsed", [MARKED])
     rig.plane.set_mode("monitor")
     assert (rig.plane.mode_state().effective, rig.play()) == ("monitor", [SPOOFED])
     rig.plane.set_mode("enforce")

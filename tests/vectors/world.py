@@ -186,6 +186,7 @@ class Router:
     replay: Replay | None = None
     generation: int = 0  # of every AS's keys
     mode: str = "enforce"
+    lapsed: bool = False  # the lease, which no argument can set
 
     @property
     def local(self):
@@ -240,6 +241,7 @@ class Router:
             interval=self.interval,
             replay=self.replay and self.replay.model(self.interval),
             mode=self.mode,
+            lapsed=self.lapsed,
         )
 
     def arguments(self):

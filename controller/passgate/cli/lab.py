@@ -217,7 +217,7 @@ def _balance_cells(node: dict[str, Any]) -> list[str]:
 
     balance, lapsed = node["balance"], node["effective_mode"] != node["mode"]
     return [
-        node["effective_mode"] + (" (lease lapsed)" if lapsed else ""),
+        node["mode"] + (" (lease lapsed)" if lapsed else ""),
         listed(node["spared"]),
         *(str(balance[name]) for name in ("received", "made", "forwarded")),
         listed(balance["dropped"]),

@@ -73,7 +73,7 @@ def _describe(status: "ModeStatus") -> Iterator[str]:
         if status.chosen:
             yield f"It is set to {status.chosen} as soon as it does"
         return
-    acting = f", acting as {status.effective}" if status.effective != status.mode else ""
+    acting = ", but sparing unstamped and bad_destination_mac" if status.effective == "lapsed" else ""
     origin = {status.mode: "set by the controller", None: "the engine's own"}
     yield f"Mode: {status.mode}{acting} ({origin.get(status.chosen, f'although {status.chosen} was set')})"
     if status.lease == "held":

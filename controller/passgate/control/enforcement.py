@@ -94,7 +94,7 @@ class Enforcement:
             # Peers that have forgotten us send unstamped packets until BGP has brought them our value.
             wait = self._config.keys.hold_down_seconds
             self._resume_at = now + wait
-            log.warning("the lease has lapsed: `enforce` acts as `demote` for another %g s", wait)
+            log.warning("the lease has lapsed: missing and wrong stamps are spared for another %g s", wait)
         if not lapsed or (self._resume_at is not None and now >= self._resume_at):
             await self._tell(dataplane.set_lease, self._lease)
             self._lapses_at, self._resume_at = now + self._lease, None

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from passgate.dataplane.interface import Lease
+from passgate.dataplane.interface import EffectiveMode, Lease
 from passgate.dataplane.reservations import Usage
 from passgate.errors import UserError
 from passgate.wire.reservation import Profile
@@ -129,7 +129,7 @@ class ModeStatus(BaseModel):
     chosen: Mode | None  # by `passgate mode set`, or else by `dataplane.mode`
     # These three are the data plane's, and null if it does not answer.
     mode: Mode | None
-    effective: Mode | None
+    effective: EffectiveMode | None
     lease: Lease | None
     lease_seconds: float
     resumes_in_seconds: int | None  # until a lapsed lease is taken again

@@ -107,7 +107,7 @@ class Watch:
 
     async def _compare(self, counts: dict[int, PeerCounts], found: ModeState) -> None:
         now = time.monotonic()
-        lenient = (self._found or found).effective != "enforce"
+        effective = (self._found or found).effective
         for table in (self._spells, self._spared):
             for asn in table.keys() - counts.keys():
                 del table[asn]
@@ -121,8 +121,9 @@ class Watch:
             if min(new) < 0:  # the engine has restarted
                 new = total
                 self._spared.pop(asn, None)
-            if lenient and any(new[1:]):
-                spared = zip(self._spared.get(asn, _NOTHING), new._replace(verified=0), strict=True)
+            let_in = new._replace(verified=0, replayed=0 if effective == "lapsed" else new.replayed)
+            if effective != "enforce" and any(let_in):
+                spared = zip(self._spared.get(asn, _NOTHING), let_in, strict=True)
                 self._spared[asn] = PeerCounts(*map(sum, spared))
             if self._found:  # what was there at the first look may be of any age
                 self._follow(asn, new, now)

@@ -23,9 +23,6 @@ from passgate.wire.keys import KEY_BYTES, Key
 from passgate.wire.reservation import Name
 from passgate.wire.verdicts import Mode
 
-# The verifier goes on dropping our own sources until the stamper has begun to look for their mark.
-_VERIFIER_GRACE_SECONDS = 1.0
-
 
 class _Standing(NamedTuple):
     """What the switch holds about an AS that its keys do not say."""
@@ -211,10 +208,10 @@ class SeriesDataPlane:
 
     def set_lease(self, seconds: float | None) -> None:
         verifier, stamper = self._modal
-        verifier.set_lease(seconds and seconds + min(seconds, _VERIFIER_GRACE_SECONDS))
+        verifier.set_lease(seconds)
         try:
             stamper.set_lease(seconds)
-        except NoModesError:  # it would stamp the forged own sources that a lapse lets in
+        except NoModesError:  # the pair then reports that it has no lease, so the verifier must hold none
             verifier.set_lease(None)
             raise
 

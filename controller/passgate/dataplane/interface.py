@@ -11,6 +11,8 @@ from passgate.wire.reservation import Name, Reservation
 from passgate.wire.verdicts import Mode
 
 Lease = Literal["none", "held", "lapsed"]
+# `enforce` with a lapsed lease is like no mode: it spares only what a missing key can cause.
+EffectiveMode = Literal[Mode, "lapsed"]
 MAX_LEASE_SECONDS = 365 * 24 * 3600
 
 
@@ -42,8 +44,8 @@ class ModeState(NamedTuple):
     lease: Lease
 
     @property
-    def effective(self) -> Mode:
-        return "demote" if self == ("enforce", "lapsed") else self.mode
+    def effective(self) -> EffectiveMode:
+        return "lapsed" if self == ("enforce", "lapsed") else self.mode
 
 
 class Meter(Protocol):
@@ -68,7 +70,7 @@ class Modal(Meter, Protocol):
         """Lasts until the engine stops, whatever is applied meanwhile."""
 
     def set_lease(self, seconds: float | None) -> None:
-        """After so long without another call, `enforce` acts as `demote`. With None it never does."""
+        """After so long without another call, the lease lapses. With None it never does."""
 
 
 class DataPlane(Protocol):

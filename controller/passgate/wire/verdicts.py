@@ -30,3 +30,6 @@ SPARED_REASONS = frozenset(
         *("replay_stale", "replay_duplicate"),
     }
 )
+
+# With a lapsed lease `enforce` spares only what a missing key can cause.
+SPARED_IN_A_LAPSE = frozenset({"unstamped", "bad_destination_mac"})

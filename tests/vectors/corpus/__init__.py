@@ -6,6 +6,7 @@ from vectors.corpus import (
     admitting,
     coding,
     edges,
+    lapsing,
     repairing,
     replaying,
     soundness,
@@ -27,6 +28,7 @@ _MODULES = (
     repairing,
     replaying,
     sparing,
+    lapsing,
     coding,
     admitting,
 )

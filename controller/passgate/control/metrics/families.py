@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from passgate.control.status import Phase, ReservationState, Status
 from passgate.dataplane.counters import Counters, PeerCounts, ReplayGauges
-from passgate.dataplane.interface import Lease, ModeState
+from passgate.dataplane.interface import EffectiveMode, Lease, ModeState
 from passgate.wire.verdicts import MODES
 
 # The values of its labels, and then its number.
@@ -45,7 +45,8 @@ def of_endpoint(asn: int, version: str, answered: Mapping[str, bool]) -> Iterato
 
 def of_mode(state: ModeState) -> Iterator[Metric]:
     yield _one_of("mode", "The mode that is set.", "mode", MODES, state.mode)
-    yield _one_of("effective_mode", "The mode that packets meet.", "mode", MODES, state.effective)
+    meaning = "The mode that packets meet: `lapsed` is `enforce` with a lapsed lease."
+    yield _one_of("effective_mode", meaning, "mode", get_args(EffectiveMode), state.effective)
     yield _one_of("lease", "The controller's lease on enforcement.", "state", get_args(Lease), state.lease)
 
 

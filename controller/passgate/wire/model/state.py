@@ -9,7 +9,7 @@ from passgate.wire.keys import Key
 from passgate.wire.model.ip import Address, Network, Packet
 from passgate.wire.model.replay import MILLISECOND, ReplayFilter
 from passgate.wire.shim import DEFAULT_PROTOCOL, NONCE_COUNTER_BITS, SEQUENCE_NUMBERS
-from passgate.wire.verdicts import SPARED_REASONS, Mode
+from passgate.wire.verdicts import SPARED_IN_A_LAPSE, SPARED_REASONS, Mode
 
 
 def within(address: Address, networks: Iterable[Network]) -> bool:
@@ -94,10 +94,13 @@ class State:
     interval: int = 10 * MILLISECOND
     clock: int = 0  # the latest time at which a packet was stamped
     replay: ReplayFilter | None = None
-    mode: Mode = "enforce"  # in force: `demote` stands for `enforce` with a lapsed lease
+    mode: Mode = "enforce"
+    lapsed: bool = False  # the lease
 
-    def spares(self, reason: str) -> bool:
-        return self.mode != "enforce" and reason in SPARED_REASONS
+    def spares(self, reason: str, *, forbidden_tunnel: bool = False) -> bool:
+        if self.mode != "enforce":
+            return reason in SPARED_REASONS
+        return self.lapsed and reason in SPARED_IN_A_LAPSE and not forbidden_tunnel
 
     def source_route(self, source: Address) -> Route | None:
         return self.routes.lookup(source) if self.source_as is None else Route((self.source_as,))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from passgate.wire.model.frame import sound_frame
-from passgate.wire.model.ip import Address, Network, Packet
+from passgate.wire.model.ip import Network, Packet
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.stamped import Stamped
 from passgate.wire.model.state import Peer, State, within
@@ -42,7 +42,8 @@ def verify(data: bytes, state: State, port: Port, now: int = 0) -> Outcome:
         reason = _replay(state, frame.packet, previous_as if reason == "transit_ok" else None, now) or reason
     if reason in _FAULTS:
         state.peers[state.source_origin(frame.packet.source) or 0].counts[_FAULTS[reason]] += 1
-    spared = state.spares(reason)
+    stamped = Stamped.parse(frame.packet, state.protocol) if reason == "bad_destination_mac" else None
+    spared = state.spares(reason, forbidden_tunnel=stamped is not None and _forbidden(state, port, stamped))
     verdict = "demoted" if spared else VERDICTS[reason]
     if verdict == "dropped":
         packet = frame.packet
@@ -121,7 +122,7 @@ def _at_destination(state: State, port: Port, stamped: Stamped, peer: Peer | Non
             return "bad_destination_mac", _finish(stamped)
         peer.confirmed = True
         peer.counts["verified"] += 1
-    if stamped.inner and not _may_forward(state, port, stamped.inner.destination):
+    if _forbidden(state, port, stamped):
         return "tunnel_policy", _finish(stamped)
     if peer is None:
         return "no_key", _finish(stamped.with_flag_d())
@@ -140,12 +141,12 @@ def _replay(state: State, packet: Packet, previous_as: int | None, now: int) -> 
     return state.replay.refusal(origin, shim, key, parity, previous_as, now)
 
 
-def _may_forward(state: State, port: Port, destination: Address) -> bool:
-    """The transit policy."""
-    if port.relation == "customer":
-        return True
-    route = state.routes.lookup(destination)
-    return route is not None and (route.origin == state.asn or route.first in state.customers)
+def _forbidden(state: State, port: Port, stamped: Stamped) -> bool:
+    """Whether this is a tunnel that the transit policy forbids."""
+    if stamped.inner is None or port.relation == "customer":
+        return False
+    route = state.routes.lookup(stamped.inner.destination)
+    return route is None or not (route.origin == state.asn or route.first in state.customers)
 
 
 def _finish(stamped: Stamped) -> Packet:
