@@ -213,11 +213,23 @@ def test_a_route_that_goes_before_it_was_committed_lingers_too():
 
 
 def test_routes_outlive_their_session_until_the_next_has_delivered():
-    kept, gone = announcement("10.8.0.0/16", [8]), announcement("10.9.0.0/16", [9], attribute(9))
+    kept, gone = announcement("10.8.0.0/16", [8]), announcement("10.9.0.0/16", [9])
     tables = Tables().session(kept, gone).feed(SessionDown("lost"), SessionUp(frozenset([4])), kept)
     assert len(tables.table()) == 2
     assert tables.feed(END_OF_RIB).table() == {"route 10.8.0.0/16 8"}
-    assert tables.keys.is_held(9)
+
+
+def test_an_upgraded_as_s_routes_linger_when_the_next_session_lacks_them():
+    """All of them, though only one carries the key, and one covers the others."""
+    parts = [announcement(f"10.8.{n}.0/24", [9, 7]) for n in range(50)]
+    tables = Tables().session(announcement("10.8.0.0/16", [7], attribute(7)), *parts)
+    before = tables.table()
+    tables.feed(SessionDown("lost")).session(now=10)
+    assert (len(tables.routes), tables.keys.is_held(7)) == (1, True)
+    tables.rib.tick(9 + LINGER_SECONDS)
+    assert (changes(tables), tables.table(), len(before)) == (set(), before, 51)
+    tables.rib.tick(10 + LINGER_SECONDS)
+    assert (len(changes(tables)), tables.table()) == (51, set())
 
 
 def test_silence_stands_for_a_missing_end_of_rib():

@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from collections.abc import Collection
+from operator import attrgetter
 
 from passgate.control.keyring import KeyRing
 from passgate.control.routes import RouteTable
@@ -60,8 +62,8 @@ class Rib:
         except MalformedUpdateError:
             self._counters["updates_malformed"] += 1
             return
-        for prefix in update.withdrawn:
-            self._withdraw(prefix, now, linger=self._leads_to_a_key(prefix))
+        if update.withdrawn:
+            self._withdraw(update.withdrawn, now)
         offer = None
         if update.announced and update.key_attribute is not None:
             offer = self.keys.admit(update.key_attribute, update.path)
@@ -80,12 +82,15 @@ class Rib:
             origin is not None and self.keys.attribute(origin) is not None and not self.keys.is_held(origin)
         )
 
-    def _withdraw(self, prefix: Prefix, now: float, *, linger: bool = False) -> None:
-        self.routes.withdraw(prefix, now + LINGER_SECONDS if linger else None)
-        self.keys.carry(prefix, None, now)
+    def _withdraw(self, prefixes: Collection[Prefix], now: float) -> None:
+        # Shortest first, and keys last: a cover or a key that goes too must not keep a route from lingering.
+        for prefix in sorted(prefixes, key=attrgetter("length")):
+            self.routes.withdraw(prefix, now + LINGER_SECONDS if self._leads_to_a_key(prefix) else None)
+        for prefix in prefixes:
+            self.keys.carry(prefix, None, now)
 
     def _synchronize(self, now: float) -> None:
-        for prefix in self.routes.take_stale():
-            self._withdraw(prefix, now)
+        # A BGP daemon that has just restarted may end its table before its own sessions are back.
+        self._withdraw(self.routes.take_stale(), now)
         self.synchronized = self.complete = True
         log.info("BGP has delivered its table: %d routes, %d upgraded ASes", len(self.routes), len(self.keys))
