@@ -28,6 +28,12 @@ if(PASSGATE_TESTS)
   find_package(GTest REQUIRED)
 endif()
 
+# These are most of what the compiler reads in a file.
+function(precompile_headers target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <deque> <functional> <map> <memory> <mutex>
+    <optional> <stdexcept> <string> <thread> <unordered_map> <vector> ${ARGN})
+endfunction()
+
 add_subdirectory(core)
 if(NOT PASSGATE_SANITIZE AND NOT PASSGATE_SANITIZE_THREADS)
   add_subdirectory(elements)

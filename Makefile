@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := controller/passgate/_bundle
-SANITIZED := -G Ninja -DPASSGATE_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_CXX_FLAGS_DEBUG=-g1
+SANITIZED := -G Ninja -DPASSGATE_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-Og -DCMAKE_CXX_FLAGS_DEBUG=-g1
 # Labs spend much of their time waiting, and the tests of a file share one.
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile
 CXX_FILES = $(shell find bench cmake core elements runtime -name '*.cc' -o -name '*.hh' -o -name '*.h')
@@ -64,7 +64,8 @@ lint: all
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@clang-format --dry-run --Werror $(CXX_FILES)
-	tools/clang-tidy-all build/release
+	@cmake -S . -B build/lint -G Ninja -DPASSGATE_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
+	tools/clang-tidy-all build/lint
 
 format: .venv/installed
 	$(BIN)/ruff format

@@ -12,6 +12,7 @@ endif()
 add_library(passgate_core STATIC ${sources})
 target_include_directories(passgate_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(passgate_core PRIVATE OpenSSL::Crypto)
+precompile_headers(passgate_core)
 # Inside a Click package, calls within the core need not go through the dynamic linker.
 set_target_properties(passgate_core PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
@@ -20,12 +21,9 @@ if(PASSGATE_TESTS)
   target_link_libraries(core_tests PRIVATE passgate_core GTest::gtest_main)
   target_compile_definitions(core_tests PRIVATE PASSGATE_SANITIZED=$<BOOL:${PASSGATE_SANITIZE}>)
   
-  if(PASSGATE_SANITIZE)
-    # Not in the build that clang-tidy reads, which could not use this compiler's header.
-    target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <random> <thread>)
-  else()
-    target_compile_options(core_tests PRIVATE -O1)
-  endif()
+  # The library is optimised. The tests would take longer to optimise than to run.
+  target_compile_options(core_tests PRIVATE -Og)
+  precompile_headers(core_tests <gtest/gtest.h> <random> <thread>)
   include(GoogleTest)
   gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST)
 endif()

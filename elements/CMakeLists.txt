@@ -8,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(passgate_elements OBJECT ${sources})
 target_compile_definitions(passgate_elements PRIVATE PASSGATE_PACKAGE=1)
 target_link_libraries(passgate_elements PUBLIC passgate_core passgate_builtin_api)
+precompile_headers(passgate_elements <fstream>)
 
 foreach(engine click fastclick)
   find_upstream(${engine} binary)

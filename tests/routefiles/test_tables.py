@@ -4,8 +4,8 @@ import gzip
 from contextlib import suppress
 from ipaddress import ip_address
 from random import Random
+from unittest import mock
 
-import mrtparse
 import pytest
 
 from passgate.errors import UserError
@@ -75,6 +75,10 @@ def test_the_overhead_stops_at_32_slots(load):
 
 @pytest.mark.parametrize("form", MRT)
 def test_mrtparse_reads_these_files_as_they_are_meant(tmp_path, form):
+    # Importing it makes SIGPIPE fatal for the whole process.
+    with mock.patch("signal.signal"):
+        import mrtparse
+
     (tmp_path / "rib").write_bytes(MRT[form])
     found = {}
     for entry in mrtparse.Reader(str(tmp_path / "rib")):

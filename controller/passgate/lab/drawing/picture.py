@@ -98,7 +98,8 @@ def _box(left: float, top: float, width: float, height: float, fill: str, outlin
 
 
 def _stroke(shape: list[Curve], **style: Any) -> PathPatch:
-    vertices, codes = [], []
+    vertices: list[XY] = []
+    codes = []
     for curve in shape:
         if not vertices or vertices[-1] != curve[0]:
             vertices.append(curve[0])
@@ -113,7 +114,8 @@ def _wire(start: XY, end: XY, colour: str, width: float) -> PathPatch:
 
 
 def _write(axes: Axes, x: float, y: float, text: str, **style: Any) -> None:
-    axes.text(x, y, text, **{"ha": "center", "va": "center_baseline", "color": _INK, "zorder": _TEXT} | style)
+    usual: dict[str, Any] = {"ha": "center", "va": "center_baseline", "color": _INK, "zorder": _TEXT}
+    axes.text(x, y, text, **usual | style)
 
 
 def _colours(card: Card) -> tuple[str, str, str, str]:
