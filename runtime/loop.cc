@@ -28,8 +28,7 @@ namespace {
 
 // The tasks get this many rounds to pass on one burst from each source, some of them a packet at a time.
 constexpr int kRoundsPerTurn = 64;
-// A busy loop polls only this often. That spreads a poll's cost, and lets the sources catch up between two
-// requests from a client that sends them back to back.
+// A busy loop polls only this often, which spreads a poll's cost.
 constexpr int64_t kPollMicroseconds = 500;
 
 }  // namespace
@@ -46,8 +45,9 @@ void Loop::run() {
     bool busy = run_sources();
     busy |= run_tasks();
     if (stopped_ || (busy && now < next_poll)) continue;
-    wait(busy);
-    next_poll = Timestamp::now_steady() + Timestamp::make_usec(kPollMicroseconds);
+    // A client may send requests back to back, so packets get at least as long as the last one took.
+    Timestamp served = wait(busy);
+    next_poll = Timestamp::now_steady() + std::max(served, Timestamp::make_usec(kPollMicroseconds));
   }
 }
 
@@ -78,7 +78,8 @@ void Loop::run_timers(Timestamp now) {
   }
 }
 
-void Loop::wait(bool busy) {
+// Returns the time that it spent serving descriptors.
+Timestamp Loop::wait(bool busy) {
   Timestamp now = Timestamp::now_steady();
   std::optional<Timestamp> until;
   if (busy) until = now;
@@ -90,13 +91,15 @@ void Loop::wait(bool busy) {
 
   polled_.clear();
   for (const auto& [descriptor, watch] : watches_) polled_.push_back({descriptor, watch.events, 0});
-  if (ppoll(polled_.data(), polled_.size(), until ? &timeout : nullptr, nullptr) <= 0) return;
+  if (ppoll(polled_.data(), polled_.size(), until ? &timeout : nullptr, nullptr) <= 0) return {};
+  Timestamp woken = Timestamp::now_steady();
   for (const pollfd& entry : polled_) {
     auto found = entry.revents ? watches_.find(entry.fd) : watches_.end();
     if (found == watches_.end()) continue;
     std::function<void()> ready = found->second.ready;  // a copy, because it may end its own watch
     ready();
   }
+  return Timestamp::now_steady() - woken;
 }
 
 }  // namespace engine

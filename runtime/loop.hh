@@ -34,7 +34,7 @@ class Loop {
   bool run_tasks();
   bool run_sources();
   void run_timers(Timestamp now);
-  void wait(bool busy);
+  Timestamp wait(bool busy);
 
   std::vector<Task*> tasks_;
   std::vector<Timer*> timers_;

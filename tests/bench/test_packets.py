@@ -6,7 +6,8 @@ import platform
 import pytest
 from typer.testing import CliRunner
 
-from passgate.bench import packets, report, workload
+from passgate.bench import packets, plots, report, workload
+from passgate.bench.findings import Row
 from passgate.cli.main import app
 from passgate.errors import UserError
 
@@ -49,6 +50,10 @@ def test_the_command_prints_and_saves_one_document(times, monkeypatch, tmp_path)
         "hops.png",
     }
     assert "verify-replay" in CliRunner().invoke(app, ["bench", "packets"]).stdout
+
+
+def test_a_round_that_noise_made_negative_is_still_drawn():
+    assert list(plots.draw([Row.of("veth-kernel-forward", [-90, 1200, 2000])])) == ["veth"]
 
 
 def test_an_unknown_suite_is_named():

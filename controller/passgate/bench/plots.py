@@ -81,7 +81,8 @@ def _hops(rows: dict[str, Row]) -> Figure:
 def _rate(row: Row) -> tuple[float, float, float]:
     """In millions a second, with the distances to the slowest and the fastest round."""
     rate = 1000 / row.ns_per_packet
-    return rate, rate - 1000 / row.highest, 1000 / row.lowest - rate
+    # Linux's forwarding is timed as a difference, so one of its rounds can come out at zero or less.
+    return rate, rate - 1000 / row.highest, 1000 / row.lowest - rate if row.lowest > 0 else 0
 
 
 def _tidy(axes: Axes) -> None:

@@ -61,7 +61,10 @@ def measure(quick: bool) -> Findings:
             _report(case, findings)
 
     for name, (forward, verify) in pairs.items():
-        findings.rows.append(Row.of(f"veth-{name}-arrival", forward.arrivals))
+        # A difference of two times, which noise can make negative, and so no row.
+        findings.figures.append(
+            Figure(f"veth-{name}-arrival", round(statistics.median(forward.arrivals)), "ns")
+        )
         share = statistics.median(a / b for a, b in zip(forward.times, verify.times, strict=True))
         findings.figures.append(
             Figure(f"veth-{name}-verify-share", round(share, 3), "of its forwarding rate")

@@ -59,7 +59,9 @@ def _show(console: "Console", findings: "Findings") -> None:
     for row in findings.rows:
         times = (f"{time:,.1f}" for time in (row.ns_per_packet, row.lowest, row.highest))
         rows.add_row(row.name, *times, f"{1000 / row.ns_per_packet:.2f}")
-    figures = Table("Figure", Column("Value", justify="right"), "Unit", box=box.SIMPLE_HEAD)
+    figures = Table(
+        Column("Figure", overflow="fold"), Column("Value", justify="right"), "Unit", box=box.SIMPLE_HEAD
+    )
     for figure in findings.figures:
         figures.add_row(figure.name, f"{figure.value:,}", figure.unit)
     for table in (rows, figures, claims_table("Target", findings.claims)):
