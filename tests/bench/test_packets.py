@@ -6,7 +6,7 @@ import platform
 import pytest
 from typer.testing import CliRunner
 
-from passgate.bench import packets, plots, report, workload
+from passgate.bench import packets, plots, rekey, report, workload
 from passgate.bench.findings import Row
 from passgate.cli.main import app
 from passgate.errors import UserError
@@ -50,6 +50,21 @@ def test_the_command_prints_and_saves_one_document(times, monkeypatch, tmp_path)
         "hops.png",
     }
     assert "verify-replay" in CliRunner().invoke(app, ["bench", "packets"]).stdout
+
+
+def test_a_failed_suite_is_an_error_that_keeps_the_others_results(times, monkeypatch):
+    def fail(quick):
+        raise UserError("a wrong verdict")
+
+    monkeypatch.setattr(packets, "measure", lambda quick: packets.judge(times))
+    monkeypatch.setattr(rekey, "measure", fail)
+    result = CliRunner().invoke(app, ["bench", "packets", "rekey", "--json"])
+    assert str(result.exception) == "the suite rekey failed: a wrong verdict"
+    assert len(json.loads(result.stdout)["rows"]) == len(times)
+
+
+def test_rekeys_that_take_less_than_a_second_are_all_timed():
+    assert len(rekey.run(peers=5, rounds=3, wired=False).rekey) == 3
 
 
 def test_a_round_that_noise_made_negative_is_still_drawn():

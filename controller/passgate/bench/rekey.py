@@ -198,11 +198,17 @@ class _Trial:
             finished = threading.Event()
             wall, cpu = time.perf_counter(), time.process_time()
             asking = asyncio.create_task(asyncio.to_thread(self._rotate_and_ask, finished))
+            offer = asyncio.create_task(self._offer())
             try:
-                ours = await self._offer()
+                # The asking ends first only if the re-key is refused.
+                await asyncio.wait([asking, offer], return_when=asyncio.FIRST_COMPLETED)
+                if asking.done():
+                    asking.result()
+                ours = await offer
                 found.rekey.append(time.perf_counter() - wall)
                 found.rekey_cpu.append(time.process_time() - cpu)
             finally:
+                offer.cancel()
                 finished.set()
                 await asking
             await self._settle(ours)
@@ -226,7 +232,8 @@ class _Trial:
             while True:
                 await asyncio.sleep(_STATUS_SECONDS)
                 status = self._controller.status(peers=False)
-                if status.ready and status.stamp_parity == ours.parity:
+                # A serial is a second of Unix time, so quick rounds put it ahead, and the next must wait.
+                if status.ready and status.stamp_parity == ours.parity and time.time() > ours.serial:
                     break
         if int(self._read("passport.peer_count")) != len(self._internet.attributes):
             raise UserError("the benchmark's engine does not have every peer")

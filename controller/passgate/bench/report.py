@@ -27,16 +27,21 @@ def choose(names: Sequence[str]) -> list[str]:
     return [suite for suite in SUITES if suite in names or not names]
 
 
-def run(suites: Sequence[str], quick: bool, say: Callable[[str], None]) -> Findings:
-    whole = Findings()
+def run(suites: Sequence[str], quick: bool, say: Callable[[str], None]) -> tuple[Findings, list[str]]:
+    """Also returns the failures. One suite's must not cost the minutes that the others took."""
+    whole, failures = Findings(), []
     for suite in suites:
         say(f"Measuring {suite}")
-        found = importlib.import_module(f"passgate.bench.{suite}").measure(quick)
+        try:
+            found = importlib.import_module(f"passgate.bench.{suite}").measure(quick)
+        except UserError as error:
+            failures.append(f"the suite {suite} failed: {error}")
+            found = Findings(left_out={suite: f"it failed: {error}"})
         whole.rows += found.rows
         whole.figures += found.figures
         whole.claims += found.claims
         whole.left_out |= found.left_out
-    return whole
+    return whole, failures
 
 
 def manifest(suites: Sequence[str], quick: bool) -> dict[str, Any]:

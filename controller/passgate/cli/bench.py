@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from passgate.errors import UserError
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -38,7 +40,7 @@ def bench(
         results.prepare(out)
     notes = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     about = report.manifest(chosen, quick)
-    findings = report.run(chosen, quick, notes.print)
+    findings, failures = report.run(chosen, quick, notes.print)
 
     if as_json:
         print(report.document(findings, about))
@@ -46,6 +48,8 @@ def bench(
         _show(Console(markup=False, highlight=False), findings)
     if out:
         notes.print(f"Wrote {', '.join(report.write(out, findings, about))} in {out}")
+    if failures:
+        raise UserError("; ".join(failures))
 
 
 def _show(console: "Console", findings: "Findings") -> None:
