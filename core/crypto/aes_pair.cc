@@ -26,6 +26,7 @@ constexpr size_t kRounds = AesPair::kRounds;
 
 AesKernel best_kernel() {
   if (!__builtin_cpu_supports("aes")) return AesKernel::openssl;
+  // Clang 14's __builtin_cpu_supports does not know VAES.
   unsigned unused = 0, features = 0;
   __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
   return features & bit_VAES && __builtin_cpu_supports("avx2") ? AesKernel::vaes : AesKernel::aesni;

@@ -1,8 +1,9 @@
 // The kernel of cmac_lanes.hh with two blocks in a vector.
+#include "core/crypto/aes_pair.hh"
 #include "core/crypto/cmac_kernels.hh"
 
 #if defined(__x86_64__)
-#include <cpuid.h>
+
 #include <immintrin.h>
 
 #define KERNEL __attribute__((target("aes,avx2,vaes")))
@@ -30,13 +31,6 @@ KERNEL Vector shuffle(Vector value, Vector order) { return _mm256_shuffle_epi8(v
 KERNEL Vector middle_round(Vector state, Vector key) { return _mm256_aesenc_epi128(state, key); }
 KERNEL Vector last_round(Vector state, Vector key) { return _mm256_aesenclast_epi128(state, key); }
 
-// Clang 14's __builtin_cpu_supports does not know VAES.
-bool has_vaes() {
-  unsigned a = 0, b = 0, c = 0, d = 0;
-  return __builtin_cpu_supports("aes") && __builtin_cpu_supports("avx2") &&
-         __get_cpuid_count(7, 0, &a, &b, &c, &d) && c & bit_VAES;
-}
-
 }  // namespace
 }  // namespace passgate
 
@@ -45,8 +39,7 @@ bool has_vaes() {
 
 std::unique_ptr<passgate::Cmac> passgate::make_vaes_cmac() {
 #if defined(__x86_64__)
-  static const bool supported = has_vaes();  // asking is slow in a virtual machine
-  if (supported) return std::make_unique<LanesCmac>();
+  if (available(AesKernel::vaes) == AesKernel::vaes) return std::make_unique<LanesCmac>();
 #endif
   return nullptr;
 }
