@@ -1,4 +1,6 @@
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(GMP REQUIRED IMPORTED_TARGET GLOBAL gmp gmpxx)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 set(tests ${sources})
@@ -11,7 +13,7 @@ endif()
 
 add_library(passgate_core STATIC ${sources})
 target_include_directories(passgate_core PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(passgate_core PRIVATE OpenSSL::Crypto)
+target_link_libraries(passgate_core PUBLIC OpenSSL::Crypto PkgConfig::GMP)
 precompile_headers(passgate_core)
 # Inside a Click package, calls within the core need not go through the dynamic linker.
 set_target_properties(passgate_core PROPERTIES CXX_VISIBILITY_PRESET hidden)

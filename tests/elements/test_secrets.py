@@ -1,14 +1,12 @@
 """No handler that can be read, of any element, shows a key or a secret."""
 
-import contextlib
 import re
 from pathlib import Path
 
+from elements.handlers import SOURCES, read_everything
 from elements.stamped import KEY, PACKET, state, write_frames
-from passgate.dataplane.controlsocket import HandlerError
 from support.workbench import running, wait_until
 
-SOURCES = "".join(path.read_text() for path in (Path(__file__).parents[2] / "elements").glob("*.cc"))
 SECRET, STAGED = "c47e19b05d2a86f3e90b71d4a65c38f2", "5b9d03e7f1a4c862d7305e9fb1c84a6d"
 
 ON_THE_PATH = {
@@ -47,26 +45,11 @@ def config():
         passportclassify[1] -> Discard;"""
 
 
-def read_everything(control):
-    """Upstream engines list their handlers, and add some of their own. Ours are named in the sources."""
-    values = {}
-
-    def read(name):
-        with contextlib.suppress(HandlerError):
-            values[name] = control.read(name)
-        return values.get(name, "")
-
-    for name in ("config", "flatconfig"):
-        read(name)
-    for element in NAMES.values():
-        listed = re.findall(r"^(\S+)\s+r", read(f"{element}.handlers"), re.MULTILINE)
-        for handler in {*listed, *re.findall(r'_handler\(\s*"(\w+)"', SOURCES)}:
-            read(f"{element}.{handler}")
-    return values
-
-
 def test_every_element_is_covered():
-    assert set(re.findall(r"^EXPORT_ELEMENT\((\w+)\)", SOURCES, re.MULTILINE)) == set(NAMES)
+    """Each system has a test like the one below, in a file whose name ends as this one's."""
+    tests = "".join(path.read_text() for path in Path(__file__).parents[1].rglob("test_*secrets.py"))
+    exported = set(re.findall(r"^EXPORT_ELEMENT\((\w+)\)", SOURCES, re.MULTILINE))
+    assert set(NAMES) <= exported <= set(re.findall(r"\w+", tests))
 
 
 def test_no_handler_shows_a_secret(engine, capfd):
@@ -76,7 +59,7 @@ def test_no_handler_shows_a_secret(engine, capfd):
         wait_until(lambda: int(control.read("verify.count")) == 1)
         control.write("passport.keys", f"peer 3 stamp0={STAGED}\n")
         control.write("fpac.reservations", reservation(STAGED))
-        values = read_everything(control)
+        values = read_everything(control, NAMES.values())
 
     # The keys were in use, and the search reached every element.
     assert "admitted=1" in values["fpac.status"]

@@ -6,7 +6,23 @@ from typing import NoReturn
 
 import typer
 
-from passgate.cli import bench, controller, doctor, lab, mode, pcap, replay, router, routes, run, topology
+from passgate.cli import (
+    bench,
+    cll,
+    controller,
+    doctor,
+    lab,
+    mode,
+    pcap,
+    piskes,
+    puzzle,
+    replay,
+    router,
+    routes,
+    run,
+    timelock,
+    topology,
+)
 from passgate.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -30,6 +46,10 @@ app.add_typer(controller.reservations, name="reservations")
 app.add_typer(pcap.app, name="pcap")
 app.add_typer(routes.app, name="routes")
 app.add_typer(replay.app, name="replay")
+app.add_typer(piskes.app, name="piskes")
+app.add_typer(cll.app, name="cll")
+app.add_typer(puzzle.app, name="puzzle")
+app.add_typer(timelock.app, name="timelock")
 
 
 def main() -> None:

@@ -1,0 +1,9 @@
+"""`passgate piskes`: assembles its commands."""
+
+import typer
+
+from passgate.cli import piskes_dns, piskes_guard, piskes_hosts, piskes_keys
+
+app = typer.Typer(no_args_is_help=True, help="Keys for hosts, and first-packet authentication.")
+for part in (piskes_keys, piskes_guard, piskes_dns, piskes_hosts):
+    app.add_typer(part.app)

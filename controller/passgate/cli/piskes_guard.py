@@ -1,0 +1,5 @@
+"""`passgate piskes`: the DNS guard."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`passgate piskes`: traffic between hosts."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""The LAN's formats and reference models."""

@@ -1,0 +1,1 @@
+"""PISKES: keys, formats and reference models."""
