@@ -70,6 +70,7 @@ class Router:
         )
         assert self._holder.stdout.readline(), "cannot make a network namespace"
         self.pid = self._holder.pid
+        self.entry = ["nsenter", f"--net=/proc/{self.pid}/ns/net"]
         self.run("sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
         self.run("sysctl -qw net.ipv6.conf.default.accept_dad=0 net.ipv6.conf.all.accept_dad=0")
         self.run("ip link set lo up")
@@ -77,11 +78,11 @@ class Router:
             self.run(f"ip address add {endpoint} dev lo")
 
     def run(self, command):
-        words = ["nsenter", f"--net=/proc/{self.pid}/ns/net", *command.split()]
+        words = [*self.entry, *command.split()]
         return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, cwd=self.directory).stdout
 
     def start(self, name, *command):
-        prefix = ["nsenter", f"--net=/proc/{self.pid}/ns/net", "setpriv", "--pdeathsig", "KILL"]
+        prefix = [*self.entry, "setpriv", "--pdeathsig", "KILL"]
         with (self.directory / f"{name}.log").open("a") as log:
             self.processes[name] = subprocess.Popen(
                 [*prefix, *command], stdout=log, stderr=log, cwd=self.directory

@@ -12,6 +12,7 @@ from passgate.control.state import load_or_create_identity
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.wire import reservation as wire
 from passgate.wire.keys import RESERVATION_SALT, derive
+from support.pings import count_replies
 
 pytestmark = pytest.mark.lab
 
@@ -57,7 +58,7 @@ def test_secrets_cross_a_legacy_as_unseen_and_rekeys_and_restarts_lose_nothing()
             nonlocal count
             count += 20
             for source, destination in FLOWS:
-                assert " 20 received" in a.run(f"ping -q -c 20 -i 0.01 -W 10 -I {source} {destination}")
+                assert count_replies(a.entry, destination, 20, "-W", "10", "-I", source) == 20
             return a.wait_status(bool).counters["secrets_used"] >= target
 
         wait_for(ping)

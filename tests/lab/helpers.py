@@ -16,6 +16,7 @@ from passgate.lab import bird
 from passgate.lab.rundir import BIRD_CONFIG, ENGINE_SOCKET
 from passgate.lab.topology import Topology
 from passgate.lab.traffic import tcp, udp
+from support.pings import count_replies
 
 PASSGATE = str(Path(sys.executable).with_name("passgate"))
 PATIENCE = 60
@@ -41,10 +42,7 @@ def eventually(condition):
 
 
 def ping(lab, node, address, count, *options):
-    """The number of replies, duplicates included."""
-    command = ["ping", "-n", "-c", str(count), "-i", "0.01", "-W", "1", *options, address]
-    output = subprocess.run([*lab.entry(node), *command], capture_output=True, text=True).stdout
-    return len(re.findall(r"bytes from", output))
+    return count_replies(lab.entry(node), address, count, *options)
 
 
 def transfer(lab, sender, receiver, size, family=4):
