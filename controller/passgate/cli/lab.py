@@ -104,7 +104,7 @@ def capture(
     options = ["-n", "--immediate-mode", "--relinquish-privileges=root", "-i", port.device]
     options += ["--packet-buffered", "-w", str(out)] if out else ["-l"]
     options += ["-c", str(count)] if count else []
-    _become([*found.entry(port.node.wire_namespace), "tcpdump", *options, "--", *(expression or [])])
+    _become([*found.entry(port.wire_namespace), "tcpdump", *options, "--", *(expression or [])])
 
 
 @lab.command()

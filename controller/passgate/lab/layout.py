@@ -7,6 +7,8 @@ The n-th AS of the file owns 10.n.0.0/16 and 2001:db8:n::/48. Inside them:
     host h's subnet       10.n.h.0/24      2001:db8:n:h::/64      the router is 1, the host 2
     link subnets          from 10.n.128.0  from 2001:db8:n:8000::
 
+An AS's k-th host behind NAT has 192.168.k.0/24 and fd00:0:0:k::/64. Its NAT is 1 there, and the host 2.
+
 The x-th exchange has 10.0.x.0/24 and 2001:db8:0:x::/64, which no AS owns or announces. Its m-th member is
 m there, and its route server 254.
 """
@@ -95,6 +97,10 @@ class Domain:
     def host_subnets(self, number: int) -> list[Network]:
         return [ip_network(text) for text in self._within(f"{number}.0/24", f"{number}::/64")]
 
+    def private_subnets(self, number: int) -> list[Network]:
+        texts = {4: f"192.168.{number}.0/24", 6: f"fd00:0:0:{number}::/64"}
+        return [ip_network(texts[family]) for family in self.families]
+
     def take_link_subnets(self) -> list[Network]:
         high, low = divmod(self.link_count * 4, 256)
         if high >= 128:
@@ -138,6 +144,7 @@ class Node:
     domain: Domain
     loopbacks: list[Address] = field(default_factory=list)
     ports: list[Port] = field(default_factory=list, repr=False)
+    shielded: bool = False  # a host with a guard or a middlebox in its wire
 
     @property
     def is_router(self) -> bool:
@@ -152,13 +159,32 @@ class Node:
         return self.is_router and self.domain.spec.upgraded
 
     @property
+    def has_engine(self) -> bool:
+        return self.upgraded or self.shielded
+
+    @property
+    def is_nat(self) -> bool:
+        return not self.is_router and bool(self.ports_to(Peer.HOST))
+
+    @property
+    def outside(self) -> Node:
+        """The host whose addresses others see on this host's packets: its NAT, or itself."""
+        gateway = self.ports[0].far.node
+        return gateway if gateway.is_nat else self
+
+    @property
+    def router(self) -> Node:
+        """A host's."""
+        return self.outside.ports[0].far.node
+
+    @property
     def switched(self) -> bool:
         """Whether bmv2 verifies what arrives at this router. See switch.py."""
         return self.upgraded and self.domain.engine == BMV2 and bool(self.external_ports)
 
     @property
     def addresses(self) -> list[Address]:
-        """Where the node is reached: a router's loopback, a host's only interface, an exchange's server."""
+        """Where the node is reached: a router's loopback, a host's first interface, an exchange's server."""
         return self.loopbacks or [address.ip for address in self.ports[0].addresses]
 
     @property
@@ -169,7 +195,7 @@ class Node:
     @property
     def wire_namespace(self) -> str:
         """The namespace that holds this node's end of each wire. An engine has one to itself."""
-        return f"{self.name}.engine" if self.upgraded else self.name
+        return f"{self.name}.engine" if self.has_engine else self.name
 
     def ports_to(self, *kinds: Peer) -> list[Port]:
         return [port for port in self.ports if port.peer in kinds]
@@ -218,6 +244,14 @@ class Port:
     def linux_device(self) -> str:
         """The engine's interface that faces the router's Linux."""
         return f"os-{self.far.node.name}"
+
+    @property
+    def has_engine(self) -> bool:
+        return self.node.upgraded or (self.node.shielded and self.peer is Peer.GATEWAY)
+
+    @property
+    def wire_namespace(self) -> str:
+        return self.node.wire_namespace if self.has_engine else self.node.name
 
     @property
     def switched(self) -> bool:
@@ -273,6 +307,13 @@ class Layout:
                     port.prepend = link.prepend.get(port.node.name, 0)
         for index, exchange in enumerate(topology.exchanges, 1):
             self._add_exchange(exchange, index)
+        guarded = [server.host for server in topology.dns_servers if server.guard]
+        for name in guarded + [middlebox.host for middlebox in topology.middleboxes]:
+            self.nodes[name].shielded = True
+        for index, stub in enumerate(topology.stubs):
+            near, far = self.nodes[stub.host], self.nodes[stub.server]
+            if far.domain not in {near.domain, *near.domain.reachable()}:
+                raise UserError(f"stub[{index}]: no valley-free path leads from {near.name} to {far.name}")
         for index, it in enumerate(topology.reservations):
             if self.nodes[it.destination].domain not in self.nodes[it.source].domain.reachable():
                 raise UserError(
@@ -308,6 +349,10 @@ class Layout:
             self.nodes[name] = Node(name, domain)
             ends = (self.nodes[router], self.nodes[name])
             self._join(ends, (Peer.HOST, Peer.GATEWAY), domain.host_subnets(number), None)
+        for number, (name, box) in enumerate(domain.spec.nat.items(), 1):
+            self.nodes[name] = Node(name, domain)
+            ends = (self.nodes[box], self.nodes[name])
+            self._join(ends, (Peer.HOST, Peer.GATEWAY), domain.private_subnets(number), None)
 
     def _add_exchange(self, spec: Exchange, index: int) -> None:
         domain = Domain(AutonomousSystem(number=spec.number, routers=[spec.name]), 0, self.families, None)

@@ -43,7 +43,13 @@ PROGRAMS = {
     "unshare": "util-linux",
     "nsenter": "util-linux",
 }
-OPTIONAL_PROGRAMS = {"tcpdump": "tcpdump", "ping": "iputils-ping"}
+OPTIONAL_PROGRAMS = {
+    "tcpdump": "tcpdump",
+    "ping": "iputils-ping",
+    "nft": "nftables",
+    "nsd": "nsd",
+    "dig": "bind9-dnsutils",
+}
 
 
 @dataclass(frozen=True)

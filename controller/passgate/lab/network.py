@@ -4,7 +4,7 @@ An upgraded router is two namespaces, so that no frame can pass its engine by:
 
     peer <==> to-PEER [ NAME.engine: no addresses, no forwarding ] os-PEER <==> to-PEER [ NAME: Linux ]
 
-An exchange is one namespace, with a Linux bridge and the route server.
+So is a host with a guard or a middlebox. An exchange is one namespace, with a Linux bridge and the route server.
 
 Mininet's `Mininet` class is not used: it raises the machine's limits for good. Nor is its `Link`, which
 starts several programs for each veth pair, one after another.
@@ -25,6 +25,12 @@ from passgate.lab.machine import offloads_off
 QUEUE_BYTES = 150_000
 BRIDGE = "lan"
 
+# As at home: one address for all inside, with ports that differ from theirs, and nothing unasked gets in.
+NAT_RULES = """table inet home {{
+    chain translate {{ type nat hook postrouting priority srcnat; oifname "{device}" masquerade random; }}
+    chain admit {{ type filter hook forward priority filter; iifname "{device}" ct state new drop; }}
+}}"""
+
 ENGINE_SYSCTLS = {"ipv4.ip_forward": 0}
 HOST_SYSCTLS = {
     "ipv4.ip_forward": 0,
@@ -44,7 +50,7 @@ class Network:
             self._add_node(node)
         self._flush()  # interfaces take their settings from the defaults of the moment
         for near, far in layout.links:
-            self._add_veth(near.node.wire_namespace, near.device, far.node.wire_namespace, far.device)
+            self._add_veth(near.wire_namespace, near.device, far.wire_namespace, far.device)
             self._add_port(near)
             self._add_port(far)
         self._make_veths()
@@ -63,13 +69,14 @@ class Network:
         return process
 
     def _add_node(self, node: Node) -> None:
-        settings = dict(ROUTER_SYSCTLS if node.is_router else HOST_SYSCTLS)
+        forwards = node.is_router or node.is_nat
+        settings = dict(ROUTER_SYSCTLS if forwards else HOST_SYSCTLS)
         for scope in ("all", "default"):
             settings |= {f"ipv4.conf.{scope}.{key}": value for key, value in LINUX_INTERFACE_SYSCTLS.items()}
             # The engine's "too big" messages and handed-back packets arrive with the router's own address.
             settings[f"ipv4.conf.{scope}.accept_local"] = int(node.upgraded)
             if self._ipv6:
-                settings[f"ipv6.conf.{scope}.forwarding"] = int(node.is_router)
+                settings[f"ipv6.conf.{scope}.forwarding"] = int(forwards)
                 settings[f"ipv6.conf.{scope}.accept_dad"] = 0
                 settings[f"ipv6.conf.{scope}.keep_addr_on_down"] = 1
         self._add_namespace(node.name, settings, ipv6=self._ipv6)
@@ -83,6 +90,9 @@ class Network:
         if node.upgraded:
             for address in node.domain.endpoints:
                 self._run(node.name, "ip", "address", "add", address, "dev", "lo")
+        if node.is_nat:
+            self._run(node.name, "nft", NAT_RULES.format(device=node.ports[0].device))
+        if node.has_engine:
             self._add_namespace(node.wire_namespace, ENGINE_SYSCTLS, ipv6=False)
 
     def _add_namespace(self, name: str, settings: dict[str, int], ipv6: bool) -> None:
@@ -132,7 +142,7 @@ class Network:
         node = port.node
         if port.switched:
             self._add_veth(node.wire_namespace, port.switch_device, node.wire_namespace, port.checked_device)
-        if node.upgraded:
+        if port.has_engine:
             self._add_veth(node.wire_namespace, port.linux_device, node.name, port.device)
         elif port.rate:
             burst = max(2 * 1514, port.rate // 8 // 100)

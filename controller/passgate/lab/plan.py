@@ -6,7 +6,7 @@ import sys
 from passgate.bundle import CONFIGS
 from passgate.control.state import Identity, save_identity
 from passgate.dataplane.engines import Engine, find_engine
-from passgate.lab import switch
+from passgate.lab import appliances, switch
 from passgate.lab.layout import Layout, Node
 from passgate.lab.render.click import click_config, libraries
 from passgate.lab.render.controller import controller_config, write_credentials
@@ -48,6 +48,7 @@ def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
     for exchange in layout.exchanges:
         (directory.path / exchange.name).mkdir()
         services += routing_daemon(exchange).services(exchange, directory)
+    services += appliances.services(layout, directory)
     return Plan(version=1, topology=topology, engines=engines, services=services)
 
 

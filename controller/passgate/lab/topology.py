@@ -27,9 +27,12 @@ MAX_EXCHANGES = 250
 MAX_MEMBERS = 250
 MAX_PREPEND = 10
 MAX_PREFIXES = 64
+# Each runs a daemon or an engine.
+MAX_APPLIANCES = 64
 
 # What the address plan gives out, with the controller's dummy next hop; and what no router forwards.
 PLANNED_SPACE = tuple(map(ip_network, ["10.0.0.0/8", "192.0.0.8/32", "2001:db8::/38"]))
+NAT_SPACE = tuple(map(ip_network, ["192.168.0.0/16", "fd00::/48"]))
 UNROUTABLE_SPACE = tuple(
     map(ip_network, ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/3", "fe00::/7"])
 )
@@ -108,6 +111,7 @@ class AutonomousSystem(Table):
     number: Number
     routers: list[Name] = Field(min_length=1, max_length=MAX_ROUTERS)
     hosts: dict[Name, Name] = Field(default={}, max_length=MAX_HOSTS)
+    nat: dict[Name, Name] = Field(default={}, max_length=MAX_HOSTS)
     bgp: Literal["bird", "frr"] = "bird"
     prefixes: list[Prefix] = Field(default=[], max_length=MAX_PREFIXES)
     upgraded: bool = False
@@ -117,10 +121,11 @@ class AutonomousSystem(Table):
     weights: Weights | None = None
     replay: bool = False
     fpac: bool = False
+    piskes: bool = False
 
     @model_validator(mode="after")
     def _legacy_ases_have_no_data_plane(self) -> Self:
-        keys = {"advertise", "mode", "engine", "weights", "replay", "fpac"}
+        keys = {"advertise", "mode", "engine", "weights", "replay", "fpac", "piskes"}
         settings = self.model_dump(include=keys, exclude_defaults=True)
         if settings and not self.upgraded:
             raise Mistake("needs upgraded = true", next(iter(settings)))
@@ -168,6 +173,31 @@ class Reservation(Table):
         return self
 
 
+class Piskes(Table):
+    """What all the key servers of a lab have in common."""
+
+    epoch_seconds: int = Field(default=3600, ge=4, le=86_400)
+
+
+class DnsServer(Table):
+    host: Name
+    guard: bool = True
+
+
+class Stub(Table):
+    """A stub resolver on a host's loopback addresses."""
+
+    host: Name
+    server: Name
+    family: Literal[4, 6] = 4
+
+
+class Middlebox(Table):
+    """An engine in a host's wire."""
+
+    host: Name
+
+
 class Topology(Table):
     version: Literal[1]
     engine: EngineName | None = None
@@ -176,6 +206,10 @@ class Topology(Table):
     links: list[Link] = Field(alias="link", default=[])
     exchanges: list[Exchange] = Field(alias="exchange", default=[], max_length=MAX_EXCHANGES)
     reservations: list[Reservation] = Field(alias="reservation", default=[], max_length=MAX_RESERVATIONS)
+    piskes: Piskes = Piskes()
+    dns_servers: list[DnsServer] = Field(alias="dns_server", default=[], max_length=MAX_APPLIANCES)
+    stubs: list[Stub] = Field(alias="stub", default=[], max_length=MAX_APPLIANCES)
+    middleboxes: list[Middlebox] = Field(alias="middlebox", default=[], max_length=MAX_APPLIANCES)
 
     @model_validator(mode="after")
     def _check_ases(self) -> Self:
@@ -185,7 +219,7 @@ class Topology(Table):
             if system.number in numbers:
                 raise Mistake(f"AS {system.number} is declared twice", "as", index, "number")
             numbers.add(system.number)
-            for key, declared in (("routers", system.routers), ("hosts", system.hosts)):
+            for key, declared in (("routers", system.routers), ("hosts", system.hosts), ("nat", system.nat)):
                 for name in declared:
                     if name in names:
                         raise Mistake(f"the name {name} is used twice", "as", index, key)
@@ -193,6 +227,9 @@ class Topology(Table):
             for host, router in system.hosts.items():
                 if router not in system.routers:
                     raise Mistake(f"{router} is not a router of this AS", "as", index, "hosts", host)
+            for host, box in system.nat.items():
+                if box not in system.hosts:
+                    raise Mistake(f"{box} is not in this AS's `hosts`", "as", index, "nat", host)
         return self
 
     @model_validator(mode="after")
@@ -224,7 +261,7 @@ class Topology(Table):
 
     @model_validator(mode="after")
     def _check_prefixes(self) -> Self:
-        given: list[Network] = []
+        given: list[Network] = list(NAT_SPACE) if any(system.nat for system in self.ases) else []
         for index, system in enumerate(self.ases):
             for position, prefix in enumerate(map(ip_network, system.prefixes)):
                 place = ("as", index, "prefixes", position)
@@ -238,7 +275,7 @@ class Topology(Table):
     @model_validator(mode="after")
     def _check_exchanges(self) -> Self:
         routers = {router for system in self.ases for router in system.routers}
-        names = routers | {host for system in self.ases for host in system.hosts}
+        names = routers | {host for system in self.ases for host in (*system.hosts, *system.nat)}
         numbers = {system.number for system in self.ases}
         for index, exchange in enumerate(self.exchanges):
             place = ("exchange", index)
@@ -276,6 +313,32 @@ class Topology(Table):
             if pair in pairs:
                 raise Mistake(f"there is already a reservation from {source} to {destination}", *place)
             pairs.add(pair)
+        return self
+
+    @model_validator(mode="after")
+    def _check_appliances(self) -> Self:
+        home = {host: system for system in self.ases for host in (*system.hosts, *system.nat)}
+        taken: set[str] = set()
+        for table, index, it in (
+            *(("dns_server", *each) for each in enumerate(self.dns_servers)),
+            *(("stub", *each) for each in enumerate(self.stubs)),
+            *(("middlebox", *each) for each in enumerate(self.middleboxes)),
+        ):
+            place = (table, index, "host")
+            if it.host not in home:
+                raise Mistake(f"there is no host {it.host}", *place)
+            if it.host in taken:
+                raise Mistake(f"{it.host} has a DNS server, a stub or a middlebox already", *place)
+            taken.add(it.host)
+            if isinstance(it, DnsServer) and it.host in home[it.host].nat:
+                raise Mistake(f"{it.host} is behind NAT, where no client can reach it", *place)
+            if not home[it.host].piskes and (not isinstance(it, DnsServer) or it.guard):
+                raise Mistake(f"{it.host}'s AS needs piskes = true", *place)
+        for index, stub in enumerate(self.stubs):
+            if stub.server not in (server.host for server in self.dns_servers if server.guard):
+                raise Mistake(f"{stub.server} is no dns_server with a guard", "stub", index, "server")
+            if stub.family == 6 and not self.ipv6:
+                raise Mistake("needs ipv6 = true", "stub", index, "family")
         return self
 
     def with_engine(self, engine: str) -> Self:

@@ -138,10 +138,12 @@ def _as_card(system: AutonomousSystem) -> Card:
         not system.advertise and "no key",
         system.replay and "replay",
         system.fpac and "FPAC",
+        system.piskes and "PISKES",
     ]
     card = Card([f"AS {system.number}", *(note for note in notes if isinstance(note, str))], system.upgraded)
     for name in system.routers:
         hosts = [host for host, router in system.hosts.items() if router == name]
+        hosts += [f"{box}:{host}" for host, box in system.nat.items() if box in hosts]
         # Many hosts fill a block about twice as wide as it is high.
         width = max([2 * math.isqrt(len(" ".join(hosts))) + 4, *map(len, hosts)])
         card.routers.append(Router(name, card, wrap(" ".join(hosts), width)))
