@@ -1,5 +1,0 @@
-"""`passgate piskes`: traffic between hosts."""
-
-import typer
-
-app = typer.Typer()
