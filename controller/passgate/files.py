@@ -1,0 +1,43 @@
+"""Writes files so that a crash leaves each wholly old or wholly new."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+from passgate.errors import UserError
+
+
+def write_atomically(path: Path, content: str | bytes, private: bool = False) -> None:
+    """A private file is never, even for a moment, open to anyone but its owner."""
+    draft = None
+    try:
+        descriptor, name = tempfile.mkstemp(prefix=".draft-", dir=path.parent)
+        draft = Path(name)
+        with os.fdopen(descriptor, "wb") as file:
+            os.fchmod(descriptor, 0o600 if private else 0o644)
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(descriptor)
+        draft.replace(path)
+        directory = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
+    except OSError as error:
+        raise UserError(f"{path}: cannot write: {error.strerror}") from None
+    finally:
+        if draft:
+            draft.unlink(missing_ok=True)
+
+
+def make_private_directory(path: Path) -> None:
+    """Refuses a directory that is open to others: it could be one, like /tmp, that must stay so."""
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        mode = stat.S_IMODE(path.stat().st_mode)
+    except OSError as error:
+        raise UserError(f"{path}: cannot make the directory: {error.strerror}") from None
+    if mode & 0o077:
+        raise UserError(f"{path}: has mode {mode:o}, and must be a directory of its own with mode 700")
