@@ -1,0 +1,1 @@
+"""The cryptographic link layer's certificate authority, and what runs it on a host."""
