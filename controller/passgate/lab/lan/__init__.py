@@ -1,0 +1,1 @@
+"""A lab that is one Ethernet LAN, for the cryptographic link layer."""
