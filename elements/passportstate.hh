@@ -82,6 +82,7 @@ class PassportState : public Element {
   static PassportState* read_from(Args& args);
 
   passgate::passport::State& state() { return *state_; }
+  bool configured() const { return state_ != nullptr; }
   FrameClock& clock() { return clock_; }
 
  private:

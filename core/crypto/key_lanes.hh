@@ -1,0 +1,50 @@
+// AES-128 for batches in which each item has a key of its own, and each result may be the next step's key.
+// That is how a key hierarchy is descended, and then a message checked, with nothing stored.
+#pragma once
+
+#include "core/crypto/aes_pair.hh"
+#include "core/frame.hh"
+
+namespace passgate {
+
+// A key that many items share, with its round keys where the processor has AES instructions.
+struct alignas(16) ExpandedKey {
+  explicit ExpandedKey(const Block& key);
+
+  const Block& key() const { return rounds[0]; }
+
+  Block rounds[AesPair::kRounds + 1]{};
+};
+
+// Threads may share one.
+class KeyLanes {
+ public:
+  // A block for each item. Those past the batch's count may be read and overwritten.
+  struct alignas(32) Blocks : std::array<Block, kMaxBatch> {};
+
+  struct Message {
+    const uint8_t* data;
+    size_t length;  // at least kBlockSize
+  };
+
+  static const KeyLanes& of(AesKernel kernel);
+
+  // In place.
+  virtual void encrypt(const ExpandedKey* const* keys, Blocks& blocks, size_t count) const = 0;
+  // Replaces each key by the CBC-MAC of its first block, and of its second too if its bit of `longer` is set.
+  virtual void cbc_mac(Blocks& keys, const Blocks& first, const Blocks& second, uint32_t longer,
+                       size_t count) const = 0;
+  // AES-CMAC (RFC 4493).
+  virtual void cmac(const Blocks& keys, const Message* messages, Blocks& tags, size_t count) const = 0;
+
+ protected:
+  ~KeyLanes() = default;
+};
+static_assert(kMaxBatch <= 32);
+
+// For `of` and ExpandedKey, on a processor that has the instructions.
+const KeyLanes& vaes_key_lanes();
+const KeyLanes& aesni_key_lanes();
+void expand_with_aesni(ExpandedKey& key);
+
+}  // namespace passgate
