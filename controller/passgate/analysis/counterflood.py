@@ -115,7 +115,9 @@ def plan(lan: Lan, checks: Fraction, verify: int | None = None) -> Plan:
     if verify is None:
         verify = math.ceil(4 / share)
     if verify * share < 1:
-        raise UserError(f"with a share of {float(share):.3g}, a period needs {math.ceil(1 / share)} checks or more")
+        raise UserError(
+            f"with a share of {float(share):.3g}, a period needs {math.ceil(1 / share)} checks or more"
+        )
     if verify > MAX_VERIFY:
         raise UserError(f"a period would have {verify} checks, and the most is {MAX_VERIFY}")
 

@@ -36,7 +36,9 @@ def checks(text: str) -> int:
         raise UserError("--counter-flooding: verify is a number, and period a time such as 55ms")
     # Twice, since the period in which an attack is noticed may already have had its checks.
     per_period = 2 * int(settings["verify"])
-    return max(_DEFAULT_CHECKS, 10 * per_period, math.ceil(per_period / float(period[1]) / _SECONDS[period[2]]))
+    return max(
+        _DEFAULT_CHECKS, 10 * per_period, math.ceil(per_period / float(period[1]) / _SECONDS[period[2]])
+    )
 
 
 def _parse(text: str) -> dict[str, str]:
@@ -44,10 +46,14 @@ def _parse(text: str) -> dict[str, str]:
     for item in [] if text.strip() == "default" else text.split(","):
         found = re.fullmatch(r"\s*(\w+)\s*=\s*([\w.]{1,20})\s*", item, re.ASCII)
         if not found:
-            raise UserError(f"--counter-flooding: {item!r} is not NAME=VALUE; give `default`, or a plan's settings")
+            raise UserError(
+                f"--counter-flooding: {item!r} is not NAME=VALUE; give `default`, or a plan's settings"
+            )
         name = found[1].lower()
         if name not in NAMES:
-            raise UserError(f"--counter-flooding: there is no setting {name!r}; there are: {', '.join(NAMES)}")
+            raise UserError(
+                f"--counter-flooding: there is no setting {name!r}; there are: {', '.join(NAMES)}"
+            )
         if name in settings:
             raise UserError(f"--counter-flooding: {name} is given twice")
         settings[name] = found[2]
