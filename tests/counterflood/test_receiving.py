@@ -102,7 +102,7 @@ def worst_case(engine, planned, timing, discipline="copies", rounds=1):
     events, starts = [], {}
     for trial, early in enumerate([*range(copies + 1)] * rounds):
         first = slots - math.ceil(early * spacing)
-        honest = {first + math.floor(n * spacing) for n in range(copies)}
+        honest = {first + math.ceil(n * spacing) for n in range(copies)}
         starts[handshake(trial)] = trial * SECOND + first * gap
         for period in range(2):
             own = range(period * slots, (period + 1) * slots)

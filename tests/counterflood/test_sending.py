@@ -110,7 +110,8 @@ def test_no_frame_and_no_timer_is_lost_between_threads():
     config = """require(library counter-flooding.click);
         defence :: CounterFlooding(MTU 1500, VERIFY 3, PERIOD 1ms, THRESHOLD 0, DURATION 1ms);
         defence[0] -> host :: CounterMP -> Discard; defence[1] -> wire :: CounterMP -> Discard;""" + "".join(
-        f"""source{n} :: FromDump({name}.pcap, ACTIVE false) -> pace{n} :: RatedUnqueue({20000 - 19900 * port})
+        f"""source{n} :: FromDump({name}.pcap, ACTIVE false)
+            -> pace{n} :: RatedUnqueue({100 if port else 20000})
             -> [{port}]defence; StaticThreadSched(pace{n} {n});"""
         for n, (name, port) in enumerate(sources, 1)
     )

@@ -124,7 +124,7 @@ def plan(lan: Lan, checks: Fraction, verify: int | None = None) -> Plan:
     period = verify / checks
     if period > MAX_PERIOD:
         raise UserError(
-            f"{verify} checks take {float(period * 1000):.0f} ms, and a period may last {MAX_PERIOD * 1000} ms: "
+            f"{verify} checks take {float(period * 1000):.0f} ms, and the most is {MAX_PERIOD * 1000} ms: "
             "allow more checks in a second, or fewer in a period"
         )
     duration = period / (share * verify)

@@ -1,4 +1,4 @@
-"""Turns the settings of `passgate cll host --counter-flooding` into Click text. The element checks their values."""
+"""Turns the settings of `--counter-flooding` into Click text. The element checks their values."""
 
 import math
 import re

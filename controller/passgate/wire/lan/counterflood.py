@@ -1,4 +1,4 @@
-"""Counter-flooding's envelope and reasons, as docs/counter-flooding.md gives them. It never calls the core."""
+"""Counter-flooding's envelope and reasons, as docs/counter-flooding.md gives them."""
 
 from scapy.fields import ByteField, FieldLenField, MACField, StrLenField, XShortField
 from scapy.layers.l2 import Ether
