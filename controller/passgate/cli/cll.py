@@ -41,9 +41,14 @@ def host(
         str | None,
         typer.Option(metavar="DEVICE", help="Make no interface: protect the router or host behind DEVICE."),
     ] = None,
+    rollover: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long keys are used.")] = 1800,
+    skew: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How far clocks may differ.")] = 120,
+    dhcp_rate: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="DHCP messages a second from each client.")
+    ] = 10,
     assignments: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="An argument of CLLState, such as ROLLOVER=600s."),
+        typer.Option("--set", metavar="NAME=VALUE", help="An argument of CLLState, such as PEERS=4096."),
     ] = None,
     filter_file: Annotated[
         Path | None,
@@ -68,6 +73,9 @@ def host(
         inline=inline,
         encrypt=encrypt,
         legacy=legacy_hosts(legacy or [], legacy_file),
+        rollover=rollover,
+        skew=skew,
+        dhcp_rate=dhcp_rate,
         arguments=_arguments(assignments or []),
         filter=read_text(filter_file, _MAX_FILTER_BYTES) if filter_file else None,
     )
@@ -92,7 +100,14 @@ def status(folder: Folder, as_json: cll_ca.AsJson = False) -> None:
     print(f"\npeers: {len(found.peers)}")
     for peer in found.peers:
         print(f"  {peer.mac}  {peer.address:<15}  {peer.session:<13}  {' '.join(peer.roles)}".rstrip())
-    for title, counts in (("events", found.events), ("sent", found.sent), ("received", found.received)):
+    tables = {"events": found.events, "sent": found.sent, "received": found.received}
+    if found.dhcp:
+        tables |= {"DHCP sent": found.dhcp.sent, "DHCP received": found.dhcp.received}
+    if found.dhcp and found.dhcp.role == "server":
+        print(f"\nleases: {len(found.dhcp.leases)}")
+        for lease in found.dhcp.leases:
+            print(f"  {lease['mac']}  {lease['address']:<15}  until {lease['valid_until']}")
+    for title, counts in tables.items():
         print(f"\n{title}:")
         for name, count in counts.items():
             if count:
@@ -119,8 +134,7 @@ def reload(folder: Folder) -> None:
     from passgate.lan.cll import remote
     from passgate.lan.cll.host import own_certificate
 
-    own_certificate(folder)
-    remote.reload_certificate(folder)
+    remote.renew(folder, own_certificate(folder))
 
 
 @app.command()

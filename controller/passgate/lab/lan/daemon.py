@@ -10,7 +10,7 @@ from passgate.lab.protocol import EXIT_SECONDS
 
 
 class Daemon:
-    """It lives in the lab's PID namespace, so the kernel ends it with the lab. Our child is only `nsenter`."""
+    """It is in the lab's PID namespace, so the kernel ends it with the lab. Our child is only `nsenter`."""
 
     def __init__(self, command: list[str], log: Path) -> None:
         self.log = log

@@ -1,6 +1,7 @@
 """A handle on a running LAN: start and stop CLL and DHCP on its hosts, and read what they have."""
 
 import signal
+import socket
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from passgate.errors import UserError
 from passgate.lab.lab import Lab
 from passgate.lab.lan import dhcp
 from passgate.lab.lan.daemon import Daemon
+from passgate.lab.lan.sockets import socket_in
 from passgate.lab.lan.spec import GATE, GATEWAY, ROUTER, WIRE, Lan
 from passgate.lab.plan import PASSGATE
 from passgate.lab.priority import favour
@@ -103,7 +105,12 @@ class LanLab(Lab):
 
     def reasons(self, node: str) -> Counter[str]:
         """What the host's CLL made of the frames from its wire."""
-        return Counter(self.status(node).received)
+        status = self.status(node)
+        reasons = Counter(status.received)
+        if status.dhcp:
+            del reasons["cll_dhcp"]  # the same frames, which the elements leave alone
+            reasons.update(status.dhcp.received)
+        return reasons
 
     # DHCP
 
@@ -140,6 +147,10 @@ class LanLab(Lab):
         return {words[2]: words[1] for words in map(str.split, lines) if len(words) >= 3}
 
     # Any program
+
+    def socket(self, node: str, family: int, kind: int, protocol: int = 0) -> socket.socket:
+        """A socket of this process that lives in the node. Close it, or the namespace outlives the lab."""
+        return socket_in(self._holder(node) / "ns/net", family, kind, protocol)
 
     def start(self, node: str, name: str, *command: str) -> Daemon:
         daemon = Daemon([*self.entry(node), *command], self.folder(node) / f"{name}.log")

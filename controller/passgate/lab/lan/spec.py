@@ -44,6 +44,7 @@ class Lan:
     engine: str | None = None
     pool_size: int = 8
     ipv6: bool = False
+    hub: bool = False  # every host sees every frame, as on a shared medium
     border: bool = False
     border_options: Sequence[str] = ()  # for the router's `passgate cll host`
 

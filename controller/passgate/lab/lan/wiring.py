@@ -36,16 +36,17 @@ def _gate(switch_pid: int) -> Iterator[Command]:
 def _switch(spec: Lan) -> Iterator[Command]:
     # Where the kernel has bridge filtering, it would drop malformed IP packets, as no plain switch does.
     yield ["sysctl", "--ignore", *(f"net.bridge.bridge-nf-call-{it}tables=0" for it in ("ip", "ip6", "arp"))]
-    yield ["ip", "link", "add", BRIDGE, "up", "type", "bridge", "mcast_snooping", "0"]
-    yield ["ip", "link", "set", BRIDGE, "arp", "off"]
+    yield ["ip", "link", "add", BRIDGE, "arp", "off", "type", "bridge", "mcast_snooping", "0"]
     for station in spec.hosts:
         device = f"to-{station.name}"
         yield ["ip", "address", "flush", "dev", device]
         yield ["ip", "link", "set", device, "master", BRIDGE]
+        yield ["bridge", "link", "set", "dev", device, "learning", "off" if spec.hub else "on"]
         yield from _shaper(device, station.rate)
     if spec.border:
         yield offloads_off(f"to-{GATE}")
         yield ["ip", "link", "set", f"to-{GATE}", "master", BRIDGE, "up"]
+    yield ["ip", "link", "set", BRIDGE, "up"]  # last, so that a hub has learnt nothing
 
 
 def _station(spec: Lan, station: Station) -> Iterator[Command]:
@@ -53,7 +54,7 @@ def _station(spec: Lan, station: Station) -> Iterator[Command]:
     yield ["ip", "link", "set", WIRE, "address", spec.ethernet(station.name)]
     yield from _shaper(WIRE, station.rate)
     if spec.ipv6:
-        settings = ("accept_dad=0", "disable_ipv6=0")
+        settings = ("accept_dad=0", "router_solicitations=0", "disable_ipv6=0")
         yield ["sysctl", *(f"net.ipv6.conf.{scope}.{it}" for it in settings for scope in ("default", WIRE))]
     if not station.dhcp:
         address = f"{spec.address(station.name)}/{SUBNET.prefixlen}"

@@ -14,6 +14,7 @@ from passgate.inputs import exists
 from passgate.lan.cll import folder as files
 from passgate.lan.cll.describe import moment
 from passgate.wire.lan.certificate import SIZE, Certificate, Pool, parse_mac
+from passgate.wire.lan.dhcp import client_key, master_key
 
 DAY = 86_400
 DEFAULT_DAYS, MAX_DAYS = 365, 36_500
@@ -113,7 +114,17 @@ class Authority:
             _write_register(self.folder, [*issued, certificate])
             files.write_line(host / files.AUTHORITY, "authority", self.public_key)
             files.write_line(host / files.CERTIFICATE, "certificate", certificate.encode())
+            self._hand_out_dhcp_key(certificate, host / files.DHCP_KEY)
         return certificate
+
+    def _hand_out_dhcp_key(self, certificate: Certificate, path: Path) -> None:
+        master = master_key(self._key.private_bytes_raw())
+        if certificate.pool:
+            files.write_line(path, "dhcp-master", master)
+        elif not certificate.address:
+            files.write_line(path, "dhcp-client", client_key(master, certificate))
+        else:
+            path.unlink(missing_ok=True)
 
     def _refuse_conflicts(self, wish: Enrolment, issued: list[Certificate], host: Path) -> None:
         mac, anyway = parse_mac(wish.mac), "--force issues it all the same"

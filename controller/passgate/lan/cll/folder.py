@@ -14,15 +14,12 @@ from passgate.wire.lan.certificate import Certificate, Kind, decode_credential, 
 
 AUTHORITY = "ca.pub"  # in both
 AUTHORITY_KEY, REGISTER = "ca.key", "issued.json"
-CERTIFICATE, KEY = "host.cert", "host.key"
+CERTIFICATE, KEY, DHCP_KEY = "host.cert", "host.key", "dhcp.key"
 # What `passgate cll host` adds.
 STATE, CONFIG, SOCKET, UNDO = "host.state", "host.click", "host.sock", "undo.json"
+LEASE, LEDGER, DHCP_SOCKET = "lease.cert", "leases.json", "dhcp.sock"
 
 _MAX_LINE_BYTES = 4096
-
-
-class BusyError(UserError):
-    """Another process holds the folder."""
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -44,14 +41,18 @@ def read_line(path: Path, kind: Kind) -> bytes:
 
 
 def write_line(path: Path, kind: Kind, data: bytes) -> None:
-    write_atomically(path, format_line(kind, data), private=kind == "key")
+    write_atomically(path, format_line(kind, data), private=kind not in ("authority", "certificate"))
+
+
+def read_secret(path: Path, kind: Kind) -> bytes:
+    secret = read_line(path, kind)
+    if path.stat().st_mode & 0o077:
+        raise UserError(f"{path}: others may read the key; run chmod 600 on it")
+    return secret
 
 
 def read_key(path: Path) -> Ed25519PrivateKey:
-    seed = read_line(path, "key")
-    if path.stat().st_mode & 0o077:
-        raise UserError(f"{path}: others may read the key; run chmod 600 on it")
-    return Ed25519PrivateKey.from_private_bytes(seed)
+    return Ed25519PrivateKey.from_private_bytes(read_secret(path, "key"))
 
 
 def create_key(path: Path) -> Ed25519PrivateKey:
@@ -84,11 +85,18 @@ def opened(folder: Path) -> Iterator[int]:
 
 
 @contextmanager
+def socket_path(path: Path) -> Iterator[str]:
+    """A socket's path may have only 107 bytes, and its folder's may have any number."""
+    with opened(path.parent) as descriptor:
+        yield f"/proc/self/fd/{descriptor}/{path.name}"
+
+
+@contextmanager
 def locked(folder: Path, wait: bool = True) -> Iterator[None]:
     """The kernel drops the lock however its holder dies."""
     with opened(folder) as descriptor:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
-            raise BusyError(f"{folder}: a host is running from this folder") from None
+            raise UserError(f"{folder}: a host is running from this folder") from None
         yield

@@ -18,6 +18,8 @@ def host_config(settings: Settings, mtu: int) -> str:
         "STATE": folder.STATE,
         "MTU": str(mtu),
         "ENCRYPT": str(settings.encrypt).lower(),
+        "ROLLOVER": f"{settings.rollover}s",
+        "SKEW": f"{settings.skew}s",
         **({"LEGACY": quote(" ".join(settings.legacy))} if settings.legacy else {}),
         **settings.arguments,
     }

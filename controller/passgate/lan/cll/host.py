@@ -1,12 +1,12 @@
 """Runs CLL on one wire of this host, until it is told to stop."""
 
 import os
+import select
 import signal
 import subprocess
 import time
-from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from passgate.dataplane.engines import Engine
@@ -16,6 +16,7 @@ from passgate.files import make_private_directory, write_atomically
 from passgate.lan.cll import folder as files
 from passgate.lan.cll import remote
 from passgate.lan.cll.describe import moment
+from passgate.lan.cll.dhcp.agent import Agent, Readers
 from passgate.lan.cll.graph import host_config
 from passgate.lan.cll.plumbing import Link, Plumbing, Undo
 from passgate.lan.cll.settings import MIN_MTU, OVERHEAD, Settings
@@ -23,7 +24,7 @@ from passgate.wire.lan.certificate import Certificate, is_vouched_for
 
 _POLL_SECONDS = 0.01
 _PATIENCE_SECONDS = 60
-_LAST_LINES = 50
+_LAST_BYTES = 1 << 14
 
 Say = Callable[[str], None]
 
@@ -54,6 +55,8 @@ def run_host(
     make_private_directory(folder)  # whoever reaches the socket controls the engine
     owned = {str(it) for it in (certificate.address, certificate.ipv6) if it}
     with files.locked(folder, wait=False), _Supervision(folder, engine) as supervision:
+        uses_dhcp = certificate.pool or not certificate.address
+        agent = Agent(folder, certificate, settings, say) if uses_dhcp else None
         wire = Link.find(settings.wire)
         closed = Undo.pending(folder) is not None
         plumbing = Plumbing.plan(folder, settings, lambda text: say(f"warning: {text}"))
@@ -62,12 +65,13 @@ def run_host(
         try:
             plumbing.prepare(wire)
             if supervision.start():
-                plumbing.engage(owned)
-                closed = True
-                for address in sorted(set(plumbing.addressing.plain_addresses) - owned):
-                    say(f"warning: {address} is not in the certificate, and is out of use meanwhile")
-                say(f"ready: {_summary(settings, certificate, wire)}, on the {engine.name} engine")
-                supervision.wait(say)
+                with agent.listening() if agent else nullcontext(Readers()) as readers:
+                    plumbing.engage(owned)
+                    closed = True
+                    for address in sorted(set(plumbing.addressing.plain_addresses) - owned):
+                        say(f"warning: {address} is not in the certificate, and is out of use meanwhile")
+                    say(f"ready: {_summary(settings, certificate, wire)}, on the {engine.name} engine")
+                    supervision.wait(say, readers)
             closed = False
         except UserError as error:
             if not closed:
@@ -120,7 +124,7 @@ class _Supervision:
     def __init__(self, folder: Path, engine: Engine) -> None:
         self._folder, self._engine = folder.absolute(), engine
         self._config = self._folder / files.CONFIG
-        self._process: subprocess.Popen[str] | None = None
+        self._process: subprocess.Popen[bytes] | None = None
         self._stopping = False
 
     def __enter__(self) -> "_Supervision":
@@ -144,14 +148,12 @@ class _Supervision:
             env=os.environ | self._engine.environment(),
             stdin=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
             start_new_session=True,  # Click dies of a second signal without cleaning up
         )
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not self._stopping:
             if self._process.poll() is not None:
-                self.wait(lambda _: None)
+                self.wait(lambda _: None, {})
                 return False
             with suppress(remote.NotRunningError), remote.engine(self._folder):
                 return not self._stopping
@@ -160,15 +162,23 @@ class _Supervision:
             time.sleep(_POLL_SECONDS)
         return False
 
-    def wait(self, say: Say) -> None:
+    def wait(self, say: Say, readers: Readers) -> None:
+        """Serves the readers, and passes on what the engine says, until it ends."""
         assert self._process and self._process.stderr
-        last_words: deque[str] = deque(maxlen=_LAST_LINES)
-        for line in self._process.stderr:
-            last_words.append(line)
-            say(line.rstrip())
+        errors, last_words = self._process.stderr.fileno(), b""
+        calls = {reader.fileno(): call for reader, call in readers.items()}
+        while True:
+            ready = select.select([errors, *calls], [], [])[0]
+            for descriptor in calls.keys() & ready:
+                calls[descriptor]()
+            if errors in ready:
+                if not (words := os.read(errors, _LAST_BYTES)):
+                    break
+                last_words = (last_words + words)[-_LAST_BYTES:]
+                say(words.decode(errors="replace").rstrip())
         status = self._process.wait()
         if not self._stopping:
-            self._engine.raise_for_failure(self._config, status, "".join(last_words))
+            self._engine.raise_for_failure(self._config, status, last_words.decode(errors="replace"))
 
     def _stop(self, *_: object) -> None:
         if self._process:

@@ -1,5 +1,6 @@
 """Talks to the host that runs from a folder."""
 
+import json
 import socket
 import struct
 from collections.abc import Iterator
@@ -12,7 +13,9 @@ from passgate.errors import UserError
 from passgate.lan.cll import folder as files
 from passgate.lan.cll.describe import moment
 from passgate.lan.cll.graph import RECEIVE, SEND, STATE
-from passgate.wire.lan.certificate import format_line
+from passgate.wire.lan.certificate import Certificate, format_line
+
+_PATIENCE_SECONDS = 10
 
 
 class NotRunningError(UserError):
@@ -29,6 +32,14 @@ class Peer:
 
 
 @dataclass(frozen=True)
+class Dhcp:
+    role: str  # client or server
+    sent: dict[str, int]
+    received: dict[str, int]
+    leases: list[dict[str, str]]  # that a server has certified
+
+
+@dataclass(frozen=True)
 class Status:
     address: str | None
     valid_until: str | None
@@ -36,12 +47,13 @@ class Status:
     events: dict[str, int]
     sent: dict[str, int]  # frames from the stack, by reason
     received: dict[str, int]  # from the wire
+    dhcp: Dhcp | None
 
 
 @contextmanager
 def engine(folder: Path) -> Iterator[ControlSocket]:
     try:
-        with _socket_path(folder) as path, ControlSocket(path) as control:
+        with files.socket_path(folder / files.SOCKET) as path, ControlSocket(path) as control:
             yield control
     except ConnectionError:
         raise NotRunningError(folder) from None
@@ -51,7 +63,7 @@ def engine(folder: Path) -> Iterator[ControlSocket]:
 
 def engine_pid(folder: Path) -> int:
     """Straight from the kernel, so it is never stale. Zero if the engine is in no namespace of ours."""
-    with _socket_path(folder) as path, socket.socket(socket.AF_UNIX) as connection:
+    with files.socket_path(folder / files.SOCKET) as path, socket.socket(socket.AF_UNIX) as connection:
         if connection.connect_ex(path):
             raise NotRunningError(folder)
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
@@ -71,10 +83,14 @@ def status(folder: Path) -> Status:
         return Status(
             address=own[0] if own else None,
             valid_until=moment(int(own[1])) if own else None,
-            peers=[Peer(*row[:3], _roles(row[3:])) for row in rows(f"{STATE}.peers")],
+            peers=[
+                Peer(mac, address, session, roles.split(","))
+                for mac, address, session, roles in rows(f"{STATE}.peers")
+            ],
             events=counts(f"{STATE}.stats"),
             sent=counts(f"{SEND}.reasons"),
             received=counts(f"{RECEIVE}.reasons"),
+            dhcp=_ask_agent(folder),
         )
 
 
@@ -83,18 +99,32 @@ def roll_over(folder: Path) -> None:
         control.write(f"{STATE}.rollover")
 
 
-def reload_certificate(folder: Path) -> None:
-    line = format_line("certificate", files.read_line(folder / files.CERTIFICATE, "certificate"))
+def install(folder: Path, credential: bytes) -> None:
     with engine(folder) as control:
-        control.write(f"{STATE}.certificate", line)
+        control.write(f"{STATE}.certificate", format_line("certificate", credential))
 
 
-def _roles(words: list[str]) -> list[str]:
-    return [role for word in words for role in word.split(",") if role != "-"]
+def renew(folder: Path, certificate: Certificate) -> None:
+    """A DHCP client's engine keeps its lease, and the next is made from the new base certificate."""
+    with engine(folder):
+        agent = _ask_agent(folder)
+    role = "server" if certificate.pool else None if certificate.address else "client"
+    if role != (agent.role if agent else None):
+        raise UserError(f"{folder}: the certificate gives the host another part in DHCP; restart the host")
+    if certificate.address:
+        install(folder, certificate.encode())
+    _ask_agent(folder, certificate.encode())
 
 
-@contextmanager
-def _socket_path(folder: Path) -> Iterator[str]:
-    """A socket's path may have only 107 bytes, and the folder's may have any number."""
-    with files.opened(folder) as descriptor:
-        yield f"/proc/self/fd/{descriptor}/{files.SOCKET}"
+def _ask_agent(folder: Path, request: bytes = b"") -> Dhcp | None:
+    with files.socket_path(folder / files.DHCP_SOCKET) as path, socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(_PATIENCE_SECONDS)
+        if connection.connect_ex(path):
+            return None
+        try:
+            connection.sendall(request)
+            connection.shutdown(socket.SHUT_WR)
+            with connection.makefile("rb") as answer:
+                return Dhcp(**json.load(answer))
+        except (OSError, ValueError):
+            raise UserError(f"{folder}: its host does not answer") from None

@@ -18,7 +18,7 @@ MAX_LEGACY = 256
 
 _MAX_NAME = 15
 _MAX_LIST_BYTES = 1 << 20
-_NOT_TO_SET = ("AUTHORITY", "CERTIFICATE", "KEY", "STATE", "MTU", "ENCRYPT", "LEGACY")
+_NOT_TO_SET = ("AUTHORITY", "CERTIFICATE", "KEY", "STATE", "MTU", "ENCRYPT", "LEGACY", "SKEW", "ROLLOVER")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ class Settings:
     inline: str | None = None  # a device that leads to the protected stack, in place of a new interface
     encrypt: bool = False
     legacy: Sequence[str] = ()
+    rollover: int = 1800  # seconds
+    skew: int = 120  # seconds
+    dhcp_rate: int = 10  # messages a second from one client
     arguments: Mapping[str, str] = field(default_factory=dict)  # further ones of CLLState
     filter: str | None = None  # Click text that defines WireFilter
 
@@ -41,7 +44,7 @@ class Settings:
             if name in _NOT_TO_SET:
                 raise UserError(f"{name} cannot be set: it comes from the folder, the wire or an option")
             if not re.fullmatch(r"[A-Z][A-Z_]*", name) or not re.fullmatch(r"[\w. ]+", value, re.ASCII):
-                raise UserError(f"{f'{name}={value}'!r} is not an argument of CLLState, such as SKEW=60s")
+                raise UserError(f"{f'{name}={value}'!r} is not an argument of CLLState, such as PEERS=4096")
 
     @property
     def stack_side(self) -> str:

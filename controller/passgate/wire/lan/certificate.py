@@ -17,8 +17,8 @@ _SIGNATURE_BYTES = 64
 _CONTEXT = b"passgate cll 1 certificate"
 SIZE = _LAYOUT.size
 
-Kind = Literal["authority", "certificate", "key"]
-_LENGTHS: dict[Kind, tuple[int, ...]] = {"authority": (32,), "certificate": (SIZE, 2 * SIZE), "key": (32,)}
+Kind = Literal["authority", "certificate", "key", "dhcp-master", "dhcp-client"]
+_KEY_BYTES = 32
 
 Pool = tuple[IPv4Address, IPv4Address]
 """The first address and the last."""
@@ -131,6 +131,7 @@ def parse_line(kind: Kind, text: str) -> bytes:
     if version != str(VERSION):
         raise ValueError(f"is not of version {VERSION}, the only one that this Passgate reads")
     digits = " ".join(rest).strip()
-    if not re.fullmatch(r"([0-9a-fA-F]{2})+", digits) or len(digits) // 2 not in _LENGTHS[kind]:
+    lengths = (SIZE, 2 * SIZE) if kind == "certificate" else (_KEY_BYTES,)
+    if not re.fullmatch(r"([0-9a-fA-F]{2})+", digits) or len(digits) // 2 not in lengths:
         raise ValueError("is damaged: it has too few, too many or wrong hexadecimal digits")
     return bytes.fromhex(digits)
