@@ -26,12 +26,12 @@ from passgate.bench.full_table import ASES, NEIGHBOR_AS, Group, update_bodies
 from passgate.control.config import ControllerConfig
 from passgate.control.daemon import Controller
 from passgate.control.speaker import Event, SessionUp, Speaker
-from passgate.control.state import make_private_directory
 from passgate.control.status import read_status, rotate_key
 from passgate.dataplane.click import ClickDataPlane
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
+from passgate.files import make_private_directory
 from passgate.lab.results import claim
 from passgate.wire import model
 from passgate.wire.attribute import KeyAttribute

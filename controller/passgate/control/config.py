@@ -1,58 +1,42 @@
 """The controller's CONFIG.toml. configs/controller.toml is a commented example."""
 
-import os
 from ipaddress import (
     IPv4Address,
-    IPv4Interface,
-    IPv4Network,
-    IPv6Address,
-    IPv6Interface,
-    IPv6Network,
-    ip_address,
-    ip_interface,
-    ip_network,
 )
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationInfo, model_validator
+from pydantic import ConfigDict, Field, StrictBool, model_validator
 
 from passgate import tomlfile
+from passgate.control.fields import (
+    Address,
+    Asn,
+    Count,
+    ElementName,
+    Ethernet,
+    Index,
+    Interface,
+    Location,
+    Network,
+    Port,
+    Rate,
+    Seconds,
+    check_socket_path,
+)
+from passgate.control.piskes.config import PiskesConfig
 from passgate.dataplane.interface import MAX_LEASE_SECONDS
-from passgate.rates import bits_per_second
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
-from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_RATE, MAX_SIBLINGS, Profile, longest_burst
+from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_SIBLINGS, Profile, longest_burst
 from passgate.wire.shim import DEFAULT_PROTOCOL
 from passgate.wire.verdicts import Mode
 
-_LONGEST_SOCKET_PATH = 107
+_STATUS_SOCKET = "status.sock"
 _AS_TRANS = 23456  # RFC 6793
 _DAY = 24 * 3600
 # Replay sequence numbers turn half way round in 248 days, and start afresh with each key.
 _LONGEST_KEY_DAYS = 60
-
-
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    if not path.name:
-        raise ValueError("must name a file or directory of its own")
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for an unknown user)
-    return Path(info.context["directory"], path) if info.context else path
-
-
-Rate = Annotated[int, Field(strict=True, ge=0, le=MAX_RATE), BeforeValidator(bits_per_second)]
-ElementName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_@/]+$")]
-Asn = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
-Port = Annotated[int, Field(strict=True, ge=1, lt=2**16)]
-Location = Annotated[Path, AfterValidator(_beside_the_file)]
-# The standard library's messages name the fault, such as "has host bits set"; pydantic's do not.
-Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(lambda value: ip_network(str(value)))]
-Address = Annotated[IPv4Address | IPv6Address, BeforeValidator(lambda value: ip_address(str(value)))]
-Interface = Annotated[IPv4Interface | IPv6Interface, BeforeValidator(lambda value: ip_interface(str(value)))]
-Ethernet = Annotated[str, Field(pattern=r"^[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}$")]
-Count = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
-Index = Annotated[int, Field(strict=True, ge=0, le=255)]
-Seconds = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 
 
 class BgpConfig(Table):
@@ -268,10 +252,11 @@ class ControllerConfig(Table):
     metrics: MetricsConfig = MetricsConfig(enabled=False)  # the table, even empty, opens the port
     fpac: FpacConfig = FpacConfig()
     reservations: tuple[ReservationConfig, ...] = Field((), alias="reservation", max_length=256)
+    piskes: PiskesConfig | None = None
 
     @property
     def status_socket(self) -> Path:
-        return self.run_directory / "status.sock"
+        return self.run_directory / _STATUS_SOCKET
 
     @property
     def exabgp_socket(self) -> Path:
@@ -339,6 +324,14 @@ class ControllerConfig(Table):
         return self
 
     @model_validator(mode="after")
+    def _passport_peers_can_have_our_value(self) -> Self:
+        if self.piskes and self.piskes.passport_peers and not self.advertise:
+            raise Mistake("needs `advertise = true`, or they lack our value", "piskes", "passport_peers")
+        if self.piskes and self.asn in self.piskes.passport_peers:
+            raise Mistake(f"{self.asn} is our own AS", "piskes", "passport_peers")
+        return self
+
+    @model_validator(mode="after")
     def _sockets_fit(self) -> Self:
         switch = self.dataplane.switch
         for path, place in [
@@ -347,10 +340,46 @@ class ControllerConfig(Table):
             (self.dataplane.socket, ["dataplane", "socket"]),
             *([(switch.socket, ["dataplane", "switch", "socket"])] if switch else []),
         ]:
-            if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
-                raise Mistake(f"{path} is longer than a socket's {_LONGEST_SOCKET_PATH} bytes", *place)
+            check_socket_path(path, *place)
+        return self
+
+
+class KeyServerConfig(Table):
+    """For a key server that runs by itself, with no BGP and no data plane."""
+
+    version: Literal[1]
+    asn: Asn
+    state_directory: Location
+    run_directory: Location
+    metrics: MetricsConfig = MetricsConfig(enabled=False)
+    piskes: PiskesConfig
+
+    @property
+    def status_socket(self) -> Path:
+        return self.run_directory / _STATUS_SOCKET
+
+    @model_validator(mode="after")
+    def _stands_alone(self) -> Self:
+        check_socket_path(self.status_socket, "run_directory")
+        if self.piskes.passport_peers:
+            raise Mistake("needs BGP, and so `passgate controller`", "piskes", "passport_peers")
         return self
 
 
 def load_config(path: Path) -> ControllerConfig:
     return tomlfile.load(path, ControllerConfig)
+
+
+def load_key_server_config(path: Path) -> KeyServerConfig:
+    return tomlfile.load(path, KeyServerConfig)
+
+
+class _EitherConfig(Table):
+    model_config = ConfigDict(extra="ignore")
+    version: Literal[1]
+    run_directory: Location
+
+
+def status_socket_of(path: Path) -> Path:
+    """From a controller's settings or a key server's."""
+    return tomlfile.load(path, _EitherConfig).run_directory / _STATUS_SOCKET

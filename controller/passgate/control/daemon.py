@@ -1,19 +1,15 @@
-"""The controller: one event loop for BGP, the data plane, probes, reservations, the disk and status."""
+"""The controller: one event loop for BGP, the data plane, probes, reservations, keys for hosts and status."""
 
 import asyncio
-import fcntl
 import gc
 import logging
-import os
-import signal
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -21,6 +17,7 @@ from passgate.control import state
 from passgate.control.config import ControllerConfig
 from passgate.control.custody import Health, open_identity
 from passgate.control.enforcement import Enforcement
+from passgate.control.jobs import stop_signal, until_one_ends
 from passgate.control.keyring import KeyRing
 from passgate.control.metrics import serving_metrics
 from passgate.control.probes import Prober, send_datagram
@@ -43,6 +40,9 @@ from passgate.errors import UserError
 from passgate.wire.attribute import KeyAttribute
 from passgate.wire.verdicts import Mode
 
+if TYPE_CHECKING:
+    from passgate.control.piskes.service import KeyServer
+
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.05  # also how long changes gather for one commit
@@ -56,7 +56,7 @@ def run(config: ControllerConfig) -> None:
     """Returns after SIGINT or SIGTERM, and leaves the data plane's tables in place."""
     # A full table is millions of objects and no garbage, which by default is searched again and again.
     gc.set_threshold(10_000, 10, 50)
-    with _exclusive(config.state_directory, config.run_directory):
+    with state.exclusive(config.state_directory, config.run_directory):
         dataplane = _dataplane(config)
         controller = Controller(config, dataplane)
         with serving_metrics(config, modes_of(dataplane)):
@@ -73,6 +73,18 @@ def _dataplane(config: ControllerConfig) -> DataPlane:
     from passgate.dataplane.bmv2 import SeriesDataPlane
 
     return SeriesDataPlane(switch_dataplane(config.asn, settings.switch), click)
+
+
+def _key_server(config: ControllerConfig, keys: KeyRing, routes: RouteTable) -> "KeyServer | None":
+    if not config.piskes:
+        return None
+    # X.509 is slow to import, and many routers have no key server.
+    from passgate.control.piskes.passport import PassportKeys
+    from passgate.control.piskes.service import KeyServer
+
+    peers = config.piskes.passport_peers
+    passport = PassportKeys(peers, keys, routes) if peers else None
+    return KeyServer(config.asn, config.piskes, config.state_directory, passport)
 
 
 class Controller:
@@ -98,6 +110,7 @@ class Controller:
         self._prober = Prober(keys, routes, config.endpoints, config.probes.per_second, send, counters)
         self._sockets = EndpointSockets(config.endpoints, config.fpac.port)
         self._reservations = Reservations(config, keys, routes, self._sockets.send, counters)
+        self._key_server = _key_server(config, keys, routes)
         self._enforcement = Enforcement(config)
         self._programmer = Programmer(
             dataplane, self._rib, self._reservations, self._prober.start, counters, self._enforcement
@@ -111,25 +124,19 @@ class Controller:
     async def run(self) -> None:
         ours = self._keys.identity.new.public.fingerprint if self._keeper.has_identity else "still to come"
         log.info("AS %d, key %s", self._config.asn, ours)
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        stop = stop_signal()
         answer = StatusServer(self._handle, self._peer_slices).answer
         server = await asyncio.start_unix_server(answer, self._config.status_socket)
         jobs = [self._follow_bgp(), self._follow_dataplane(), self._keep_time(), stop.wait()]
         jobs += [self._keep_saved(), self._keep_watch(), self._keeper.serve()]
         jobs.append(self._sockets.serve(self._receive))
-        tasks: list[asyncio.Task[Any]] = [asyncio.create_task(job) for job in jobs]
+        if self._key_server:
+            jobs.append(self._key_server.serve())
         try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
+            await until_one_ends(jobs)
         finally:
             server.close()
             self._config.status_socket.unlink(missing_ok=True)
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
             await self._save()
             self._disk.shutdown()
 
@@ -232,6 +239,7 @@ class Controller:
             rekey=self._keeper.status(time.time()),
             failing=self._watch.failing(),
             reservations=self._reservations.status(),
+            piskes=self._key_server.status() if self._key_server else None,
             counters=self._counters,
         )
 
@@ -254,6 +262,10 @@ class Controller:
             await asyncio.sleep(0)
 
     async def _handle(self, request: Request) -> BaseModel:
+        if request.command == "piskes":
+            if not self._key_server:
+                raise UserError("this controller has no key server: it was started without a [piskes] table")
+            return self._key_server.status()
         if request.command == "rotate":
             await self._keeper.rotate()
         if request.command in ("status", "rotate"):
@@ -287,21 +299,3 @@ def _describe(attribute: KeyAttribute) -> dict[str, Any]:
         "serial": attribute.serial,
         "endpoints": attribute.endpoints,
     }
-
-
-@contextmanager
-def _exclusive(*directories: Path) -> Iterator[None]:
-    """Makes the directories and locks them. The kernel frees the locks however the process ends."""
-    descriptors = []
-    try:
-        for directory in dict.fromkeys(path.resolve() for path in directories):
-            state.make_private_directory(directory)
-            descriptors.append(os.open(directory, os.O_RDONLY))
-            try:
-                fcntl.flock(descriptors[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UserError(f"{directory}: another controller is using it") from None
-        yield
-    finally:
-        for descriptor in descriptors:
-            os.close(descriptor)

@@ -40,6 +40,10 @@ class RouteTable:
     def path(self, prefix: Prefix) -> AsPath | None:
         return self._paths.get(prefix)
 
+    def snapshot(self) -> dict[Prefix, AsPath]:
+        """Another thread may read it while the table changes."""
+        return self._paths.copy()
+
     def withdraw(self, prefix: Prefix, linger_until: float | None = None) -> None:
         """The data plane keeps the route until then, unless another covers it now or later."""
         if prefix not in self._paths or prefix in self._own:

@@ -20,7 +20,7 @@ class StatusServer:
     def __init__(
         self,
         handle: Callable[[Request], Awaitable[BaseModel]],
-        peers: Callable[[], AsyncGenerator[list[PeerStatus], None]],
+        peers: Callable[[], AsyncGenerator[list[PeerStatus], None]] | None = None,
     ) -> None:
         self._handle = handle
         self._peers = peers
@@ -43,7 +43,7 @@ class StatusServer:
             reply = await self._handle(request)
         except UserError as error:
             reply = Refusal(error=str(error))
-        if not (isinstance(reply, Status) and request.peers):
+        if not (isinstance(reply, Status) and request.peers and self._peers):
             writer.write(reply.model_dump_json().encode())
             return
         writer.write(reply.model_dump_json(exclude={"peers"}).encode().removesuffix(b"}") + b',"peers":[')

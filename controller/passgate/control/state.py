@@ -4,11 +4,12 @@
 A file that cannot be understood stops the controller and is left as it is.
 """
 
+import fcntl
 import json
 import os
-import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
@@ -16,6 +17,7 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from passgate.errors import UserError
+from passgate.files import make_private_directory
 from passgate.tomlfile import Mistake, explain, format_place
 from passgate.wire.attribute import KeyAttribute
 from passgate.wire.keys import PrivateValue
@@ -55,16 +57,16 @@ class SavedPeer:
     confirmed: bool
 
 
-class _Record(BaseModel):
+class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
 _U32 = Annotated[int, Field(ge=0, lt=2**32)]
 _Value = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-_File = TypeVar("_File", bound=_Record)
+_File = TypeVar("_File", bound=Record)
 
 
-class IdentityRecord(_Record):
+class IdentityRecord(Record):
     """The form of `identity.json`, in which a key generator also sends it."""
 
     version: int = _VERSION
@@ -92,7 +94,7 @@ class IdentityRecord(_Record):
         return Identity(self.asn, self.serial, self.parity, self.stamp_parity, new, old)
 
 
-class Progress(_Record):
+class Progress(Record):
     """What `identity.json` does not say about re-keying."""
 
     version: int = _VERSION
@@ -101,12 +103,12 @@ class Progress(_Record):
     switched_on: float | None = None  # the Unix time since which every router stamps with the new value
 
 
-class _ModeFile(_Record):
+class _ModeFile(Record):
     version: int = _VERSION
     mode: Mode
 
 
-class _PeersFile(_Record):
+class _PeersFile(Record):
     version: int = _VERSION
     confirmed: list[str]
     unconfirmed: list[str]
@@ -114,12 +116,12 @@ class _PeersFile(_Record):
 
 def save_identity(directory: Path, identity: Identity) -> None:
     """Call this with one identity for each border router of an AS, before its controller starts."""
-    _write(directory / IDENTITY_FILE, IdentityRecord.of(identity))
+    write_record(directory / IDENTITY_FILE, IdentityRecord.of(identity))
 
 
 def load_identity(directory: Path, asn: int) -> Identity | None:
     path = directory / IDENTITY_FILE
-    saved = _read(path, IdentityRecord)
+    saved = read_record(path, IdentityRecord)
     if saved is None:
         return None
     if path.stat().st_mode & 0o077:
@@ -138,19 +140,19 @@ def load_or_create_identity(directory: Path, asn: int) -> Identity:
 
 
 def save_progress(directory: Path, progress: Progress) -> None:
-    _write(directory / ROTATION_FILE, progress)
+    write_record(directory / ROTATION_FILE, progress)
 
 
 def load_progress(directory: Path) -> Progress:
-    return _read(directory / ROTATION_FILE, Progress) or Progress()
+    return read_record(directory / ROTATION_FILE, Progress) or Progress()
 
 
 def save_mode(directory: Path, mode: Mode) -> None:
-    _write(directory / MODE_FILE, _ModeFile(mode=mode))
+    write_record(directory / MODE_FILE, _ModeFile(mode=mode))
 
 
 def load_mode(directory: Path) -> Mode | None:
-    saved = _read(directory / MODE_FILE, _ModeFile)
+    saved = read_record(directory / MODE_FILE, _ModeFile)
     return saved.mode if saved else None
 
 
@@ -158,12 +160,12 @@ def save_peers(directory: Path, peers: Iterable[SavedPeer]) -> None:
     saved = _PeersFile(confirmed=[], unconfirmed=[])
     for peer in peers:
         (saved.confirmed if peer.confirmed else saved.unconfirmed).append(peer.attribute.encode().hex())
-    _write(directory / PEERS_FILE, saved)
+    write_record(directory / PEERS_FILE, saved)
 
 
 def load_peers(directory: Path) -> list[SavedPeer]:
     path = directory / PEERS_FILE
-    saved = _read(path, _PeersFile)
+    saved = read_record(path, _PeersFile)
     if saved is None:
         return []
     try:
@@ -176,22 +178,29 @@ def load_peers(directory: Path) -> list[SavedPeer]:
         raise _damaged(path, str(error)) from None
 
 
-def make_private_directory(path: Path) -> None:
-    """Refuses a directory that is open to others: it could be one, like /tmp, that must stay so."""
+@contextmanager
+def exclusive(*directories: Path) -> Iterator[None]:
+    """Makes the directories and locks them. The kernel frees the locks however the process ends."""
+    descriptors = []
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        mode = stat.S_IMODE(path.stat().st_mode)
-    except OSError as error:
-        raise UserError(f"{path}: cannot make the directory: {error.strerror}") from None
-    if mode & 0o077:
-        raise UserError(f"{path}: has mode {mode:o}, and must be a directory of its own with mode 700")
+        for directory in dict.fromkeys(path.resolve() for path in directories):
+            make_private_directory(directory)
+            descriptors.append(os.open(directory, os.O_RDONLY))
+            try:
+                fcntl.flock(descriptors[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UserError(f"{directory}: another controller is using it") from None
+        yield
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def _damaged(path: Path, cause: str) -> UserError:
     return UserError(f"{path}: damaged ({cause}); restore it, or move it away to start afresh")
 
 
-def _read(path: Path, model: type[_File]) -> _File | None:
+def read_record(path: Path, model: type[_File]) -> _File | None:
     try:
         document = json.loads(path.read_bytes())
     except FileNotFoundError:
@@ -212,14 +221,14 @@ def _read(path: Path, model: type[_File]) -> _File | None:
         raise _damaged(path, f"{format_place(place)}: {cause}") from None
 
 
-def _write(path: Path, record: _Record) -> None:
+def write_record(path: Path, record: Record, indent: int | None = 2) -> None:
     """After a crash at any point, the file is wholly old or wholly new."""
     make_private_directory(path.parent)
     draft = path.with_suffix(".new")
     try:
         draft.unlink(missing_ok=True)
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(record.model_dump_json(indent=2) + "\n")
+            file.write(record.model_dump_json(indent=indent) + "\n")
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from passgate.control.piskes.status import KeyServerStatus
 from passgate.dataplane.interface import EffectiveMode, Lease
 from passgate.dataplane.reservations import Usage
 from passgate.errors import UserError
@@ -56,7 +57,7 @@ COUNTERS = (
 
 
 class Request(BaseModel):
-    command: Literal["status", "rotate", "mode", "report"]
+    command: Literal["status", "rotate", "mode", "report", "piskes"]
     peers: bool = True  # whether a status lists them
     mode: Mode | None = None  # to switch to
     reset: bool = False  # the next report counts from this one
@@ -196,6 +197,7 @@ class Status(BaseModel):
     rekey: RekeyStatus | None = None  # these two are null from a controller that is older than its client
     failing: list[FailingPeer] = []
     reservations: list[ReservationStatus] = []
+    piskes: KeyServerStatus | None = None
     counters: dict[str, int]
 
     @property
@@ -228,6 +230,10 @@ def set_mode(path: Path, mode: Mode, timeout: float = 120) -> ModeStatus:
 
 def read_report(path: Path, timeout: float = 60, *, reset: bool = False) -> ModeReport:
     return _ask(path, Request(command="report", reset=reset), ModeReport, timeout)
+
+
+def read_key_server(path: Path, timeout: float = 30) -> KeyServerStatus:
+    return _ask(path, Request(command="piskes"), KeyServerStatus, timeout)
 
 
 _Reply = TypeVar("_Reply", bound=BaseModel)

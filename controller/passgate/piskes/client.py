@@ -60,7 +60,7 @@ class Wanted:
 
     `source` is the local address to connect from, for a host with several. The key is for the address
     that the server then sees, so behind NAT it is for the public one. `host` names this end outright:
-    the server refuses any but the asker's own, unless the asker is a delegate for the protocol.
+    the server refuses any but the asker's own.
     """
 
     kind: Kind

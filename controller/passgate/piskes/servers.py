@@ -84,6 +84,8 @@ class KeyServers:
                 answer = self._converse((server, source), encode(request))
             except ssl.SSLCertVerificationError as error:
                 cause = f"its certificate is refused: {error.verify_message}"
+            except (ssl.SSLEOFError, ConnectionResetError):
+                cause = "it hung up, as it does on an address outside its AS"
             except OSError as error:
                 cause = error.strerror or str(error)
             else:

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from passgate.control.metrics import families
 from passgate.control.metrics.top_ases import TopAses
+from passgate.control.piskes.status import KeyServerStatus
 from passgate.control.status import Status
 from passgate.dataplane.interface import DataPlaneError, Meter
 from passgate.errors import UserError
@@ -40,17 +41,10 @@ class _Source:
         return self._metrics
 
 
-class RouterCollector(Collector):
-    def __init__(self, asn: int, status: Callable[[], Status], meter: Meter, ases: int) -> None:
-        self._asn = asn
+class _Sources(Collector):
+    def __init__(self, asn: int, sources: dict[str, _Source]) -> None:
+        self._asn, self._sources = asn, sources
         self._lock = Lock()
-        self._sources = {
-            "controller": _Source(lambda: families.of_status(status())),
-            "mode": _Source(lambda: families.of_mode(meter.mode_state())),
-            "counters": _Source(lambda: families.of_counters(meter.counters())),
-        }
-        if ases:
-            self._sources["ases"] = _Source(partial(_read_ases, meter, TopAses(ases)))
 
     def collect(self) -> Iterator[Metric]:
         with self._lock:
@@ -59,6 +53,25 @@ class RouterCollector(Collector):
         yield from families.of_endpoint(self._asn, metadata.version("passgate"), answered)
         for metrics in readings.values():
             yield from metrics or ()
+
+
+class RouterCollector(_Sources):
+    def __init__(self, asn: int, status: Callable[[], Status], meter: Meter, ases: int) -> None:
+        sources = {
+            "controller": _Source(lambda: families.of_status(status())),
+            "mode": _Source(lambda: families.of_mode(meter.mode_state())),
+            "counters": _Source(lambda: families.of_counters(meter.counters())),
+        }
+        if ases:
+            sources["ases"] = _Source(partial(_read_ases, meter, TopAses(ases)))
+        super().__init__(asn, sources)
+
+
+class KeyServerCollector(_Sources):
+    """For a key server that runs by itself."""
+
+    def __init__(self, asn: int, status: Callable[[], KeyServerStatus]) -> None:
+        super().__init__(asn, {"controller": _Source(lambda: families.of_key_server(status()))})
 
 
 def _read_ases(meter: Meter, top: TopAses) -> Iterable[Metric]:

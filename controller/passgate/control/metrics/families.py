@@ -8,6 +8,7 @@ from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from passgate.control.piskes.status import KeyServerStatus
 from passgate.control.status import Phase, ReservationState, Status
 from passgate.dataplane.counters import Counters, PeerCounts, ReplayGauges
 from passgate.dataplane.interface import EffectiveMode, Lease, ModeState
@@ -119,6 +120,23 @@ def of_status(status: Status) -> Iterator[Metric]:
     reservations = ((state, states[state]) for state in get_args(ReservationState))
     yield _gauge("reservations", "FPAC reservations.", reservations, "state")
     yield _counter("controller_events", "The controller's counters.", status.counters.items(), "event")
+    if status.piskes:
+        yield from of_key_server(status.piskes)
+
+
+def of_key_server(status: KeyServerStatus) -> Iterator[Metric]:
+    certificates = [("in_force", status.certificates), ("lapsed", status.certificates_lapsed)]
+    engines = ((it.socket, it.element, it.supplied) for it in status.engines)
+    yield _counter("piskes_events", "The key server's counters.", status.counters.items(), "event")
+    yield _gauge("piskes_problems", "Problems that `passgate piskes status` names.", len(status.problems))
+    yield _gauge("piskes_certificate_expiry_seconds", "When ours expires.", status.certificate_expires)
+    yield _gauge("piskes_certificates", "ASes with a certificate.", certificates, "state")
+    yield _gauge("piskes_first_level_keys", "Stored first-level keys.", status.first_level_keys)
+    yield _gauge(
+        "piskes_unreachable_ases", "ASes whose last fetch failed, up to 100.", len(status.unreachable)
+    )
+    yield _gauge("piskes_connections", "Open connections of hosts and services.", status.connections)
+    yield _gauge("piskes_engine_supplied", "Whether an engine has its keys.", engines, "socket element")
 
 
 def _port_and_rest(element: str) -> tuple[str, str]:

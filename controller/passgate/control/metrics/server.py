@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from socketserver import TCPServer, ThreadingMixIn
 from threading import BoundedSemaphore, Event, Thread
@@ -11,6 +11,7 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
+from prometheus_client.registry import Collector
 
 from passgate.control.config import ControllerConfig, MetricsConfig
 from passgate.control.metrics.collector import RouterCollector
@@ -27,16 +28,20 @@ RETRY_SECONDS = 5.0
 _STOP_SECONDS = 0.1
 
 
+def serving_metrics(config: ControllerConfig, meter: Meter) -> AbstractContextManager[None]:
+    status = partial(read_status, config.status_socket, STATUS_SECONDS, peers=False)
+    return serving(config.metrics, RouterCollector(config.asn, status, meter, config.metrics.ases))
+
+
 @contextmanager
-def serving_metrics(config: ControllerConfig, meter: Meter) -> Iterator[None]:
-    if not config.metrics.enabled:
+def serving(settings: MetricsConfig, collector: Collector) -> Iterator[None]:
+    if not settings.enabled:
         yield
         return
-    status = partial(read_status, config.status_socket, STATUS_SECONDS, peers=False)
     registry = CollectorRegistry(auto_describe=False)
-    registry.register(RouterCollector(config.asn, status, meter, config.metrics.ases))
+    registry.register(collector)
     stop = Event()
-    thread = Thread(target=_serve, args=(config.metrics, registry, stop), name="metrics", daemon=True)
+    thread = Thread(target=_serve, args=(settings, registry, stop), name="metrics", daemon=True)
     thread.start()
     try:
         yield

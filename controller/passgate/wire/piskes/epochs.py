@@ -12,6 +12,7 @@ DEFAULT_SECONDS = 24 * 3600
 MIN_SECONDS = 2
 MAX_SECONDS = 7 * DEFAULT_SECONDS
 GRACE_SECONDS = 5  # how far two clocks, and a packet's delay, may differ
+PAST_SECONDS = 2 * GRACE_SECONDS  # for which a key that has expired is kept
 
 _MASK = 2**64 - 1
 

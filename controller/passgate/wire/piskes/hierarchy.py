@@ -13,11 +13,11 @@ import secrets
 import struct
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
-from typing import Self
+from typing import NamedTuple, Self
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from passgate.wire.piskes.epochs import Epoch
+from passgate.wire.piskes.epochs import Epoch, Schedule
 
 Host = IPv4Address | IPv6Address
 
@@ -42,6 +42,21 @@ _ZERO_IV = modes.CBC(bytes(KEY_BYTES))
 def root_protocol(protocol: int) -> int:
     """The protocol whose secret value and first-level keys serve `protocol`."""
     return protocol if protocol in PREDEFINED else GENERIC
+
+
+def parse_protocol(text: str) -> int:
+    if text.lower() in PROTOCOL_NAMES:
+        return PROTOCOL_NAMES[text.lower()]
+    if re.fullmatch(r"[0-9]{1,5}", text) and int(text) <= MAX_PROTOCOL:
+        return int(text)
+    raise ValueError(f"{text!r} is not a number up to {MAX_PROTOCOL}, nor one of {', '.join(PROTOCOL_NAMES)}")
+
+
+def parse_root_protocol(text: str) -> int:
+    """Only these can be delegated."""
+    if (protocol := parse_protocol(text)) not in PREDEFINED:
+        raise ValueError(f"{protocol} has no secret value of its own, as {', '.join(PROTOCOL_NAMES)} have")
+    return protocol
 
 
 def unmapped(host: Host) -> Host:
@@ -124,6 +139,24 @@ class Level1Key(Secret):
 
     def host_host(self, protocol: int, issuer_host: Host, subject_host: Host) -> HostHostKey:
         return self.host_as(protocol, issuer_host).host_host(subject_host)
+
+
+class Level1(NamedTuple):
+    """A first-level key, and whose it is."""
+
+    issuer: int
+    subject: int
+    epoch: Epoch  # the issuer's
+    key: Level1Key
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.issuer, self.epoch.end - self.epoch.begin)
+
+    @property
+    def validity(self) -> Epoch:
+        offset = self.schedule.offset(self.subject)
+        return Epoch(self.epoch.begin + offset, self.epoch.end + offset)
 
 
 class SecretValue(Secret):

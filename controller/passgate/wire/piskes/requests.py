@@ -9,11 +9,12 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, IPvAnyNetwork, TypeAdapter
 
 from passgate.wire.piskes.epochs import MAX_SECONDS, MIN_SECONDS
-from passgate.wire.piskes.hierarchy import MAX_PROTOCOL, Host
+from passgate.wire.piskes.hierarchy import MAX_PROTOCOL, Host, unmapped
 
 DEFAULT_PORT = 61255  # TCP for hosts, and UDP for other key servers
 MAX_REQUEST_BYTES = 2048
 MAX_ANSWER_BYTES = 1 << 20
+MAX_WANTED = 64
 PAGE = 2000  # first-level keys or origins in one answer
 
 Kind = Literal["as-host", "host-as", "host-host"]
@@ -38,7 +39,10 @@ class Endpoint(NamedTuple):
             host = host.removeprefix("[").removesuffix("]")
         if not (port.isascii() and port.isdigit() and len(port) < 6 and 0 < int(port) < 2**16):
             raise ValueError(f"{text!r} has no valid port")
-        return cls(ip_address(host), int(port))
+        address = ip_address(host)
+        if "%" in host or address.is_unspecified or address.is_multicast:
+            raise ValueError(f"{host} is not one machine's routable address")
+        return cls(unmapped(address), int(port))
 
     def __str__(self) -> str:
         return f"[{self.address}]:{self.port}" if self.address.version == 6 else f"{self.address}:{self.port}"
@@ -73,8 +77,8 @@ class SupplyRequest(_Request):
 
     ask: Literal["secrets", "level1", "origins"]
     protocol: _Protocol
-    start: Annotated[int, Field(strict=True, ge=0, lt=2**32)] = 0
-    wanted: Annotated[list[_Asn], Field(max_length=64)] = []  # issuers to fetch first-level keys from
+    start: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
+    wanted: Annotated[list[_Asn], Field(max_length=MAX_WANTED)] = []  # issuers to fetch first-level keys from
     token: Annotated[str, Field(max_length=256)] | None = Field(None, repr=False)
 
 
@@ -104,7 +108,6 @@ class SecretsAnswer(_Answer):
     asn: _Asn
     epoch_seconds: Annotated[int, Field(ge=MIN_SECONDS, le=MAX_SECONDS)]
     values: list[tuple[_Time, _Key]] = Field(repr=False)  # the epoch's number, and its secret value
-    level1_serial: str  # these two change whenever the lists do
     origins_serial: str
 
 
@@ -112,13 +115,17 @@ class Level1Answer(_Answer):
     answer: Literal["level1"] = "level1"
     # The issuer, the subject, and the begin and end of the issuer's epoch, without the pair's offset.
     keys: list[tuple[_Asn, _Asn, _Time, _Time, _Key]] = Field(repr=False)
-    next: int | None
+    serial: str  # names this run of this server, for which alone `next` has a meaning
+    next: int  # the `start` that gives the keys which have come since
+    more: bool
 
 
 class OriginsAnswer(_Answer):
     answer: Literal["origins"] = "origins"
     origins: list[tuple[IPvAnyNetwork, _Asn]]
-    next: int | None
+    serial: str  # changes with the list
+    next: int
+    more: bool
 
 
 class Refusal(_Answer):

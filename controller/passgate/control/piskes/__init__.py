@@ -1,0 +1,1 @@
+"""The PISKES key server. docs/piskes.md describes it."""

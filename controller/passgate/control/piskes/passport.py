@@ -1,0 +1,53 @@
+"""First-level keys from the values that Passport exchanges over BGP, for ASes without a certificate.
+
+No message passes between the key servers, so all that goes into a key must follow from BGP and the time.
+"""
+
+import hmac
+import struct
+from collections.abc import Callable, Collection
+from ipaddress import ip_network
+
+from passgate.control.keyring import KeyRing
+from passgate.control.piskes.repository import Claims
+from passgate.control.routes import RouteTable
+from passgate.dataplane.tables import origin_of
+from passgate.wire.keys import derive
+from passgate.wire.piskes.epochs import Schedule
+from passgate.wire.piskes.hierarchy import KEY_BYTES, Level1, Level1Key
+
+SALT = b"passgate piskes v1"
+EPOCH_SECONDS = 600
+# A new value counts from the first epoch that begins this long after its serial. By the time that a host
+# can first ask for that epoch's key, BGP has had 20 minutes to spread the value.
+TAKEOVER_SECONDS = 1800
+
+
+class PassportKeys:
+    def __init__(self, peers: Collection[int], ring: KeyRing, routes: RouteTable) -> None:
+        self.peers = frozenset(peers)
+        self._ring, self._routes = ring, routes
+
+    def level1(self, protocol: int, issuer: int, subject: int, time: float) -> Level1 | None:
+        """One of the two is our AS. None until BGP has delivered the other's value."""
+        ours = self._ring.identity
+        peer = subject if issuer == ours.asn else issuer
+        if not (theirs := self._ring.attribute(peer)):
+            return None
+        schedule = Schedule(issuer, EPOCH_SECONDS)
+        epoch = schedule.epoch(schedule.index(subject, time))
+        private = ours.old if ours.old and epoch.begin < ours.serial + TAKEOVER_SECONDS else ours.new
+        public = theirs.old if theirs.old and epoch.begin < theirs.serial + TAKEOVER_SECONDS else theirs.new
+        pair = derive(ours.asn, private, peer, public, SALT)
+        root = pair.stamp if issuer == ours.asn else pair.verify
+        key = hmac.digest(root.raw, struct.pack("!HII", protocol, *epoch), "sha256")[:KEY_BYTES]
+        return Level1(issuer, subject, epoch, Level1Key(key))
+
+    def claims(self) -> Callable[[], Claims]:
+        """The peers' prefixes as they are now. Another thread may do the search through the table."""
+        paths = self._routes.snapshot()
+        return lambda: [
+            (ip_network(str(prefix)), asn)
+            for prefix, path in paths.items()
+            if (asn := origin_of(path)) and asn in self.peers
+        ]

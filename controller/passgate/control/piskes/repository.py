@@ -1,0 +1,113 @@
+"""The folder of everyone's certificates. It gives each AS's key, key servers and addresses."""
+
+import logging
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from passgate.errors import UserError
+from passgate.piskes.certificates import AsCertificate, CertificateError, Trust
+from passgate.piskes.origins import Origins
+from passgate.wire.piskes.resources import Network
+
+log = logging.getLogger(__name__)
+
+MAX_FILES = 200_000
+WARNINGS_PER_SCAN = 10
+
+Claims = list[tuple[Network, int]]
+Stamp = tuple[int, int, int]
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    """Changes whenever the file does."""
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@dataclass(frozen=True)
+class Directory:
+    """The repository at one time."""
+
+    certificates: dict[int, AsCertificate] = field(default_factory=dict)  # in force if the AS has such a one
+    origins: Origins = field(default_factory=Origins)
+    lapsed_origins: Origins = field(default_factory=Origins)  # only to say why there is no key
+    lapsed: int = 0
+    good_until: float = -math.inf  # when a certificate begins or ends
+
+
+class Repository:
+    """Reads only the files that have changed. It blocks, so call it from one thread at a time."""
+
+    def __init__(self, path: Path, counters: Counter[str]) -> None:
+        self._path = path
+        self._counters = counters
+        self._files: dict[str, tuple[Stamp, AsCertificate | None]] = {}
+        self._trust: Trust | None = None
+        self._inputs: tuple[AsCertificate, Claims] | None = None
+        self._directory = Directory()
+
+    def scan(self, trust: Trust, own: AsCertificate, routed: Claims, now: float) -> Directory:
+        """`routed` are claims that come from BGP. Returns the same object while nothing changes."""
+        if self._read(trust) or (own, routed) != self._inputs or now >= self._directory.good_until:
+            others = [it for _, it in self._files.values() if it and it.asn != own.asn]
+            self._directory = _directory([*others, own], routed, now)
+            self._inputs = own, routed
+        return self._directory
+
+    def _read(self, trust: Trust) -> bool:
+        stamps = self._stamps()
+        known = self._files if trust == self._trust else {}
+        files, warnings = {}, 0
+        for name, version in stamps.items():
+            if name in known and known[name][0] == version:
+                files[name] = known[name]
+                continue
+            try:
+                files[name] = version, trust.read(self._path / name)
+            except UserError as error:
+                files[name] = version, None
+                self._counters[
+                    f"certificate_{error.fault if isinstance(error, CertificateError) else 'malformed'}"
+                ] += 1
+                if (warnings := warnings + 1) <= WARNINGS_PER_SCAN:
+                    log.warning("%s; it is ignored", error)
+        changed = files != self._files
+        self._files, self._trust = files, trust
+        return changed
+
+    def _stamps(self) -> dict[str, Stamp]:
+        stamps = {}
+        try:
+            with os.scandir(self._path) as entries:
+                for entry in entries:
+                    try:
+                        if entry.name.endswith(".pem") and entry.is_file():
+                            stamps[entry.name] = stamp(entry.stat())
+                    except OSError:
+                        continue  # withdrawn this moment
+                    if len(stamps) > MAX_FILES:
+                        raise UserError(f"{self._path}: holds more than {MAX_FILES} certificates")
+        except OSError as error:
+            raise UserError(f"{self._path}: {error.strerror}") from None
+        return stamps
+
+
+def _directory(certificates: list[AsCertificate], routed: Claims, now: float) -> Directory:
+    # Later ones win: one in force over one that is not, and then the newest.
+    certificates.sort(key=lambda it: (it.validity.covers(now), it.validity, it.asn, it.public))
+    chosen = {it.asn: it for it in certificates}
+    good = [it for it in certificates if chosen[it.asn] is it and it.validity.covers(now)]
+    lapsed = [it for it in chosen.values() if not it.validity.covers(now)]
+    origins = Origins(_claims(good))
+    # BGP is not signed, so it takes nothing away from a certificate.
+    if added := [(prefix, asn) for prefix, asn in routed if origins(prefix.network_address) in (None, asn)]:
+        origins = Origins([*added, *origins.claims])
+    changes = (time for it in certificates for time in it.validity if time > now)
+    return Directory(chosen, origins, Origins(_claims(lapsed)), len(lapsed), min(changes, default=math.inf))
+
+
+def _claims(certificates: Iterable[AsCertificate]) -> Claims:
+    return [(prefix, it.asn) for it in certificates for prefix in it.resources.prefixes() if prefix.prefixlen]

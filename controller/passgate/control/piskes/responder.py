@@ -1,0 +1,86 @@
+"""Answers other ASes' requests for first-level keys. The checks run from the cheapest to the dearest."""
+
+from collections import OrderedDict
+
+from passgate.control.piskes.own import Own, is_obtainable
+from passgate.wire.piskes.exchange import MalformedError, Reply, Request
+from passgate.wire.piskes.hierarchy import PREDEFINED
+
+FRESH_SECONDS = 10  # how far a request's timestamp may be from our clock
+MAX_REMEMBERED = 200_000  # requests; at the limit new ones are refused, so that none can be replayed
+SIGNATURES_PER_AS = 50  # each second, for an AS that shows tickets
+
+
+class Budget:
+    """A token bucket that holds one second's worth."""
+
+    __slots__ = ("_rate", "_then", "_tokens")
+
+    def __init__(self, rate: float) -> None:
+        self._rate = self._tokens = rate
+        self._then = 0.0
+
+    def spend(self, now: float) -> bool:
+        self._tokens = min(self._rate, self._tokens + max(0, now - self._then) * self._rate)
+        self._then = now
+        if self._tokens < 1:
+            return False
+        self._tokens -= 1
+        return True
+
+
+class Responder:
+    def __init__(self, own: Own, signatures_per_second: int) -> None:
+        self._own = own
+        self._strangers = Budget(signatures_per_second)  # all requests without a good ticket share it
+        self._budgets: dict[int, Budget] = {}  # only certified ASes get one
+        self._seen: OrderedDict[bytes, float] = OrderedDict()  # until when, soonest first
+
+    def answer(self, datagram: bytes) -> bytes | None:
+        """A refusal is counted, and gets no reply: the source may be forged."""
+        try:
+            reason, reply = self._judge(Request.decode(datagram), self._own.clock())
+        except MalformedError:
+            reason, reply = "malformed", None
+        self._own.counters[f"request_{reason}"] += 1
+        return reply
+
+    def _judge(self, request: Request, now: float) -> tuple[str, bytes | None]:
+        own = self._own
+        if request.protocol not in PREDEFINED:
+            return "malformed", None
+        if request.issuer != own.asn or request.subject == own.asn:
+            return "misdirected", None
+        if not (certificate := own.directory.certificates.get(request.subject)):
+            return "unknown_as", None
+        if not certificate.validity.covers(now):
+            return "certificate_expired", None
+        if abs(request.sent_ms / 1000 - now) > FRESH_SECONDS:
+            return "stale", None
+        while self._seen and next(iter(self._seen.values())) < now:
+            self._seen.popitem(last=False)
+        if (digest := request.digest()) in self._seen:
+            return "replayed", None
+        if not is_obtainable(own.schedule, request.subject, request.time, now, FRESH_SECONDS):
+            return "bad_time", None
+        if len(self._seen) >= MAX_REMEMBERED or not self._budget(request, now).spend(now):
+            return "throttled", None
+        if not request.is_signed_by(certificate.public):
+            return "forged", None
+        self._seen[digest] = now + 2 * FRESH_SECONDS
+        level1 = own.issue(request.protocol, request.subject, request.time)
+        return "served", Reply.to(request, level1.epoch, level1.key, own.credentials.key).encode()
+
+    def _budget(self, request: Request, now: float) -> Budget:
+        own, ticket = self._own, request.ticket
+        if not ticket.time:
+            return self._strangers
+        if (
+            ticket.protocol in PREDEFINED
+            and is_obtainable(own.schedule, request.subject, ticket.time, now, FRESH_SECONDS)
+            and request.has_ticket_of(own.issue(ticket.protocol, request.subject, ticket.time).key)
+        ):
+            return self._budgets.setdefault(request.subject, Budget(SIGNATURES_PER_AS))
+        # An honest AS shows a wrong ticket after we have changed our secret, so that is no refusal.
+        own.counters["request_bad_ticket"] += 1
+        return self._strangers

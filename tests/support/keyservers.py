@@ -1,0 +1,134 @@
+"""Real key servers on loopback, in a thread of the test's process.
+
+with KeyServers(tmp_path) as world:
+    a = world.certify(64501, "127.0.0.0/16")  # 127.0.0.1, the default source address, is a host of A
+    b = world.certify(64502, "127.2.0.0/16")
+    world.start(a)
+    world.start(b, delegate=[{"address": "127.2.0.53", "protocols": ["dns"]}])
+    with a.client() as keys:
+        keys.get(Wanted.to_host(ip_address("127.2.0.53"), DNS))
+"""
+
+import asyncio
+import socket
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+
+from passgate.control.piskes.config import PiskesConfig
+from passgate.control.piskes.service import KeyServer
+from passgate.piskes import authority
+from passgate.piskes.client import KeyClient
+from passgate.piskes.credentials import Credentials
+from passgate.wire.piskes.requests import Endpoint
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
+def free_endpoint(address):
+    """Its port is free for TCP and for UDP."""
+    family = socket.AF_INET if ip_address(address).version == 4 else socket.AF_INET6
+    for _ in range(100):
+        with socket.socket(family) as tcp, socket.socket(family, socket.SOCK_DGRAM) as udp:
+            tcp.bind((str(address), 0))
+            with suppress(OSError):
+                udp.bind(tcp.getsockname())
+                return Endpoint(ip_address(address), tcp.getsockname()[1])
+    raise OSError(f"{address} has no free port")
+
+
+@dataclass
+class CertifiedAs:
+    asn: int
+    prefixes: tuple[str, ...]
+    servers: list[Endpoint]
+    folder: Path
+    clock: object
+
+    @property
+    def trust(self):
+        return self.folder / "ca.pem"
+
+    @property
+    def credentials(self):
+        return Credentials.load(self.folder, self.asn)
+
+    def client(self, **options):
+        return KeyClient(self.servers, self.trust, **{"timeout": 20, "clock": self.clock} | options)
+
+
+class KeyServers:
+    def __init__(self, directory, clock=time.time):
+        self.directory, self.clock = Path(directory), clock
+        self.ca = self.directory / "ca"
+        self.repository = self.ca / authority.REPOSITORY
+        authority.create_ca(self.ca, validity=authority.for_days(authority.CA_DAYS))
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._tasks = {}
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        try:
+            for server in list(self._tasks):
+                self.stop(server)
+        finally:
+            self.call(self._loop.shutdown_default_executor())
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    def certify(self, asn, *prefixes, addresses=None, validity=None):
+        """Its key servers are at `addresses`, or at the first prefix's first one. Certify before `start`."""
+        servers = [free_endpoint(it) for it in addresses or [ip_network(prefixes[0])[1]]]
+        folder = self.directory / f"as{asn}"
+        authority.issue(self.ca, folder, asn, prefixes, servers, validity)
+        return CertifiedAs(asn, prefixes, servers, folder, self.clock)
+
+    def make(self, certified, state=None, passport=None, **table):
+        """A server that is not running. `table` has further keys of [piskes]."""
+        listen = table.pop("listen", certified.servers)
+        table = {"credentials": certified.folder, "repository": self.repository, "listen": listen} | table
+        state = state or Path(tempfile.mkdtemp(dir=self.directory))
+        return KeyServer(certified.asn, PiskesConfig.model_validate(table), state, passport, self.clock)
+
+    def start(self, certified, **options):
+        server = self.make(certified, **options)
+
+        async def begin():
+            self._tasks[server] = asyncio.create_task(server.serve())
+
+        self.call(begin())
+        eventually(lambda: not any("listen" in it for it in self.status(server).problems))
+        return server
+
+    def stop(self, server):
+        async def end(task):
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
+
+        self.call(end(self._tasks.pop(server)))
+
+    def status(self, server):
+        async def read():
+            return server.status()
+
+        return self.call(read())
+
+    def call(self, coroutine):
+        """Runs it on the servers' event loop."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
