@@ -1,7 +1,8 @@
-// From 64-bit keys to 32-bit values, several for a key if need be.
+// From keys of 32 or 64 bits to 32-bit values, several for a key if need be.
 //
-// An entry takes about 17 bytes, where std::unordered_map takes 60. The table is cut into shards that grow
-// one at a time, so no insertion stops for long, and there are few enough for the whole to be freed quickly.
+// An entry takes about 11 or 17 bytes, where std::unordered_map takes 60. The table is cut into shards that
+// grow one at a time, so no insertion stops for long, and there are few enough for the whole to be freed
+// quickly.
 #pragma once
 
 #include <array>
@@ -22,18 +23,19 @@ inline uint64_t mix_secretly(uint64_t word) {
   return (word ^ word >> 32) * 0xD6E8FEB86659FD93;
 }
 
-class HashIndex {
+template <typename Key>
+class BasicHashIndex {
  public:
   static constexpr uint32_t kNone = 0;
 
   // The first value under the key that `wanted` accepts, or kNone.
   template <typename Wanted>
-  uint32_t find(uint64_t key, Wanted wanted) const {
+  uint32_t find(Key key, Wanted wanted) const {
     const Shard& shard = shards_[shard_of(key)];
     return shard.slots[shard.locate(key, wanted)].value;
   }
 
-  void add(uint64_t key, uint32_t value) {
+  void add(Key key, uint32_t value) {
     Shard& shard = shards_[shard_of(key)];
     if (5 * ++shard.size > 4 * shard.slots.size()) {
       for (const Entry& held : std::exchange(shard.slots, std::vector<Entry>(shard.slots.size() * 4 / 3))) {
@@ -45,7 +47,7 @@ class HashIndex {
   }
 
   // The pair must be there.
-  void remove(uint64_t key, uint32_t value) {
+  void remove(Key key, uint32_t value) {
     Shard& shard = shards_[shard_of(key)];
     size_t slot = shard.locate(key, [=](uint32_t held) { return held == value; });
     shard.slots[slot] = {};
@@ -60,7 +62,7 @@ class HashIndex {
 
  private:
   struct __attribute__((packed, aligned(4))) Entry {
-    uint64_t key;
+    Key key;
     uint32_t value;
   };
 
@@ -71,7 +73,7 @@ class HashIndex {
     size_t after(size_t slot) const { return slot + 1 == slots.size() ? 0 : slot + 1; }
     // The slot of the first wanted entry, or the empty one behind the key's.
     template <typename Wanted>
-    size_t locate(uint64_t key, Wanted wanted) const {
+    size_t locate(Key key, Wanted wanted) const {
       size_t slot = (mix_secretly(key) << kShardBits >> 32) * slots.size() >> 32;
       while (slots[slot].value != kNone && !(slots[slot].key == key && wanted(slots[slot].value)))
         slot = after(slot);
@@ -83,10 +85,12 @@ class HashIndex {
   };
 
   static constexpr unsigned kShardBits = 8;
-  static size_t shard_of(uint64_t key) { return mix_secretly(key) >> (64 - kShardBits); }
+  static size_t shard_of(Key key) { return mix_secretly(key) >> (64 - kShardBits); }
 
   std::array<Shard, 1 << kShardBits> shards_;
   size_t size_ = 0;
 };
+
+using HashIndex = BasicHashIndex<uint64_t>;
 
 }  // namespace passgate

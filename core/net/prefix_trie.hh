@@ -31,6 +31,7 @@ class PrefixTrie {
   // Both return the prefix's former value, or kNone.
   Value insert(const Prefix& prefix, Value value);
   Value erase(const Prefix& prefix);
+  void reserve_as(const PrefixTrie& other) { nodes_.reserve(other.nodes_.capacity()); }
 
   void prefetch(const Address& address) const { __builtin_prefetch(&root_[root_index(address)]); }
 

@@ -23,6 +23,12 @@ class RouteTable {
   Id set(const Prefix& prefix, const Route& route);
   void withdraw(const Prefix& prefix) { release(ids_.erase(prefix)); }
 
+  // Makes room for a table like that one. Growing would copy megabytes in one go, while packets wait.
+  void reserve_as(const RouteTable& other) {
+    routes_.reserve(other.routes_.capacity());
+    ids_.reserve_as(other.ids_);
+  }
+
   const PrefixTrie& ids() const { return ids_; }
   const Route& operator[](Id id) const { return routes_[id]; }
   const Route& lookup(const Address& address) const { return routes_[ids_.lookup(address)]; }

@@ -43,6 +43,7 @@ void TableUpdate::stage_route_line(std::string_view command, const Words& argume
   } else if (command == "clear") {
     check_clear(arguments, !staged_.routes && staged_.route_changes.empty());
     staged_.routes = state_.own_routes();
+    staged_.routes->reserve_as(state_.tables.live().routes);
   } else {
     throw InputError(quoted(command) + " is not 'route', 'withdraw' or 'clear'");
   }

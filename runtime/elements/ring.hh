@@ -36,8 +36,9 @@ class ReceiveRing {
   static constexpr unsigned kSlotBytes = 1600;
   static constexpr unsigned kBlockBytes = 64 << 10;
   static constexpr unsigned kSlotsPerBlock = kBlockBytes / kSlotBytes;
-  // 3 MiB, which is never swapped: a quarter of a second of full frames at 100 Mbit/s.
-  static constexpr unsigned kBlocks = 48;
+  // 6 MiB, which is never swapped. At 100,000 frames a second that covers 38 ms, and a virtual machine can
+  // take 15 ms to map one huge page.
+  static constexpr unsigned kBlocks = 96;
   static constexpr unsigned kSlots = kBlocks * kSlotsPerBlock;
 
   tpacket2_hdr* slot(unsigned index) const {
