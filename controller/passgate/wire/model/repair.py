@@ -56,7 +56,7 @@ def repair(data: bytes, state: State, mtu: int | None = None) -> Outcome:
 
     if protocol == TCP and mtu and (plan := make_plan(state, packet.source, fragment=False)):
         largest = mtu - FIXED_HEADER[packet.version] - _TCP_HEADER - plan.overhead
-        if (segment := _clamp(message, largest)) != message:
+        if (segment := clamp_mss(message, largest)) != message:
             return Outcome.one("mss_clamped", 0, frame.carrying(Packet(packet.header, shim + segment)))
     return untouched
 
@@ -103,7 +103,7 @@ def quoted_packet(quote: bytes, version: int) -> Packet | str:
     return Packet.split(quote) if header_size(quote) <= len(quote) else "quote_short"
 
 
-def _clamp(segment: bytes, largest: int) -> bytes:
+def clamp_mss(segment: bytes, largest: int) -> bytes:
     for at in _mss_values(segment):
         if int.from_bytes(segment[at : at + 2]) > largest:
             segment = _with_value(segment, at, largest)

@@ -1,0 +1,1 @@
+"""The API for hosts. Import it from `passgate.piskes`."""

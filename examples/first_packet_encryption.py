@@ -1,0 +1,73 @@
+"""Tells a server which site is wanted, encrypted, in the first packet and with no handshake.
+
+This is what the paper proposes for TLS's server name. On a server to which `hosts` is delegated, and on a
+client in any AS that has PISKES:
+
+    python first_packet_encryption.py serve 198.51.100.7 4433 --key-server 198.51.100.1 --trust ca.pem
+    python first_packet_encryption.py ask 198.51.100.7 4433 --key-server 192.0.2.1 --trust ca.pem
+
+Networks on the way see the addresses and the length. The two ASes can read everything, and so can whoever
+learns the server's AS's secret later: there is no forward secrecy.
+"""
+
+import argparse
+import sys
+from ipaddress import ip_address
+from pathlib import Path
+
+from passgate.errors import UserError
+from passgate.piskes import HOSTS, Delegation, KeyClient, Socket
+
+NAME_BYTES = 255  # padding hides the name's length
+
+
+def serve(options: argparse.Namespace) -> None:
+    """Answers one request. It derives the client's key on the fly, and asks nobody about that client."""
+    with (
+        Delegation(options.key_server, options.trust, [HOSTS]) as secrets,
+        Socket(secrets, (options.address, options.port)) as server,
+    ):
+        print(f"listening on port {server.address[1]}", flush=True)
+        while not (request := server.receive()).sealed:
+            pass  # authentic, but anyone may have read it
+        name = request.data.rstrip(b"\0")
+        print(f"{request.source[0]} in AS {request.asn} asks for {name.decode(errors='replace')!r}")
+        server.reply((b"welcome to " + name).ljust(2 * NAME_BYTES, b"\0"), request)
+
+
+def ask(options: argparse.Namespace) -> None:
+    with KeyClient(options.key_server, options.trust) as keys, Socket(keys) as client:
+        client.send(
+            options.name.encode().ljust(NAME_BYTES, b"\0"), (options.address, options.port), seal=True
+        )
+        # Any host with PISKES could write to this socket, in its own name.
+        while (reply := client.receive(timeout=10)).source != (options.address, options.port):
+            pass
+        print(reply.data.rstrip(b"\0").decode(errors="replace"))
+
+
+def address(text: str) -> str:
+    return str(ip_address(text))
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("role", choices=["serve", "ask"])
+    parser.add_argument("address", type=address, help="the server's")
+    parser.add_argument("port", type=int)
+    parser.add_argument("--name", default="private.example", help="the site to ask for")
+    parser.add_argument("--key-server", action="append", required=True, help="one of this AS's")
+    parser.add_argument("--trust", type=Path, required=True, help="the CA's certificate")
+    options = parser.parse_args(arguments)
+    try:
+        (serve if options.role == "serve" else ask)(options)
+    except (UserError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
