@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from passgate.cli import cll_ca, counterflood
-from passgate.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, help="The cryptographic link layer.")
 app.add_typer(cll_ca.app, name="ca")
@@ -46,6 +45,16 @@ def host(
     dhcp_rate: Annotated[
         int, typer.Option(min=1, max=10_000, metavar="N", help="DHCP messages a second from each client.")
     ] = 10,
+    counter_flooding: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SETTINGS", help="Defend handshakes by counter-flooding: `default`, or a plan's."
+        ),
+    ] = None,
+    puzzles: Annotated[
+        str | None,
+        typer.Option(metavar="SETTINGS", help="Or by puzzles: `default`, or such as rate=100,scheme=hash."),
+    ] = None,
     assignments: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="An argument of CLLState, such as PEERS=4096."),
@@ -65,7 +74,7 @@ def host(
     from passgate.dataplane.engines import find_engine
     from passgate.lan.cll.folder import read_text
     from passgate.lan.cll.host import run_host
-    from passgate.lan.cll.settings import Settings, legacy_hosts
+    from passgate.lan.cll.settings import Settings, click_arguments, legacy_hosts
 
     settings = Settings(
         wire=wire,
@@ -76,7 +85,9 @@ def host(
         rollover=rollover,
         skew=skew,
         dhcp_rate=dhcp_rate,
-        arguments=_arguments(assignments or []),
+        arguments=click_arguments("--set", assignments or []),
+        counter_flooding=counter_flooding,
+        puzzles=puzzles,
         filter=read_text(filter_file, _MAX_FILTER_BYTES) if filter_file else None,
     )
     run_host(folder, settings, find_engine(engine), _say)
@@ -100,7 +111,7 @@ def status(folder: Folder, as_json: cll_ca.AsJson = False) -> None:
     print(f"\npeers: {len(found.peers)}")
     for peer in found.peers:
         print(f"  {peer.mac}  {peer.address:<15}  {peer.session:<13}  {' '.join(peer.roles)}".rstrip())
-    tables = {"events": found.events, "sent": found.sent, "received": found.received}
+    tables = {"events": found.events, "sent": found.sent, "received": found.received, **found.defence}
     if found.dhcp:
         tables |= {"DHCP sent": found.dhcp.sent, "DHCP received": found.dhcp.received}
     if found.dhcp and found.dhcp.role == "server":
@@ -146,15 +157,6 @@ def stop(folder: Folder) -> None:
     from passgate.lan.cll.host import stop_host
 
     stop_host(folder, _say)
-
-
-def _arguments(assignments: list[str]) -> dict[str, str]:
-    arguments: dict[str, str] = {}
-    for name, _, value in (it.partition("=") for it in assignments):
-        if name in arguments:
-            raise UserError(f"{name} is given twice")
-        arguments[name] = value
-    return arguments
 
 
 def _say(text: str) -> None:

@@ -28,6 +28,7 @@ def doctor(
         *_engines(),
         *_p4_tools(),
         *machine.lab_findings(),
+        *_link_layer(),
         *(finding for name in interfaces or [] for finding in machine.port_findings(name)),
     ]
     healthy = all(finding.ok for finding in findings if finding.required)
@@ -61,6 +62,27 @@ def _engines() -> Iterator["Finding"]:
             yield Finding(
                 f"{name} engine", False, problem, fix or None, not isinstance(error, MissingEngineError)
             )
+
+
+def _link_layer() -> Iterator["Finding"]:
+    """None of these is required: a border router does without them."""
+    from passgate.errors import UserError
+    from passgate.lab.machine import UNSHARE, Finding
+    from passgate.lan.cll import needs
+
+    uses = {"nft": "CLL hosts", "dnsmasq": "LAN labs", "udhcpc": "LAN labs", "iperf3": "the benchmark cll"}
+    for name, use in uses.items():
+        path = needs.find(name)
+        fix = None if path else f"for {use}, run: apt-get install {needs.PACKAGES[name]}"
+        yield Finding(name, bool(path), path or "not found", fix, required=False)
+    if nft := needs.find("nft"):
+        rule = 'table netdev t { chain c { type filter hook ingress device "lo" priority 0; }; }'
+        try:
+            needs.run(*UNSHARE, nft, rule)
+            yield Finding("ingress filter", True, "tried", required=False)
+        except UserError as error:
+            fix = "CLL hosts need root, and a kernel with CONFIG_NF_TABLES_NETDEV"
+            yield Finding("ingress filter", False, str(error).partition("failed: ")[2], fix, required=False)
 
 
 def _p4_tools() -> Iterator["Finding"]:

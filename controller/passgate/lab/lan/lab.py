@@ -64,6 +64,10 @@ class LanLab(Lab):
         (self.directory.path / node).mkdir(exist_ok=True)
         return self.directory.path / node
 
+    @property
+    def authority(self) -> Path:
+        return self.directory.path / "lan.ca"  # without a dot, a node could have the name
+
     def credentials(self, node: str) -> Path:
         return self.folder(node) / "cll"
 

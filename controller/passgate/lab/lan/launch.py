@@ -33,7 +33,7 @@ def running_lan(spec: Lan, stem: str = "lan") -> Iterator[LanLab]:
 
 def _enrol(lan: LanLab) -> None:
     spec = lan.spec
-    authority = Authority.create(lan.directory.path / "lan.ca")  # without a dot, a node could have the name
+    authority = Authority.create(lan.authority)
     pool = IPv4Address(spec.pool[0]), IPv4Address(spec.pool[-1])
     for station in spec.hosts:
         address = None if station.dhcp else IPv4Address(spec.address(station.name))

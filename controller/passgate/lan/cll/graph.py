@@ -1,16 +1,31 @@
 """The Click config of a host. Its engine runs in the host's folder, so the files need no path."""
 
-from passgate.dataplane.engines import quote
-from passgate.lan.cll import folder
-from passgate.lan.cll.settings import Settings
+from typing import NamedTuple
 
-STATE, SEND, RECEIVE, FILTER = "state", "send", "receive", "filter"
+from passgate.dataplane.engines import quote
+from passgate.errors import UserError
+from passgate.lan import counterflood
+from passgate.lan.cll import folder
+from passgate.lan.cll.settings import Settings, click_arguments
+
+STATE, SEND, SORT, RECEIVE = "state", "cll/send", "cll/sort", "cll/receive"
+# Those that a host with a defence of the handshake has.
+DEFENCE_ELEMENTS = ("defence/receive", "defence/send", "puzzles/guard", "puzzles/solver")
 
 _ETHERNET_BYTES = 18
-_NO_FILTER = "elementclass WireFilter { input[0] -> [0]output; input[1] -> [1]output; }"
+_PUZZLE_RATE = 500
+_DEFAULT_CHECKS = 2000
+
+
+class _Parts(NamedTuple):
+    """Click text, and the arguments of CLLState that go with it."""
+
+    text: str
+    arguments: dict[str, str]
 
 
 def host_config(settings: Settings, mtu: int) -> str:
+    outer, inner = _next_to_wire(settings, mtu), _round_handshakes(settings, mtu)
     arguments = {
         "AUTHORITY": folder.AUTHORITY,
         "CERTIFICATE": folder.CERTIFICATE,
@@ -21,20 +36,60 @@ def host_config(settings: Settings, mtu: int) -> str:
         "ROLLOVER": f"{settings.rollover}s",
         "SKEW": f"{settings.skew}s",
         **({"LEGACY": quote(" ".join(settings.legacy))} if settings.legacy else {}),
+        **outer.arguments,
+        **inner.arguments,
         **settings.arguments,
     }
-    state = ",\n    ".join(f"{name} {value}" for name, value in arguments.items())
     return f"""{devices(settings, mtu)}
-{settings.filter or _NO_FILTER}
+require(library cll.click);
+{STATE} :: CLLState({_listed(arguments)});
+cll :: CLL({STATE});
+from_stack -> [1]cll[0] -> to_stack;
 
-{STATE} :: CLLState({state});
-{FILTER} :: WireFilter;
-
-from_stack -> {SEND} :: CLLSend({STATE}) -> [1]{FILTER}[1] -> to_wire;
-from_wire -> [0]{FILTER}[0] -> {RECEIVE} :: CLLReceive({STATE}) -> to_stack;
-{SEND}[1] -> to_stack;
-{RECEIVE}[1] -> [1]{FILTER};
+{outer.text}
+{inner.text}
 """
+
+
+def _next_to_wire(settings: Settings, mtu: int) -> _Parts:
+    if settings.filter is not None:
+        return _Parts(f"{settings.filter}\nfilter :: WireFilter;\n{_through('filter')}", {})
+    if (terms := settings.counter_flooding) is not None:
+        text = f"require(library {counterflood.LIBRARY});\ndefence :: {counterflood.stage(terms, mtu)};\n"
+        return _Parts(text + _through("defence"), {"CHECKS": str(counterflood.checks(terms))})
+    return _Parts("from_wire -> [0]cll[1] -> to_wire;\n", {})
+
+
+def _through(element: str) -> str:
+    return f"from_wire -> [0]{element}[0] -> [0]cll[1] -> [1]{element}[1] -> to_wire;\n"
+
+
+def _round_handshakes(settings: Settings, mtu: int) -> _Parts:
+    way_out = (
+        "[1]filter"
+        if settings.filter is not None
+        else "[1]defence"
+        if settings.counter_flooding
+        else "to_wire"
+    )
+    if settings.puzzles is None:
+        return _Parts(f"cll[2] -> [2]cll;\ncll[3] -> {way_out};", {})
+    given = [] if settings.puzzles == "default" else settings.puzzles.split(",")
+    terms = {"RATE": str(_PUZZLE_RATE)} | click_arguments("--puzzles", given)
+    if not terms["RATE"].isdecimal() or len(terms["RATE"]) > 6:
+        raise UserError("--puzzles: rate is the number of handshakes to check in a second")
+    beacons = f"{terms['BEACONS']} :: PuzzleBeacons;\n" if "BEACONS" in terms else ""
+    text = f"""require(library puzzles.click);
+define($MTU {mtu});
+{beacons}puzzles :: PuzzleHandshakes({_listed(terms)});
+cll[2] -> [0]puzzles[0] -> [2]cll;
+cll[3] -> [1]puzzles[1] -> {way_out};"""
+    # The guard is the budget: what it lets through must be checked.
+    return _Parts(text, {"CHECKS": str(max(_DEFAULT_CHECKS, 2 * int(terms["RATE"])))})
+
+
+def _listed(arguments: dict[str, str]) -> str:
+    return ",\n    ".join(f"{name} {value}" for name, value in arguments.items())
 
 
 def devices(settings: Settings, mtu: int) -> str:

@@ -18,6 +18,7 @@ from passgate.lan.cll import remote
 from passgate.lan.cll.describe import moment
 from passgate.lan.cll.dhcp.agent import Agent, Readers
 from passgate.lan.cll.graph import host_config
+from passgate.lan.cll.needs import require
 from passgate.lan.cll.plumbing import Link, Plumbing, Undo
 from passgate.lan.cll.settings import MIN_MTU, OVERHEAD, Settings
 from passgate.wire.lan.certificate import Certificate, is_vouched_for
@@ -52,6 +53,7 @@ def run_host(
 ) -> None:
     """Undoes all on a stop signal. If the engine dies, the wire stays closed: a crash must be no way in."""
     certificate = own_certificate(folder)
+    require("ip", "ethtool", "nft", "setpriv")
     make_private_directory(folder)  # whoever reaches the socket controls the engine
     owned = {str(it) for it in (certificate.address, certificate.ipv6) if it}
     with files.locked(folder, wait=False), _Supervision(folder, engine) as supervision:

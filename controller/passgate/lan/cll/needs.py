@@ -12,6 +12,8 @@ PACKAGES = {
     "ip": "iproute2",
     "ethtool": "ethtool",
     "nft": "nftables",
+    "setpriv": "util-linux",
+    "unshare": "util-linux",
     "dnsmasq": "dnsmasq-base",
     "udhcpc": "udhcpc",
     "iperf3": "iperf3",

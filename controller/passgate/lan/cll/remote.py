@@ -4,18 +4,19 @@ import json
 import socket
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.dataplane.controlsocket import ControlSocket, HandlerError
+from passgate.dataplane.controlsocket import ControlSocket, HandlerError, NoHandlerError
 from passgate.errors import UserError
 from passgate.lan.cll import folder as files
 from passgate.lan.cll.describe import moment
-from passgate.lan.cll.graph import RECEIVE, SEND, STATE
+from passgate.lan.cll.graph import DEFENCE_ELEMENTS, RECEIVE, SEND, SORT, STATE
 from passgate.wire.lan.certificate import Certificate, format_line
 
 _PATIENCE_SECONDS = 10
+_NOT_FOR_US = "cll_not_for_us"
 
 
 class NotRunningError(UserError):
@@ -48,6 +49,7 @@ class Status:
     sent: dict[str, int]  # frames from the stack, by reason
     received: dict[str, int]  # from the wire
     dhcp: Dhcp | None
+    defence: dict[str, dict[str, int]]  # the reasons of each element that defends the handshake
 
 
 @contextmanager
@@ -79,6 +81,13 @@ def status(folder: Path) -> Status:
         def counts(handler: str) -> dict[str, int]:
             return {name: int(count) for name, count in rows(handler)}
 
+        received = counts(f"{RECEIVE}.reasons")
+        if for_others := counts(f"{SORT}.reasons").get(_NOT_FOR_US):
+            received[_NOT_FOR_US] = received.get(_NOT_FOR_US, 0) + for_others
+        defence = {}
+        for element in DEFENCE_ELEMENTS:
+            with suppress(NoHandlerError):
+                defence[element] = counts(f"{element}.reasons")
         own = control.read(f"{STATE}.address").split()
         return Status(
             address=own[0] if own else None,
@@ -89,7 +98,8 @@ def status(folder: Path) -> Status:
             ],
             events=counts(f"{STATE}.stats"),
             sent=counts(f"{SEND}.reasons"),
-            received=counts(f"{RECEIVE}.reasons"),
+            received=received,
+            defence=defence,
             dhcp=_ask_agent(folder),
         )
 

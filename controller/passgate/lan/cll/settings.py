@@ -33,6 +33,8 @@ class Settings:
     dhcp_rate: int = 10  # messages a second from one client
     arguments: Mapping[str, str] = field(default_factory=dict)  # further ones of CLLState
     filter: str | None = None  # Click text that defines WireFilter
+    counter_flooding: str | None = None  # each as its option takes it
+    puzzles: str | None = None
 
     def __post_init__(self) -> None:
         _check_device(self.wire, _MAX_NAME)
@@ -40,16 +42,27 @@ class Settings:
         _check_device(self.stack_side, _MAX_NAME)
         if self.wire == self.stack_side:
             raise UserError(f"{self.wire} cannot be on both sides of the engine")
-        for name, value in self.arguments.items():
-            if name in _NOT_TO_SET:
-                raise UserError(f"{name} cannot be set: it comes from the folder, the wire or an option")
-            if not re.fullmatch(r"[A-Z][A-Z_]*", name) or not re.fullmatch(r"[\w. ]+", value, re.ASCII):
-                raise UserError(f"{f'{name}={value}'!r} is not an argument of CLLState, such as PEERS=4096")
+        if fixed := [name for name in self.arguments if name in _NOT_TO_SET]:
+            raise UserError(f"{fixed[0]} cannot be set: it comes from the folder, the wire or an option")
+        if self.counter_flooding is not None and (self.puzzles, self.filter) != (None, None):
+            raise UserError("--counter-flooding goes with neither --puzzles nor --filter")
 
     @property
     def stack_side(self) -> str:
         """The engine's device that faces the stack."""
         return self.interface + END_SUFFIX if self.inline is None else self.inline
+
+
+def click_arguments(option: str, assignments: Iterable[str]) -> dict[str, str]:
+    """Of NAME=VALUE. Neither can hold anything that means something to Click."""
+    arguments: dict[str, str] = {}
+    for text in assignments:
+        if not (found := re.fullmatch(r" *([A-Za-z][A-Za-z_]*)=(\w[\w. ]*)", text, re.ASCII)):
+            raise UserError(f"{option}: {text!r} is not NAME=VALUE, in letters, digits and dots")
+        if (name := found[1].upper()) in arguments:
+            raise UserError(f"{option}: {name} is given twice")
+        arguments[name] = found[2].strip()
+    return arguments
 
 
 def legacy_hosts(given: Iterable[str], file: Path | None = None) -> list[str]:

@@ -20,7 +20,7 @@ _ANSWERS = 8 * _QUESTIONS
 
 
 class Client:
-    """Both methods take a frame and the time in Unix nanoseconds, and return a frame or raise RefusedError."""
+    """`from_stack` and `from_wire` take Unix nanoseconds, and return a frame or raise RefusedError."""
 
     def __init__(
         self, base: Certificate, key: bytes, authority: bytes, adopt: Callable[[list[Certificate]], None]

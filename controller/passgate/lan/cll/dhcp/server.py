@@ -50,7 +50,7 @@ class _Asker:
 
 
 class Server:
-    """Both methods take a frame and the time in Unix nanoseconds, and return a frame or raise RefusedError."""
+    """`from_stack` and `from_wire` take Unix nanoseconds, and return a frame or raise RefusedError."""
 
     def __init__(
         self,
@@ -157,7 +157,7 @@ class Server:
         return self.ledger.address_of(mac, now // SECOND)
 
     def _free_address(self, mac: bytes, now: int) -> IPv4Address | None:
-        """To suggest to a server that has lost its leases, and would offer the same taken address for ever."""
+        """For a server that has lost its leases, and would offer the same taken address for ever."""
         assert self.certificate.pool
         first, last = map(int, self.certificate.pool)
         start = random.randint(first, last)
