@@ -10,6 +10,7 @@ with KeyServers(tmp_path) as world:
 """
 
 import asyncio
+import random
 import socket
 import tempfile
 import threading
@@ -33,6 +34,16 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
     return result
+
+
+class Clock:
+    """Stands still until it is moved."""
+
+    def __init__(self):
+        self.now = float(int(time.time()))
+
+    def __call__(self):
+        return self.now
 
 
 def free_endpoint(address):
@@ -105,6 +116,12 @@ class KeyServers:
         state = state or Path(tempfile.mkdtemp(dir=self.directory))
         return KeyServer(certified.asn, PiskesConfig.model_validate(table), state, passport, self.clock)
 
+    def idle(self, certified, **options):
+        """As `make`, but it has read the repository."""
+        server = self.make(certified, **options)
+        self.call(server.scan())
+        return server
+
     def start(self, certified, **options):
         server = self.make(certified, **options)
 
@@ -132,3 +149,21 @@ class KeyServers:
     def call(self, coroutine):
         """Runs it on the servers' event loop."""
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
+
+
+def mutants(original, count, seed):
+    """Copies with bytes changed, cut off or added."""
+    chance = random.Random(seed)
+    for _ in range(count):
+        mutant = bytearray(original)
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(mutant) + 1)
+            mutant[at : at + chance.choice([0, 1, 1, 1, 1, 4])] = chance.randbytes(
+                chance.choice([0, 1, 1, 1, 1, 4])
+            )
+        if mutant != original:
+            yield bytes(mutant)
+
+
+def counted(server, prefix=""):
+    return {name: count for name, count in server.own.counters.items() if count and name.startswith(prefix)}

@@ -75,7 +75,9 @@ def _dataplane(config: ControllerConfig) -> DataPlane:
     return SeriesDataPlane(switch_dataplane(config.asn, settings.switch), click)
 
 
-def _key_server(config: ControllerConfig, keys: KeyRing, routes: RouteTable) -> "KeyServer | None":
+def _key_server(
+    config: ControllerConfig, keys: KeyRing, routes: RouteTable, keeper: Generator | Follower
+) -> "KeyServer | None":
     if not config.piskes:
         return None
     # X.509 is slow to import, and many routers have no key server.
@@ -83,7 +85,7 @@ def _key_server(config: ControllerConfig, keys: KeyRing, routes: RouteTable) -> 
     from passgate.control.piskes.service import KeyServer
 
     peers = config.piskes.passport_peers
-    passport = PassportKeys(peers, keys, routes) if peers else None
+    passport = PassportKeys(peers, keys, routes, lambda: keeper.has_identity) if peers else None
     return KeyServer(config.asn, config.piskes, config.state_directory, passport)
 
 
@@ -110,7 +112,7 @@ class Controller:
         self._prober = Prober(keys, routes, config.endpoints, config.probes.per_second, send, counters)
         self._sockets = EndpointSockets(config.endpoints, config.fpac.port)
         self._reservations = Reservations(config, keys, routes, self._sockets.send, counters)
-        self._key_server = _key_server(config, keys, routes)
+        self._key_server = _key_server(config, keys, routes, self._keeper)
         self._enforcement = Enforcement(config)
         self._programmer = Programmer(
             dataplane, self._rib, self._reservations, self._prober.start, counters, self._enforcement

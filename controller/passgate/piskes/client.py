@@ -18,6 +18,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
+from pydantic import ValidationError
+
 from passgate.piskes.servers import (
     TIMEOUT_SECONDS,
     KeyServers,
@@ -207,17 +209,7 @@ class KeyClient:
         with self._lock:
             if (entry := self._entries.get(wanted)) and self._clock() < entry.not_deployed[0]:
                 raise NotDeployedError("not_deployed", entry.not_deployed[1])
-        if not 0 <= at < 2**32:  # a time from a packet may be anything
-            raise RefusedError("bad_time", f"no key is in force at {at}")
-        request = KeyRequest(
-            kind=wanted.kind,
-            protocol=wanted.protocol,
-            time=int(at),
-            issuer=wanted.issuer,
-            peer=wanted.peer,
-            peer_as=wanted.peer_as,
-            host=wanted.host,
-        )
+        request = _request(wanted, at)
         end = wanted.host or wanted.peer
         try:
             answer = self._servers.ask(request, KeyAnswer, end.version if end else None, wanted.source)
@@ -239,6 +231,24 @@ class KeyClient:
         if len(self._entries) > self._capacity:
             self._entries.popitem(last=False)
         return entry
+
+
+def _request(wanted: Wanted, at: float) -> KeyRequest:
+    """Times and AS numbers come from packets, and may be anything."""
+    if not 0 <= at < 2**32:
+        raise RefusedError("bad_time", f"no key is in force at {at}")
+    try:
+        return KeyRequest(
+            kind=wanted.kind,
+            protocol=wanted.protocol,
+            time=int(at),
+            issuer=wanted.issuer,
+            peer=wanted.peer,
+            peer_as=wanted.peer_as,
+            host=wanted.host,
+        )
+    except ValidationError as error:
+        raise RefusedError("malformed", f"there is no such {error.errors()[0]['loc'][0]}") from None
 
 
 def _covering(entry: _Entry | None, at: float) -> Grant | None:

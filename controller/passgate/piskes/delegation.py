@@ -73,7 +73,8 @@ class Supply:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.protocols = list(dict.fromkeys(map(root_protocol, protocols)))
-        self.asn = 0  # until the first refresh
+        self.complete = False  # a refresh has run to its end
+        self.asn = 0  # until then
         self.origin = Origins()  # call it with an address
         self.shortest_epoch = DEFAULT_SECONDS  # of any key so far
         self._ask, self._clock = ask, clock
@@ -110,6 +111,7 @@ class Supply:
             self._refresh_keys(protocol)
             if answer.origins_serial != self.origin.serial:
                 self._refresh_origins(protocol)
+        self.complete = True
         if self._clock() - self._swept >= SWEEP_SECONDS:
             self._swept = self._clock()
             self._keys = {pair: live for pair, keys in self._keys.items() if (live := self._live(keys))}

@@ -25,7 +25,7 @@ class Feeder:
     def __init__(
         self, supply: Supply, socket: Path, element: str, clock: Callable[[], float] = time.time
     ) -> None:
-        self.supplied = False  # the engine has all that we have, and that is something
+        self.supplied = False  # the engine has all that we have
         self._supply, self._socket, self._element, self._clock = supply, socket, element, clock
         self._problems: dict[str, str] = {}
         self._control: ControlSocket | None = None
@@ -48,7 +48,7 @@ class Feeder:
     def step(self) -> None:
         try:
             self._refresh(self._wanted())
-            if self._supply.origin.claims:
+            if self._supply.complete:
                 self._deliver()
         except (ConnectionError, HandlerError) as error:
             self.close()

@@ -66,6 +66,9 @@ class PiskesConfig(Table):
     delegates: tuple[DelegateConfig, ...] = Field((), alias="delegate", max_length=256)
     engines: tuple[EngineConfig, ...] = Field((), alias="engine", max_length=16)
 
+    def prefetches(self, asn: int) -> bool:
+        return (self.prefetch == "all" or asn in self.prefetch) and asn not in self.passport_peers
+
     @model_validator(mode="after")
     def _nothing_twice(self) -> Self:
         lists: dict[str, list[object]] = {

@@ -2,7 +2,7 @@
 
 import asyncio
 import heapq
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,10 +30,11 @@ class _Plan:
 
 class Fetcher:
     def __init__(
-        self, own: Own, store: KeyStore, initiator: Initiator, prefetch: Collection[int] | None
+        self, own: Own, store: KeyStore, initiator: Initiator, is_prefetched: Callable[[int], bool]
     ) -> None:
-        """`prefetch` is None for every AS. Any other AS's keys are renewed for as long as they are used."""
-        self._own, self._store, self._initiator, self._prefetch = own, store, initiator, prefetch
+        """The keys of an AS that is not prefetched are renewed for as long as they are used."""
+        self._own, self._store, self._initiator = own, store, initiator
+        self._is_prefetched = is_prefetched
         self._plans: dict[_Name, _Plan] = {}
         self._due: list[tuple[float, _Name]] = []  # a heap, with each plan that is not being carried out
         self._running: dict[_Name, asyncio.Task[None]] = {}
@@ -101,9 +102,6 @@ class Fetcher:
             self._due = [(0 if name[1] in replaced else due, name) for due, name in self._due]
             heapq.heapify(self._due)
         self._failed = {asn: time for asn, time in self._failed.items() if asn in directory.certificates}
-
-    def _is_prefetched(self, asn: int) -> bool:
-        return self._prefetch is None or asn in self._prefetch
 
     def _plan(self, name: _Name) -> _Plan:
         if name not in self._plans:

@@ -23,7 +23,7 @@ class FirstLevel:
             if level1 := self._passport.level1(protocol, issuer, subject, time):
                 return level1
             raise RefusedError("unavailable", f"BGP has not delivered Passport's value of AS {peer}")
-        certificate = self.certificate(peer)
+        certificate = self._certificate(peer)
         if issuer == own.asn:
             self._check_time(own.schedule, subject, time)
             return own.issue(protocol, subject, time)
@@ -34,7 +34,7 @@ class FirstLevel:
                 return level1
         raise RefusedError("unavailable", f"no key server of AS {issuer} answers")
 
-    def certificate(self, asn: int) -> AsCertificate:
+    def _certificate(self, asn: int) -> AsCertificate:
         certificate = self._own.directory.certificates.get(asn)
         if not certificate:
             raise RefusedError("not_deployed", f"AS {asn} has no certificate here")
@@ -44,8 +44,10 @@ class FirstLevel:
 
     def want(self, protocol: int, issuer: int) -> None:
         """For a service that lacks the issuer's key. It finds the key in the store a moment later."""
+        if issuer == self._own.asn or (self._passport and issuer in self._passport.peers):
+            return
         certificate = self._own.directory.certificates.get(issuer)
-        if certificate and issuer != self._own.asn and certificate.validity.covers(self._own.clock()):
+        if certificate and certificate.validity.covers(self._own.clock()):
             self._fetcher.want(protocol, certificate)
 
     def stock_passport(self, peer: int) -> None:

@@ -24,15 +24,18 @@ TAKEOVER_SECONDS = 1800
 
 
 class PassportKeys:
-    def __init__(self, peers: Collection[int], ring: KeyRing, routes: RouteTable) -> None:
+    def __init__(
+        self, peers: Collection[int], ring: KeyRing, routes: RouteTable, has_identity: Callable[[], bool]
+    ) -> None:
+        """A router that follows a key generator has only a stand-in value until `has_identity`."""
         self.peers = frozenset(peers)
-        self._ring, self._routes = ring, routes
+        self._ring, self._routes, self._has_identity = ring, routes, has_identity
 
     def level1(self, protocol: int, issuer: int, subject: int, time: float) -> Level1 | None:
         """One of the two is our AS. None until BGP has delivered the other's value."""
         ours = self._ring.identity
         peer = subject if issuer == ours.asn else issuer
-        if not (theirs := self._ring.attribute(peer)):
+        if not self._has_identity() or not (theirs := self._ring.attribute(peer)):
             return None
         schedule = Schedule(issuer, EPOCH_SECONDS)
         epoch = schedule.epoch(schedule.index(subject, time))

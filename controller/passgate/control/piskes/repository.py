@@ -48,6 +48,7 @@ class Repository:
         self._trust: Trust | None = None
         self._inputs: tuple[AsCertificate, Claims] | None = None
         self._directory = Directory()
+        self._stamps()  # a wrong path is refused at once
 
     def scan(self, trust: Trust, own: AsCertificate, routed: Claims, now: float) -> Directory:
         """`routed` are claims that come from BGP. Returns the same object while nothing changes."""
@@ -99,15 +100,20 @@ def _directory(certificates: list[AsCertificate], routed: Claims, now: float) ->
     # Later ones win: one in force over one that is not, and then the newest.
     certificates.sort(key=lambda it: (it.validity.covers(now), it.validity, it.asn, it.public))
     chosen = {it.asn: it for it in certificates}
-    good = [it for it in certificates if chosen[it.asn] is it and it.validity.covers(now)]
+    good = [it for it in certificates if chosen[it.asn] is it and it.validity.covers(now)]  # in that order
     lapsed = [it for it in chosen.values() if not it.validity.covers(now)]
-    origins = Origins(_claims(good))
+    certified = dict(_claims(good))
     # BGP is not signed, so it takes nothing away from a certificate.
-    if added := [(prefix, asn) for prefix, asn in routed if origins(prefix.network_address) in (None, asn)]:
-        origins = Origins([*added, *origins.claims])
+    free = [(prefix, asn) for prefix, asn in routed if _holder(prefix, certified) in (None, asn)]
+    origins = Origins([*free, *certified.items()])
     changes = (time for it in certificates for time in it.validity if time > now)
     return Directory(chosen, origins, Origins(_claims(lapsed)), len(lapsed), min(changes, default=math.inf))
 
 
 def _claims(certificates: Iterable[AsCertificate]) -> Claims:
     return [(prefix, it.asn) for it in certificates for prefix in it.resources.prefixes() if prefix.prefixlen]
+
+
+def _holder(prefix: Network, certified: dict[Network, int]) -> int | None:
+    covers = (prefix.supernet(new_prefix=length) for length in range(prefix.prefixlen, 0, -1))
+    return next(filter(None, map(certified.get, covers)), None)

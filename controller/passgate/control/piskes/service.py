@@ -32,9 +32,9 @@ from passgate.wire.piskes.requests import Answer, SupplyRequest
 
 log = logging.getLogger(__name__)
 
-SCAN_SECONDS = 1.0
-SAVE_SECONDS = 1.0
-REST_FACTOR = 20  # a chore rests at least this many times as long as it took
+REST_FACTOR = 20  # a chore rests this many times as long as it took, within these two
+SHORTEST_REST_SECONDS = 1.0
+LONGEST_REST_SECONDS = 60.0
 EXPIRY_WARNING_SECONDS = 7 * 24 * 3600
 
 
@@ -47,18 +47,15 @@ class KeyServer:
         passport: PassportKeys | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """Reads every file, and raises UserError for one that is wrong. Only `serve` opens sockets."""
+        """Reads our own files, and raises UserError for one that is wrong. Only `serve` opens sockets."""
         self._config, self._state_directory, self._passport = config, state_directory, passport
         self._stamps = self._credential_stamps()
         self.own = own = Own(self._load_credentials(asn), config.epoch_seconds, clock)
         self._store = store.KeyStore()
-        self._store.load(state_directory, asn)
+        self._store.load(state_directory, asn, frozenset(config.passport_peers))
         self._repository = Repository(config.repository, own.counters)
-        own.directory = self._repository.scan(own.credentials.trust, own.credentials.certificate, [], clock())
         initiator = Initiator([it.address for it in config.listen])
-        self._fetcher = Fetcher(
-            own, self._store, initiator, None if config.prefetch == "all" else config.prefetch
-        )
+        self._fetcher = Fetcher(own, self._store, initiator, config.prefetches)
         self._first_level = FirstLevel(own, self._store, self._fetcher, passport)
         self.desk = Desk(config, own, self._first_level, self._store)
         self.responder = Responder(own, config.signatures_per_second)
@@ -75,8 +72,10 @@ class KeyServer:
     async def serve(self) -> None:
         """Runs until cancelled."""
         self._loop = asyncio.get_running_loop()
-        chores = [(self._scan, SCAN_SECONDS), (self._save, SAVE_SECONDS), (self._tidy, SCAN_SECONDS)]
-        jobs = [self._fetcher.run(), *(self._repeat(*chore) for chore in chores)]
+        # Half a repository would give wrong answers. The rest of a controller does not wait for it.
+        await self.scan()
+        chores = [self.scan, self._save, self._expire, self._stock_passport, self._renew]
+        jobs = [self._fetcher.run(), *map(self._repeat, chores)]
         jobs += [*map(self._listener.serve, self._config.listen), *map(_feed, self._feeders)]
         try:
             await until_one_ends(jobs)
@@ -119,7 +118,7 @@ class KeyServer:
             counters=own.counters,
         )
 
-    async def _repeat(self, chore: Callable[[], Coroutine[Any, Any, None]], seconds: float) -> None:
+    async def _repeat(self, chore: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """A chore that fails is no reason to stop serving with what we have."""
         while True:
             began = time.monotonic()
@@ -130,20 +129,28 @@ class KeyServer:
                 if self._problems.get(chore.__name__) != str(error):
                     log.warning("%s", error)
                 self._problems[chore.__name__] = str(error)
-            await asyncio.sleep(max(seconds, min(REST_FACTOR * (time.monotonic() - began), 60)))
+            await asyncio.sleep(
+                max(
+                    SHORTEST_REST_SECONDS, min(REST_FACTOR * (time.monotonic() - began), LONGEST_REST_SECONDS)
+                )
+            )
 
-    async def _scan(self) -> None:
+    async def scan(self) -> None:
         own, routed = self.own, self._passport.claims() if self._passport else list
         trust, certificate = own.credentials.trust, own.credentials.certificate
         own.directory = await asyncio.to_thread(
             lambda: self._repository.scan(trust, certificate, routed(), own.clock())
         )
 
-    async def _tidy(self) -> None:
+    async def _expire(self) -> None:
         self._store.expire(self.own.clock())
+
+    async def _stock_passport(self) -> None:
         for peer in self._passport.peers if self._passport else ():
             self._first_level.stock_passport(peer)
             await asyncio.sleep(0)
+
+    async def _renew(self) -> None:
         if (stamps := self._credential_stamps()) != self._stamps:
             credentials = self._load_credentials(self.own.asn)
             self._listener.tls = tls_context(self._config.credentials)

@@ -2,7 +2,7 @@
 
 import bisect
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
@@ -100,13 +100,14 @@ class KeyStore:
         logs = [list(log) for log in self._logs.values()]
         return (it for log in logs for it in log if it.signer)
 
-    def load(self, directory: Path, asn: int) -> None:
+    def load(self, directory: Path, asn: int, unwanted: Collection[int] = ()) -> None:
         saved = read_record(directory / KEYS_FILE, _KeysFile)
         if saved and saved.asn != asn:
             raise UserError(f"{directory / KEYS_FILE}: belongs to AS {saved.asn}, not to AS {asn}")
         for protocol, issuer, begin, end, signer, key in saved.keys if saved else ():
             level1 = Level1(issuer, asn, Epoch(begin, end), Level1Key(bytes.fromhex(key)))
-            self.add(protocol, level1, bytes.fromhex(signer))
+            if issuer not in unwanted:
+                self.add(protocol, level1, bytes.fromhex(signer))
         self.unsaved = False
 
     def _position(self, protocol: int, number: int) -> int:

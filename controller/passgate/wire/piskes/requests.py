@@ -31,9 +31,9 @@ class Endpoint(NamedTuple):
     port: int = DEFAULT_PORT
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, default_port: int = DEFAULT_PORT) -> Self:
         """192.0.2.1, 192.0.2.1:4000, 2001:db8::1 or [2001:db8::1]:4000."""
-        host, port = text.removeprefix("[").removesuffix("]"), str(DEFAULT_PORT)
+        host, port = text.removeprefix("[").removesuffix("]"), str(default_port)
         if "]:" in text or text.count(":") == 1:
             host, _, port = text.rpartition(":")
             host = host.removeprefix("[").removesuffix("]")

@@ -1,0 +1,89 @@
+"""First-level keys from the values that Passport exchanges over BGP."""
+
+import hashlib
+import hmac
+import struct
+from dataclasses import replace
+from ipaddress import ip_address
+
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from control.feed import Tables, announcement, attribute, private
+from passgate.control.piskes.passport import PassportKeys
+from passgate.control.state import Identity
+from passgate.piskes.client import Wanted
+from passgate.piskes.delegation import Delegation
+from passgate.wire.piskes.hierarchy import DNS, HOSTS
+from support.keyservers import Clock, KeyServers, counted, eventually
+
+A, B, NOW = 64501, 64502, 1_700_000_000
+ALICE, BOB = ip_address("127.0.0.1"), ip_address("127.2.0.9")
+
+
+def side(identity, peer, *prefixes):
+    updates = [announcement(prefix, [7, peer.asn], peer) for prefix in prefixes]
+    tables = Tables(identity).session(*updates, announcement("127.7.0.0/16", [7]))
+    return PassportKeys([peer.asn, 64999], tables.keys, tables.routes, lambda: True)
+
+
+def at_a(peer=None, *prefixes):
+    return side(Identity(A, 1, 0, 0, private(1)), peer or attribute(B, 2), "127.2.0.0/16", *prefixes)
+
+
+def at_b(identity=None):
+    return side(identity or Identity(B, 1, 0, 0, private(2)), attribute(A, 1), "127.0.0.0/16")
+
+
+def test_the_key_is_as_documented_and_not_passports_own():
+    level1 = at_a().level1(DNS, B, A, NOW)
+    ours, theirs = private(1).public.raw, private(2).public.raw
+    shared = X25519PrivateKey.from_private_bytes(private(1).raw).exchange(
+        X25519PublicKey.from_public_bytes(theirs)
+    )
+    root = HKDF(SHA256(), 16, b"passgate piskes v1", struct.pack("!II", B, A) + theirs + ours).derive(shared)
+    assert level1.key.raw == hmac.digest(root, struct.pack("!HII", DNS, *level1.epoch), hashlib.sha256)[:16]
+    assert level1.validity.covers(NOW) and level1.epoch.end - level1.epoch.begin == 600
+
+
+def test_both_sides_agree_and_every_key_differs():
+    cases = [(p, *pair, time) for p in (DNS, HOSTS) for pair in ((A, B), (B, A)) for time in (NOW, NOW + 600)]
+    assert [at_a().level1(*it) for it in cases] == [at_b().level1(*it) for it in cases]
+    assert len({at_a().level1(*it).key for it in cases}) == 8
+    assert at_a().level1(DNS, A, 64999, NOW) is None
+
+
+def test_a_re_key_changes_no_key_that_a_host_may_have():
+    rekeyed = at_b(Identity(B, NOW, 1, 0, private(3), private(2)))
+    unaware, aware = at_a(), at_a(attribute(B, 3, NOW, 1, old=2))
+    for time in range(NOW - 600, NOW + 4000, 200):
+        key = rekeyed.level1(DNS, B, A, time)
+        assert key == aware.level1(DNS, B, A, time)
+        if time < NOW + 1800:
+            assert key == unaware.level1(DNS, B, A, time)
+    assert key != unaware.level1(DNS, B, A, time)
+
+
+def test_hosts_and_services_get_them_with_no_common_ca_and_no_exchange(tmp_path):
+    clock = Clock()
+    with KeyServers(tmp_path / "a", clock) as here, KeyServers(tmp_path / "b", clock) as there:
+        a, b = here.certify(A, "127.0.0.0/16"), there.certify(B, "127.2.0.0/16")
+        # B also announces a part of A's addresses, and a prefix that covers them.
+        greedy = at_a(None, "127.0.0.0/24", "127.0.0.0/15")
+        ours = here.start(a, passport=greedy, passport_peers=[B])
+        delegate = [{"address": BOB, "protocols": ["dns"]}]
+        theirs = there.start(b, passport=at_b(), passport_peers=[A], delegate=delegate)
+        origins = ours.own.directory.origins
+        assert [origins(ip_address(f"127.{it}.0.1")) for it in (0, 1, 2, 7)] == [A, B, B, None]
+        eventually(lambda: there.status(theirs).first_level_keys >= 16)
+        with (
+            a.client() as alice,
+            b.client() as bob,
+            Delegation(b.servers, b.trust, [DNS], source=BOB) as keys,
+        ):
+            wanted = Wanted.to_host(BOB, DNS)
+            key = alice.get(wanted).key
+            assert key == bob.get(replace(wanted, issuer="local", peer=ALICE, source=BOB)).key
+            assert key == keys.level1(DNS, keys.origin(ALICE), clock()).host_host(DNS, BOB, ALICE)
+        assert counted(ours, "fetch") == counted(theirs, "request") == {}
