@@ -30,6 +30,7 @@ class Feeder:
         self._problems: dict[str, str] = {}
         self._control: ControlSocket | None = None
         self._takes_routes = False
+        self._commits = 0
         self._due = self._eager_until = 0.0
 
     @property
@@ -88,6 +89,9 @@ class Feeder:
 
     def _deliver(self) -> None:
         control = self._control = self._control or self._connect()
+        # A config that is swapped under a running engine starts empty, and breaks no connection.
+        if int(control.read(f"{self._element}.commits")) < self._commits:
+            self.supplied = False
         if news := self._supply.take_news(everything=not self.supplied):
             self._write(control, "keys", self._key_lines(news))
             if news.origins and self._takes_routes:
@@ -97,6 +101,7 @@ class Feeder:
                 )
                 self._write(control, "routes", route_lines(routes, replace=True))
             control.write(f"{self._element}.commit")
+            self._commits = int(control.read(f"{self._element}.commits"))
         if not self.supplied:
             log.info("%s at %s has the keys of AS %d", self._element, self._socket, self._supply.asn)
         self.supplied = True
@@ -128,8 +133,7 @@ class Feeder:
         for protocol, epoch, value in news.secrets:
             yield f"secret {protocol} {epoch.begin} {epoch.end} {value.raw.hex()}\n"
         for protocol, (issuer, subject, epoch, key) in news.keys:
-            head = f"issued {subject}" if issuer == self._supply.asn else f"key {issuer}"
-            yield f"{head} {protocol} {epoch.begin} {epoch.end} {key.raw.hex()}\n"
+            yield f"key {issuer} {subject} {protocol} {epoch.begin} {epoch.end} {key.raw.hex()}\n"
         if news.secrets:  # once an epoch, as it makes the engine search all its keys
             yield f"expire {int(self._clock()) - PAST_SECONDS}\n"
 
