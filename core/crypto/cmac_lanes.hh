@@ -33,6 +33,53 @@ KERNEL inline Vector next_round_key(Vector key, int constant) {
   return key ^ substituted;
 }
 
+// The round keys of N vectors of keys.
+template <size_t N>
+class RoundKeys {
+ public:
+  // `key(v)` gives each vector of keys.
+  template <typename Key>
+  KERNEL explicit RoundKeys(Key key) {
+    for (size_t v = 0; v < N; v++) rounds_[0][v] = key(v);
+    if constexpr (N % 4 == 0) {
+      expand_by_words();
+      return;
+    }
+    for (size_t round = 0; round < kRounds; round++) {
+      for (size_t v = 0; v < N; v++)
+        rounds_[round + 1][v] = next_round_key(rounds_[round][v], kRoundConstants[round]);
+    }
+  }
+
+  KERNEL void encrypt(Vector (&state)[N]) const {
+    for (size_t v = 0; v < N; v++) state[v] ^= rounds_[0][v];
+#pragma GCC unroll 10
+    for (size_t round = 1; round < kRounds; round++) {
+      for (size_t v = 0; v < N; v++) state[v] = middle_round(state[v], rounds_[round][v]);
+    }
+    for (size_t v = 0; v < N; v++) state[v] = last_round(state[v], rounds_[kRounds][v]);
+  }
+
+ private:
+  // With the same word of four keys in a block, one instruction substitutes for all four, and nothing needs
+  // shifting. The order undoes ShiftRows, and rotates each word.
+  KERNEL void expand_by_words() {
+    Vector order = repeat(_mm_setr_epi8(1, 14, 11, 4, 5, 2, 15, 8, 9, 6, 3, 12, 13, 10, 7, 0));
+    Vector words[N];
+    for (size_t v = 0; v < N; v += 4) transpose(rounds_[0] + v, words + v);
+#pragma GCC unroll 1
+    for (size_t round = 0; round < kRounds; round++) {  // unrolled, this runs out of registers
+      for (size_t v = 0; v < N; v += 4) {
+        words[v] = last_round(shuffle(words[v + 3], order), words[v] ^ every_word(kRoundConstants[round]));
+        for (size_t word = 1; word < 4; word++) words[v + word] ^= words[v + word - 1];
+        transpose(words + v, rounds_[round + 1] + v);
+      }
+    }
+  }
+
+  Vector rounds_[kRounds + 1][N];
+};
+
 // Multiplies by x in GF(2^128), which gives each subkey from the value before it. Each byte takes the top bit
 // of the next, and the last takes the polynomial for the first's.
 KERNEL inline Vector doubled(Vector block) {
@@ -48,23 +95,14 @@ KERNEL inline Vector doubled(Vector block) {
 template <size_t N>
 class Chains {
  public:
-  // Expands the keys, and encrypts the zero block for the subkeys in the same pass.
-  KERNEL explicit Chains(CmacJob* const* jobs) : jobs_(jobs) {
-    Vector key[N], zeros[N];
+  KERNEL explicit Chains(CmacJob* const* jobs)
+      : jobs_(jobs),
+        keys_([&](size_t v) KERNEL { return gather([&](size_t i) { return job(v, i).key->data(); }); }) {
+    for (Vector& state : state_) state = Vector{};
+    encrypt();
     for (size_t v = 0; v < N; v++) {
-      zeros[v] = keys_[0][v] = key[v] = gather([&](size_t i) { return job(v, i).key->data(); });
+      subkey_[v] = doubled(state_[v]);
       state_[v] = Vector{};
-    }
-#pragma GCC unroll 1
-    for (size_t round = 1; round < kRounds; round++) {  // unrolled, this runs out of registers
-      for (size_t v = 0; v < N; v++) {
-        keys_[round][v] = key[v] = next_round_key(key[v], kRoundConstants[round - 1]);
-        zeros[v] = middle_round(zeros[v], key[v]);
-      }
-    }
-    for (size_t v = 0; v < N; v++) {
-      keys_[kRounds][v] = key[v] = next_round_key(key[v], kRoundConstants[kRounds - 1]);
-      subkey_[v] = doubled(last_round(zeros[v], key[v]));
     }
   }
 
@@ -74,14 +112,7 @@ class Chains {
     for (size_t v = 0; v < N; v++) state_[v] ^= gather([&](size_t i) { return place(job(v, i)); });
   }
 
-  KERNEL void encrypt() {
-    for (size_t v = 0; v < N; v++) state_[v] ^= keys_[0][v];
-#pragma GCC unroll 10
-    for (size_t round = 1; round < kRounds; round++) {
-      for (size_t v = 0; v < N; v++) state_[v] = middle_round(state_[v], keys_[round][v]);
-    }
-    for (size_t v = 0; v < N; v++) state_[v] = last_round(state_[v], keys_[kRounds][v]);
-  }
+  KERNEL void encrypt() { keys_.encrypt(state_); }
 
   // After the last block has been added.
   KERNEL void finish(bool padded) {
@@ -97,7 +128,7 @@ class Chains {
   CmacJob& job(size_t vector, size_t lane) const { return *jobs_[vector * kWidth + lane]; }
 
   CmacJob* const* jobs_;
-  Vector keys_[kRounds + 1][N];
+  RoundKeys<N> keys_;
   Vector subkey_[N];
   Vector state_[N];
 };
@@ -153,7 +184,13 @@ class LanesCmac : public Cmac {
     CmacJob* waiting[CmacJob::kMaxBlocks][kLanes];
     size_t filled[CmacJob::kMaxBlocks] = {};
     for (size_t i = 0; i < count;) {
-      if (i + kLanes <= count && alike(jobs + i)) {
+      // An AES instruction takes four cycles, and two can start in each.
+      if (i + 2 * kLanes <= count && alike(jobs + i, 2 * kLanes)) {
+        run_lanes<2 * kVectors>(jobs + i);
+        i += 2 * kLanes;
+        continue;
+      }
+      if (i + kLanes <= count && alike(jobs + i, kLanes)) {
         run_lanes<kVectors>(jobs + i);
         i += kLanes;
         continue;
@@ -177,9 +214,9 @@ class LanesCmac : public Cmac {
 
  private:
   // Whether these fill the lanes as they are.
-  static bool alike(CmacJob* const* jobs) {
+  static bool alike(CmacJob* const* jobs, size_t count) {
     uint32_t unlike = 0;
-    for (size_t i = 0; i < kLanes; i++) unlike |= jobs[i]->tail_length | (jobs[i]->blocks ^ jobs[0]->blocks);
+    for (size_t i = 0; i < count; i++) unlike |= jobs[i]->tail_length | (jobs[i]->blocks ^ jobs[0]->blocks);
     return unlike == 0;
   }
 };

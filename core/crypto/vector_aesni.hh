@@ -3,6 +3,8 @@
 
 #include <immintrin.h>
 
+#include <initializer_list>
+
 #define KERNEL __attribute__((target("aes,ssse3")))
 
 namespace passgate {
@@ -24,6 +26,18 @@ KERNEL Vector shift_up(Vector value) {
 }
 KERNEL inline Vector repeat(__m128i block) { return block; }
 KERNEL inline Vector shuffle(Vector value, Vector order) { return _mm_shuffle_epi8(value, order); }
+// Swaps rows and columns in each block's place: word j of vector i becomes word i of vector j.
+KERNEL inline void transpose(const Vector* from, Vector* to) {
+  Vector low[2], high[2];
+  for (int pair : {0, 1}) {
+    low[pair] = _mm_unpacklo_epi32(from[2 * pair], from[2 * pair + 1]);
+    high[pair] = _mm_unpackhi_epi32(from[2 * pair], from[2 * pair + 1]);
+  }
+  to[0] = _mm_unpacklo_epi64(low[0], low[1]);
+  to[1] = _mm_unpackhi_epi64(low[0], low[1]);
+  to[2] = _mm_unpacklo_epi64(high[0], high[1]);
+  to[3] = _mm_unpackhi_epi64(high[0], high[1]);
+}
 KERNEL inline Vector middle_round(Vector state, Vector key) { return _mm_aesenc_si128(state, key); }
 KERNEL inline Vector last_round(Vector state, Vector key) { return _mm_aesenclast_si128(state, key); }
 

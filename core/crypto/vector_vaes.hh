@@ -4,6 +4,8 @@
 
 #include <immintrin.h>
 
+#include <initializer_list>
+
 #define KERNEL __attribute__((target("aes,avx2,vaes")))
 
 namespace passgate {
@@ -28,6 +30,18 @@ KERNEL inline Vector repeat(__m128i block) {
   return _mm256_set_epi64x(block[1], block[0], block[1], block[0]);
 }
 KERNEL inline Vector shuffle(Vector value, Vector order) { return _mm256_shuffle_epi8(value, order); }
+// Swaps rows and columns in each block's place: word j of vector i becomes word i of vector j.
+KERNEL inline void transpose(const Vector* from, Vector* to) {
+  Vector low[2], high[2];
+  for (int pair : {0, 1}) {
+    low[pair] = _mm256_unpacklo_epi32(from[2 * pair], from[2 * pair + 1]);
+    high[pair] = _mm256_unpackhi_epi32(from[2 * pair], from[2 * pair + 1]);
+  }
+  to[0] = _mm256_unpacklo_epi64(low[0], low[1]);
+  to[1] = _mm256_unpackhi_epi64(low[0], low[1]);
+  to[2] = _mm256_unpacklo_epi64(high[0], high[1]);
+  to[3] = _mm256_unpackhi_epi64(high[0], high[1]);
+}
 KERNEL inline Vector middle_round(Vector state, Vector key) { return _mm256_aesenc_epi128(state, key); }
 KERNEL inline Vector last_round(Vector state, Vector key) { return _mm256_aesenclast_epi128(state, key); }
 
