@@ -2,6 +2,7 @@
 // last changes any state, packet by packet, so no verdict depends on where batches are cut.
 #include "core/fpac/steps.hh"
 #include "core/fpac/usual.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::fpac {
 namespace {
@@ -32,7 +33,7 @@ bool guess(const Index& coded, uint8_t shim_protocol, const Frame& frame, Claim&
   uint32_t bytes = packet.host_length(shim_protocol);
   if (!bytes) return false;
   const Reservation* reservation = coded.guess(packet.code().number(), packet.ends());
-  __builtin_prefetch(reservation);
+  prefetch_line(reservation);
   claim.reservation = reservation;
   claim.bytes = bytes;
   claim.v6 = kV6;
@@ -81,9 +82,9 @@ __attribute__((noinline, flatten)) void look_up(const Snapshot& table, uint8_t s
 
 __attribute__((flatten)) void look_up_all(const Snapshot& table, uint8_t shim_protocol, const Frame* frames,
                                           size_t count, Claim* claims, AesPair::Job* jobs) {
-  for (size_t i = 0; i < std::min(kHeaderLead, count); i++) __builtin_prefetch(frames[i].data);
+  for (size_t i = 0; i < std::min(kHeaderLead, count); i++) prefetch_line(frames[i].data);
   for (size_t i = 0; i < count; i++) {
-    if (i + kHeaderLead < count) __builtin_prefetch(frames[i + kHeaderLead].data);
+    if (i + kHeaderLead < count) prefetch_line(frames[i + kHeaderLead].data);
     if (!guess<false>(table.coded, shim_protocol, frames[i], claims[i]) &&
         !guess<true>(table.coded, shim_protocol, frames[i], claims[i]))
       claims[i].reservation = nullptr;

@@ -10,6 +10,7 @@
 #include "core/fpac/policer.hh"
 #include "core/fpac/window.hh"
 #include "core/threads.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::fpac {
 
@@ -64,7 +65,7 @@ class alignas(64) Reservation {
 
     void prefetch() const {
       for (size_t at = 0; at < sizeof windows + Cipher::kCheckingBytes; at += 64)
-        __builtin_prefetch(reinterpret_cast<const char*>(this) + at);
+        prefetch_line(reinterpret_cast<const char*>(this) + at);
     }
 
     const std::unique_ptr<Window[]> windows;  // by tag
@@ -103,7 +104,7 @@ class alignas(64) Reservation {
   // It has the AES profile and the unattached form, and every address that it matches is routable.
   bool usual() const { return usual_; }
   Epoch* epoch(unsigned number) const { return epochs_[number]; }  // null without a secret
-  void prefetch_account() const { __builtin_prefetch(account_); }
+  void prefetch_account() const { prefetch_line(account_); }
 
   // Nothing changes before the code has proved authentic, and only a new packet spends tokens.
   Reason admit_authentic(Window& window, uint64_t position, uint32_t bytes, uint64_t now) const {

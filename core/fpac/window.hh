@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/prefetch.hh"
+
 namespace passgate::fpac {
 
 class Window {
@@ -22,8 +24,8 @@ class Window {
   }
 
   void prefetch(uint64_t position) const {
-    __builtin_prefetch(&highest_);
-    __builtin_prefetch(&seen_[position % kSize / 64]);
+    prefetch_line(&highest_);
+    prefetch_line(&seen_[position % kSize / 64]);
   }
 
  private:

@@ -61,7 +61,7 @@ void PrefixSet::add(const Prefix& prefix) {
   prefixes_.insert(std::upper_bound(prefixes_.begin(), prefixes_.end(), prefix.base, starts_after), prefix);
 }
 
-bool PrefixSet::contains(const Address& address) const {
+bool PrefixSet::search(const Address& address) const {
   auto after = std::upper_bound(prefixes_.begin(), prefixes_.end(), address, starts_after);
   return after != prefixes_.begin() && (after - 1)->contains(address);
 }

@@ -75,9 +75,11 @@ struct InterfaceAddress {
 class PrefixSet {
  public:
   void add(const Prefix& prefix);
-  bool contains(const Address& address) const;
+  bool contains(const Address& address) const { return !prefixes_.empty() && search(address); }
 
  private:
+  bool search(const Address& address) const;
+
   std::vector<Prefix> prefixes_;  // sorted and disjoint
 };
 

@@ -112,6 +112,14 @@ struct IpPacket {
   }
 };
 
+// Calls `work` with the packet. Each family has a call of its own, so that the compiler can make a version of
+// `work` for each.
+template <typename Work>
+auto in_its_family(const IpPacket& ip, Work work) {
+  if (ip.v6) return work(IpPacket{ip.header, ip.length, ip.header_length, true});
+  return work(IpPacket{ip.header, ip.length, ip.header_length, false});
+}
+
 // Writes a header without options whose other fields are zero.
 IpPacket write_ip_header(uint8_t* at, uint32_t length, uint8_t protocol, uint8_t ttl, const Address& source,
                          const Address& destination);

@@ -19,7 +19,7 @@ PrefixTrie::Value PrefixTrie::erase(const Prefix& prefix) {
 
 bool PrefixTrie::Walk::step() {
   depth_ == 0 ? read_root() : read_nodes();
-  for (size_t at = 0; at < left_; at++) __builtin_prefetch(&trie_.nodes_[node_of(entries_[unfinished_[at]])]);
+  for (size_t at = 0; at < left_; at++) prefetch_line(&trie_.nodes_[node_of(entries_[unfinished_[at]])]);
   return left_ == 0;
 }
 

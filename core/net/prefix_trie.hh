@@ -19,6 +19,7 @@
 #include "core/frame.hh"
 #include "core/huge_pages.hh"
 #include "core/net/prefix_map.hh"
+#include "core/prefetch.hh"
 
 namespace passgate {
 
@@ -33,7 +34,7 @@ class PrefixTrie {
   Value erase(const Prefix& prefix);
   void reserve_as(const PrefixTrie& other) { nodes_.reserve(other.nodes_.capacity()); }
 
-  void prefetch(const Address& address) const { __builtin_prefetch(&root_[root_index(address)]); }
+  void prefetch(const Address& address) const { prefetch_line(&root_[root_index(address)]); }
 
   Value lookup(const Address& address) const {
     Entry entry = root_[root_index(address)];

@@ -1,17 +1,15 @@
 #include "core/passport/key_table.hh"
 
-#include <utility>
-
 namespace passgate::passport {
 
 PeerId KeyTable::set(const Peer& peer) {
   PeerId id = find(peer.as);
   if (id == kNoPeer) {
-    if (2 * ++size_ > index_.size()) grow_index();
+    size_++;
     if (free_ids_.empty()) free_ids_.push_back(add_id());
     id = free_ids_.back();
     free_ids_.pop_back();
-    index_[locate(peer.as)] = {peer.as, id};
+    index_.set(peer.as, id);
   }
   uint8_t was_confirmed = flags_[id] & kConfirmed;
   write(id, peer);
@@ -20,25 +18,12 @@ PeerId KeyTable::set(const Peer& peer) {
 }
 
 PeerId KeyTable::forget(Asn as) {
-  size_t slot = locate(as);
-  PeerId id = std::exchange(index_[slot], {}).id;
+  PeerId id = find(as);
   if (id == kNoPeer) return id;
+  index_.set(as, kNoPeer);
   size_--;
   write(id, Peer(kNoAs));
-
-  // An empty slot ends a search, so the entries behind it have to find their places again.
-  for (slot = after(slot); index_[slot].as != kNoAs; slot = after(slot)) {
-    Slot moved = std::exchange(index_[slot], {});
-    index_[locate(moved.as)] = moved;
-  }
   return id;
-}
-
-void KeyTable::grow_index() {
-  index_bits_++;
-  for (const Slot& slot : std::exchange(index_, HugeVector<Slot>(size_t{1} << index_bits_))) {
-    if (slot.as != kNoAs) index_[locate(slot.as)] = slot;
-  }
 }
 
 PeerId KeyTable::add_id() {

@@ -7,7 +7,7 @@
 #include "core/crypto/block.hh"
 #include "core/huge_pages.hh"
 #include "core/net/address.hh"
-#include "core/passport/route.hh"
+#include "core/passport/as_index.hh"
 
 namespace passgate::passport {
 
@@ -39,7 +39,7 @@ class KeyTable {
   // One commit may forget every peer and add as many.
   static constexpr size_t kIdLimit = 2 * kMaxPeers + 1;
 
-  KeyTable() : index_(size_t{1} << index_bits_) { add_id(); }
+  KeyTable() { add_id(); }
 
   // A peer that is there already stays confirmed.
   PeerId set(const Peer& peer);
@@ -48,8 +48,8 @@ class KeyTable {
   void recycle(PeerId id) { free_ids_.push_back(id); }
 
   // kNoPeer for a legacy AS and for kNoAs.
-  PeerId find(Asn as) const { return index_[locate(as)].id; }
-  void prefetch(Asn as) const { __builtin_prefetch(&index_[home(as)]); }
+  PeerId find(Asn as) const { return index_.find(as); }
+  void prefetch(Asn as) const { index_.prefetch(as); }
 
   // These take kNoPeer too, which has nothing.
   const Asn& as(PeerId id) const { return ases_[id]; }
@@ -75,25 +75,10 @@ class KeyTable {
   // Above a bit for each key's place.
   static constexpr uint8_t kParity = 1 << kKeyPlaces, kConfirmed = kParity << 1;
 
-  struct Slot {
-    Asn as = kNoAs;
-    PeerId id = kNoPeer;
-  };
-
-  size_t home(Asn as) const { return as * uint64_t{0x9E3779B97F4A7C15} >> (64 - index_bits_); }
-  size_t after(size_t slot) const { return (slot + 1) & (index_.size() - 1); }
-  // The AS's slot, or the empty one where it would go.
-  size_t locate(Asn as) const {
-    size_t slot = home(as);
-    while (index_[slot].as != as && index_[slot].as != kNoAs) slot = after(slot);
-    return slot;
-  }
-  void grow_index();
   PeerId add_id();
   void write(PeerId id, const Peer& peer);
 
-  unsigned index_bits_ = 4;
-  HugeVector<Slot> index_;  // at most half full
+  AsIndex index_;
   size_t size_ = 0;
   std::vector<PeerId> free_ids_;
 

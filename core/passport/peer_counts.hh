@@ -6,6 +6,7 @@
 #include "core/huge_pages.hh"
 #include "core/passport/key_table.hh"
 #include "core/threads.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::passport {
 
@@ -18,7 +19,7 @@ class PeerCounts {
   Counter& at(Kind kind, PeerId id) { return counters_[kind * KeyTable::kIdLimit + id]; }
   uint64_t get(Kind kind, PeerId id) const { return counters_[kind * KeyTable::kIdLimit + id].get(); }
 
-  void prefetch(PeerId id) const { __builtin_prefetch(&counters_[verified * KeyTable::kIdLimit + id], 1); }
+  void prefetch(PeerId id) const { prefetch_line(&counters_[verified * KeyTable::kIdLimit + id]); }
 
   // Only once no thread can count for the id.
   void clear(PeerId id) {

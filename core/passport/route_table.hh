@@ -33,10 +33,12 @@ class RouteTable {
   const Route& operator[](Id id) const { return routes_[id]; }
   const Route& lookup(const Address& address) const { return routes_[ids_.lookup(address)]; }
 
-  // Whether the origin is our own AS. For most other addresses this does not read the table.
-  bool ours(const Address& address) const {
-    return near_ours_[region(address)] && lookup(address).origin == own_;
+  // The route, if its origin is our own AS. For most other addresses this does not read the table.
+  const Route* find_ours(const Address& address) const {
+    const Route* route = near_ours_[region(address)] ? &lookup(address) : nullptr;
+    return route && route->origin == own_ ? route : nullptr;
   }
+  bool ours(const Address& address) const { return find_ours(address); }
 
   size_t size() const { return ids_.size(); }
   size_t distinct_routes() const { return by_hash_.size(); }

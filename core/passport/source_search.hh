@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/passport/view.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::passport {
 
@@ -24,11 +25,11 @@ class SourceSearch {
     const Origin* origins = view_.tables.origins.data();
     if (stage_ == Stage::routes) {
       if (!walk_.step()) return false;
-      for (size_t i = 0; i < count; i++) __builtin_prefetch(&origins[route(i)]);
+      for (size_t i = 0; i < count; i++) prefetch_line(&origins[route(i)]);
       stage_ = Stage::origins;
     } else if (stage_ == Stage::origins) {
       const auto* keys = &view_.keys.verify_keys(kNoPeer, view_.tables.parity);
-      for (size_t i = 0; i < count; i++) __builtin_prefetch(&keys[(origins_[i] = origins[route(i)]).peer()]);
+      for (size_t i = 0; i < count; i++) prefetch_line(&keys[(origins_[i] = origins[route(i)]).peer()]);
       if (view_.assumes_source()) std::fill_n(origins_, count, view_.assumed_source());
       stage_ = Stage::counts;
     } else if (stage_ == Stage::counts) {
@@ -48,7 +49,7 @@ class SourceSearch {
   const Address* read_sources(const Frame* frames) {
     for (size_t i = 0, count = count_; i < count; i++) {
       const uint8_t* data = frames[i].data;
-      __builtin_prefetch(data + 64, 1);  // the shim ends in a second cache line
+      prefetch_line(data + 64);  // the shim ends in a second cache line
       if (frames[i].length >= kEthernetHeaderSize + ipv4::kHeaderSize &&
           load16(data + 2 * kEthernetAddressSize) == ether_type::kIpv4) {
         sources_[i] = Address::load(data + kEthernetHeaderSize + ipv4::kSource, false);

@@ -3,8 +3,10 @@
 #include <numeric>
 #include <utility>
 
+#include "core/hot_path.hh"
 #include "core/net/fragment.hh"
 #include "core/net/icmp.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::passport {
 namespace {
@@ -18,14 +20,14 @@ size_t overhead_for(const Plan& plan, const IpPacket& ip) {
 }
 
 // Each of these makes room for the shim, and fills in its flags and next protocol.
-Stamped open_shim(const Plan& plan, Frame& frame, IpPacket ip, uint8_t shim_protocol) {
+IpPacket open_shim(const Plan& plan, Frame& frame, IpPacket ip, uint8_t shim_protocol) {
   size_t size = plan.overhead(ip.v6);
   Shim shim{frame.insert(ip.payload(), size)};
   ip.header -= size;
   shim.flags() = plan.flags | (ip.may_fragment() ? Shim::kMayFragment : 0);
   shim.next_protocol() = std::exchange(ip.protocol(), shim_protocol);
   ip.set_length(ip.length + size);
-  return {ip, {}};
+  return ip;
 }
 
 Stamped open_tunnel(const Plan& plan, Frame& frame, const IpPacket& inner, uint8_t shim_protocol) {
@@ -59,55 +61,108 @@ Stamper::Stamper(State& state, uint32_t mtu, bool send_errors, size_t thread)
   std::iota(job_list_, std::end(job_list_), jobs_);
 }
 
-// Each loop starts the memory reads that the next one needs, for the whole batch at once.
-[[gnu::flatten]] void Stamper::stamp(Frame* frames, size_t count, std::vector<NewFrame>& made) {
-  const View& view = view_.emplace(state_, thread_);
+void Stamper::stamp(Frame* frames, size_t count, std::vector<NewFrame>& made) {
+  view_.emplace(state_, thread_);
   first_frame_ = frames;
   made_ = &made;
-
-  Frame* ours[kMaxBatch];
-  IpPacket ips[kMaxBatch];
-  Address destinations[kMaxBatch];
-  size_t kept = 0;
-  for (Frame* frame = frames; frame < frames + count; frame++) {
-    IpPacket& ip = ips[kept];
-    if (Reason reason = parse_frame(*frame, ip); reason != Reason::sound) {
-      frame->conclude(reason);
-    } else if (view.claims_shim(ip)) {
-      frame->conclude(Reason::has_shim);
-    } else if (!view.from_us(ip)) {
-      frame->conclude(Reason::not_ours);
-    } else {
-      destinations[kept] = ip.destination();
-      ours[kept++] = frame;
-    }
-  }
-  if (kept == 0) return view_.reset();
-
-  PrefixTrie::Walk walk(view.routes.ids(), destinations, kept);
-  walk.finish();
-  for (size_t i = 0; i < kept; i++) __builtin_prefetch(&view.routes[walk.value(i)]);
-  for (size_t i = 0; i < kept; i++) {
-    view.keys.prefetch(view.routes[walk.value(i)].origin);
-    for (Asn as : view.routes[walk.value(i)].transit) view.keys.prefetch(as);
-  }
-  for (size_t i = 0; i < kept; i++) stamp_one(*ours[i], ips[i], view.routes[walk.value(i)]);
-  write_macs();
+  run_hot([&] { stamp_batch(frames, count); });
   view_.reset();
 }
 
-void Stamper::stamp_one(Frame& frame, const IpPacket& ip, const Route& destination) {
+// A stamp needs a chain of reads: the route's id, the route, each AS's id, and its key. Each stage starts the
+// reads of the next, and the other groups' work fills the wait.
+void Stamper::stamp_batch(Frame* frames, size_t count) {
+  constexpr size_t kStages = 6;
+  const View& view = *view_;
+  size_t groups = (count + Group::kSize - 1) / Group::kSize;
+  for (size_t step = 0; step + 1 < groups + kStages; step++) {
+    auto stage = [&](size_t number, auto work) {
+      if (step - number < groups) work(groups_[step - number]);
+    };
+    stage(0, [&](Group& group) {
+      size_t first = step * Group::kSize;
+      find_departures(frames + first, std::min(Group::kSize, count - first), group);
+    });
+    stage(1, [&](Group& group) {
+      group.walk->finish();
+      for (size_t i = 0; i < group.count; i++)
+        prefetch_line(group.departures[i].route = &view.routes[group.walk->value(i)]);
+    });
+    stage(2, [&](Group& group) {
+      for (const Departure& it : group) {
+        view.keys.prefetch(it.route->origin);
+        for (Asn as : it.route->transit) view.keys.prefetch(as);
+      }
+    });
+    stage(3, [&](Group& group) {
+      for (Departure& it : group) it.planned = it.plan.make(view, *it.route, it.ip.v6);
+    });
+    stage(4, [&](Group& group) {
+      for (Departure& it : group) it.has_shim = add_shim(it);
+    });
+    stage(5, [&](Group& group) {
+      for (const Departure& it : group) {
+        if (it.has_shim) in_its_family(it.ip, [&](IpPacket ip) { seal(it.plan, {ip, ip}); });
+      }
+      write_macs();
+    });
+  }
+}
+
+void Stamper::find_departures(Frame* frames, size_t count, Group& group) {
+  const View& view = *view_;
+  size_t kept = 0;
+  for (Frame* frame = frames; frame < frames + count; frame++) {
+    Reason reason = find_ip(*frame, [&](uint8_t* at, size_t size, bool v6) {
+      IpPacket ip;
+      if (Reason fault = parse_ip(at, size, v6, ip); fault != Reason::sound) return fault;
+      if (view.claims_shim(ip)) return Reason::has_shim;
+      Claim claim = view.claim_on_source(ip);
+      if (claim == Claim::none) return Reason::not_ours;
+      Departure& departure = group.departures[kept];
+      departure.vouched = claim == Claim::certain;
+      departure.frame = frame;
+      departure.ip = ip;
+      group.destinations[kept++] = ip.destination();
+      return Reason::sound;
+    });
+    if (reason != Reason::sound) frame->conclude(reason);
+  }
+  group.count = kept;
+  group.walk.emplace(view.routes.ids(), group.destinations, kept);
+}
+
+// Returns whether the packet has got a plain shim, which is still to be sealed.
+bool Stamper::add_shim(Departure& departure) {
+  Frame& frame = *departure.frame;
+  Plan& plan = departure.plan;
+  if (departure.planned && !departure.vouched) plan.flags |= Shim::kDemoted;
+  return in_its_family(departure.ip, [&](IpPacket ip) {
+    if (!departure.planned || plan.tunnelled() || ip.is_fragment() ||
+        ip.length + plan.overhead(ip.v6) > mtu_) {
+      stamp_unusual(departure);
+      return false;
+    }
+    departure.ip = open_shim(plan, frame, ip, state_.settings.protocol);
+    complete_headers(plan, departure.ip, frame.time);
+    frame.conclude(Reason::shim);
+    return true;
+  });
+}
+
+// For all that does not simply get a shim.
+[[gnu::noinline]] void Stamper::stamp_unusual(Departure& departure) {
+  Frame& frame = *departure.frame;
+  const IpPacket& ip = departure.ip;
+  Plan& plan = departure.plan;
   bool fragment = ip.is_fragment();
   if (fragment && state_.settings.demote_fragments) return frame.conclude(Reason::fragment_unstamped);
-
-  Plan plan;
-  if (!plan.make(*view_, destination, ip.v6)) return frame.conclude(Reason::no_verifier);
+  if (!departure.planned) return frame.conclude(Reason::no_verifier);
   if (fragment) plan.use_tunnel();
-  if (!view_->vouches_for(ip)) plan.flags |= Shim::kDemoted;
   if (ip.length + overhead_for(plan, ip) > mtu_) return handle_oversize(frame, ip, plan);
 
-  apply(plan, frame, ip);
-  frame.conclude(plan.tunnelled() ? Reason::tunnel : Reason::shim, exit_for(plan));
+  stamp_tunnelled(plan, frame, ip);
+  frame.conclude(Reason::tunnel, exit_for(plan));
 }
 
 [[gnu::noinline]] void Stamper::handle_oversize(Frame& frame, const IpPacket& ip, const Plan& plan) {
@@ -137,45 +192,52 @@ bool Stamper::split_and_stamp(const Frame& frame, IpPacket ip, Plan plan) {
     Frame piece{bytes.data() + overhead, length, {}, {}, frame.time};
     IpPacket piece_ip{};
     parse_frame(piece, piece_ip);
-    apply(plan, piece, piece_ip);
+    stamp_tunnelled(plan, piece, piece_ip);
     // Moving a vector keeps its bytes where the pending MACs expect them.
     made_->push_back({static_cast<size_t>(&frame - first_frame_), exit_for(plan), std::move(bytes)});
   }
   return !pieces.empty();
 }
 
-void Stamper::apply(const Plan& plan, Frame& frame, const IpPacket& ip) {
-  uint8_t protocol = state_.settings.protocol;
-  Stamped packet =
-      plan.tunnelled() ? open_tunnel(plan, frame, ip, protocol) : open_shim(plan, frame, ip, protocol);
-  if (!ip.v6) packet.outer.set_may_fragment(false);
-  packet.outer.update_checksum();
+void Stamper::stamp_tunnelled(const Plan& plan, Frame& frame, const IpPacket& ip) {
+  Stamped packet = open_tunnel(plan, frame, ip, state_.settings.protocol);
+  complete_headers(plan, packet.outer, frame.time);
+  seal(plan, packet);
   if (plan.hand_back) swap_ethernet_addresses(frame.data);
+}
 
-  Shim shim = packet.shim();
+void Stamper::complete_headers(const Plan& plan, IpPacket outer, uint64_t time) {
+  if (!outer.v6) outer.set_may_fragment(false);
+  Shim shim{outer.payload()};
+  if (plan.flags & Shim::kSequence)
+    store32(shim.bytes + Shim::kSequenceOffset, numbering_.sequence_at(time, state_.settings.interval));
   shim.slot_count() = plan.slot_count;
   shim.index() = 0;
   store32(shim.bytes + Shim::kNonceOffset, numbering_.next_nonce());
-  if (shim.has(Shim::kSequence))
-    store32(shim.bytes + Shim::kSequenceOffset, numbering_.sequence_at(frame.time, state_.settings.interval));
-
-  const KeyTable& keys = view_->keys;
-  MacInput input(packet);
-  input.write_for_destination(keys.parity(plan.destination),
-                              queue_mac(plan.destination, destination_field(shim)));
-  for (size_t i = 0; i < plan.slot_count; i++) {
-    auto [peer, previous] = plan.slots[i];
-    input.write_for_transit(keys.parity(peer), previous, queue_mac(peer, slot_field(shim, i)));
-  }
 }
 
-CmacJob& Stamper::queue_mac(PeerId peer, MacField field) {
-  if (pending_count_ == kMaxPending) write_macs();
-  pending_[pending_count_] = {field, view_->keys.parity(peer)};
-  CmacJob& job = jobs_[pending_count_++];
-  job.key = &view_->keys.stamp_key(peer, view_->tables.parity);
-  __builtin_prefetch(job.key);
-  return job;
+// Queues the MACs and makes the checksum. Reading a header just after writing it in smaller pieces stalls the
+// processor, so this is a stage of its own.
+void Stamper::seal(const Plan& plan, const Stamped& packet) {
+  size_t slots = plan.slot_count;
+  if (pending_count_ + 1 + slots > kMaxPending) write_macs();
+  Shim shim = packet.shim();
+  const MacInput input(packet);
+  MacField field = destination_field(shim);
+  size_t next = pending_count_;
+  auto queue = [&](const Plan::Hop& hop) -> CmacJob& {
+    pending_[next] = {field, hop.parity};
+    jobs_[next].key = hop.key;
+    return jobs_[next++];
+  };
+  input.write_for_destination(plan.destination.parity, queue(plan.destination));
+#pragma GCC unroll 1
+  for (const Plan::Hop* hop = plan.slots; hop < plan.slots + slots; hop++) {
+    field = {field.bytes + field.size, Shim::slot_size(slots)};
+    input.write_for_transit(hop->parity, hop->previous, queue(*hop));
+  }
+  pending_count_ = next;
+  packet.outer.update_checksum();
 }
 
 [[gnu::noinline]] void Stamper::write_macs() {

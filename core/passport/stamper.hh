@@ -25,16 +25,43 @@ class Stamper {
  private:
   static constexpr size_t kMaxPending = 128;
 
+  // One of our own packets.
+  struct Departure {
+    Frame* frame;
+    IpPacket ip;
+    bool vouched;
+    const Route* route;
+    bool planned;
+    bool has_shim;
+    Plan plan;
+  };
+  // Packets go through the stages in groups, which take turns.
+  struct Group {
+    static constexpr size_t kSize = 8;
+
+    size_t count;
+    Departure departures[kSize];
+    Address destinations[kSize];
+    std::optional<PrefixTrie::Walk> walk;
+
+    Departure* begin() { return departures; }
+    Departure* end() { return departures + count; }
+  };
   struct Pending {
     MacField field;
     unsigned parity;
   };
 
-  void stamp_one(Frame& frame, const IpPacket& ip, const Route& destination);
+  void stamp_batch(Frame* frames, size_t count);
+  // Concludes the other frames.
+  void find_departures(Frame* frames, size_t count, Group& group);
+  bool add_shim(Departure& departure);
+  void stamp_unusual(Departure& departure);
   void handle_oversize(Frame& frame, const IpPacket& ip, const Plan& plan);
   bool split_and_stamp(const Frame& frame, IpPacket ip, Plan plan);
-  void apply(const Plan& plan, Frame& frame, const IpPacket& ip);
-  CmacJob& queue_mac(PeerId peer, MacField field);
+  void stamp_tunnelled(const Plan& plan, Frame& frame, const IpPacket& ip);
+  void complete_headers(const Plan& plan, IpPacket outer, uint64_t time);
+  void seal(const Plan& plan, const Stamped& packet);
   void write_macs();
 
   State& state_;
@@ -48,6 +75,7 @@ class Stamper {
   std::optional<View> view_;
   const Frame* first_frame_ = nullptr;
   std::vector<NewFrame>* made_ = nullptr;
+  Group groups_[kMaxBatch / Group::kSize];
   size_t pending_count_ = 0;
   Pending pending_[kMaxPending];
   CmacJob jobs_[kMaxPending];

@@ -30,7 +30,7 @@ void class_and_strip(const View& view, Strip which, Frame& frame) {
   if (parse_frame(frame, packet.outer) != Reason::sound)
     return frame.conclude(Reason::untouched, Exit::aside);
   if (!view.claims_shim(ip)) {
-    bool vouched = view.from_us(ip) && view.vouches_for(ip);
+    bool vouched = view.claim_on_source(ip) == Claim::certain;
     return frame.conclude(Reason::untouched, vouched ? Exit::onward : Exit::aside);
   }
   if (!parse_shim(packet)) return frame.conclude(Reason::untouched, Exit::aside);

@@ -174,8 +174,12 @@ TEST(KeyTable, AgreesWithAMapThroughSetsAndForgets) {
   std::mt19937 random(1);
   KeyTable table;
   std::map<Asn, uint8_t> expected;
+  // Around each place where the index changes its form.
+  auto any_as = [&]() -> Asn {
+    return std::array<Asn, 4>{101, 1 << 16, 1 << 19, UINT32_MAX - 99}[random() % 4] + random() % 200 - 100;
+  };
   for (int step = 0; step < 20000; step++) {
-    Peer peer(1 + random() % 500);
+    Peer peer(any_as());
     peer.parity = random() % 2;
     if (random() % 2) {
       table.set(peer);
@@ -184,7 +188,7 @@ TEST(KeyTable, AgreesWithAMapThroughSetsAndForgets) {
       if (PeerId id = table.forget(peer.as)) table.recycle(id);
       expected.erase(peer.as);
     }
-    Asn probe = random() % 501;
+    Asn probe = step % 100 ? any_as() : kNoAs;
     PeerId found = table.find(probe);
     ASSERT_EQ(found != kNoPeer, expected.count(probe) == 1);
     ASSERT_TRUE(!found || (table.as(found) == probe && table.parity(found) == expected[probe]));

@@ -3,6 +3,7 @@
 #include "core/hot_path.hh"
 #include "core/passport/short_cut.hh"
 #include "core/passport/source_search.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::passport {
 namespace {
@@ -62,7 +63,7 @@ void Verifier::queue_macs(const SourceSearch& search, Check* checks, size_t coun
     if (check.shape == Shape::has_mac && peer != kNoPeer) {
       check.key = &keys.verify_keys(peer, check.parity)[check.its_parity()];
       pending_[pending_count_++] = &check;
-      if (check.flags & Shim::kSequence) __builtin_prefetch(&keys.as(peer));
+      if (check.flags & Shim::kSequence) prefetch_line(&keys.as(peer));
     } else if (check.shape != Shape::unsound) {
       conclude_unverified(check, judge_without_mac(check, search.route(i), search.origin(i)));
     }
@@ -142,7 +143,7 @@ void Verifier::judge_macs(size_t pending) {
       conclude_unverified(check, Reason::tunnel_policy);
     } else if (check.flags & numbered) {
       sequenced[count] = &check;
-      state_.replay->prefetch((packets[count++] = identify(check)).source);
+      packets[count++] = identify(check);
     } else {
       accept(check);
     }

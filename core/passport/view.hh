@@ -7,6 +7,10 @@
 
 namespace passgate::passport {
 
+// Whether a leaving packet is from us. It is certain if only our own hosts and customers can have sent it: no
+// other port lets its source in, or has spared it.
+enum class Claim : uint8_t { none, doubtful, certain };
+
 class View {
   Readers::Visit visit_;  // first, because it must begin before the tables are chosen
 
@@ -32,12 +36,12 @@ class View {
   bool from_us(const IpPacket& ip) const {
     return assumes_source() ? settings.source_as == settings.as : routes.ours(ip.source());
   }
-  // For a packet from us: whether only our own hosts and customers can have sent it. No other port lets its
-  // source in, or has spared it.
-  bool vouches_for(const IpPacket& ip) const {
-    return (assumes_source() || !routes.lookup(ip.source()).shared) &&
-           !settings.links.contains(ip.source()) &&
-           (guards_our_space(mode) || ip.dscp() != settings.demoted_dscp);
+  Claim claim_on_source(const IpPacket& ip) const {
+    const Route* route = assumes_source() ? nullptr : routes.find_ours(ip.source());
+    if (!route && settings.source_as != settings.as) return Claim::none;
+    bool certain = !(route && route->shared) && !settings.links.contains(ip.source()) &&
+                   (guards_our_space(mode) || ip.dscp() != settings.demoted_dscp);
+    return certain ? Claim::certain : Claim::doubtful;
   }
 
   bool ours(const Route& route) const { return route.origin == settings.as; }

@@ -8,6 +8,7 @@
 #include "core/huge_pages.hh"
 #include "core/net/bytes.hh"
 #include "core/replay/settings.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::replay {
 
@@ -82,9 +83,8 @@ class Filters {
 
 inline size_t Filters::locate(const Block& digest) const {
   size_t place = (uint64_t{load32(digest.data())} * settings_.blocks >> 32) * settings_.filters;
-  __builtin_prefetch(&tags_[place], 1);
-  for (size_t filter = 0; filter < settings_.filters; filter++)
-    __builtin_prefetch(&blocks_[place + filter], 1);
+  prefetch_line(&tags_[place]);
+  for (size_t filter = 0; filter < settings_.filters; filter++) prefetch_line(&blocks_[place + filter]);
   return place;
 }
 

@@ -34,7 +34,10 @@ void Suppressor::check_batch(const Packet* packets, size_t count, Outcome* outco
   Bits masks[kMaxBatch];
   for (size_t first = 0; first < count; first += kBurst) {
     size_t end = std::min(first + kBurst, count);
-    for (size_t i = first; i < end; i++) places[i] = filters_.locate(digests[i]);
+    for (size_t i = first; i < end; i++) {
+      places[i] = filters_.locate(digests[i]);
+      windows_.prefetch(packets[i].source);
+    }
     for (size_t i = first; i < end; i++) filters_.make_mask(digests[i], kOriginal, masks[i]);
   }
 

@@ -37,8 +37,6 @@ class Suppressor {
         filters_(settings),
         windows_(settings, slots, slot_count) {}
 
-  // Worth calling as soon as a packet's source is known.
-  void prefetch(const Source& source) const { windows_.prefetch(source); }
   // Takes at most kMaxBatch packets, in their order of arrival.
   void check(const Packet* packets, size_t count, Outcome* outcomes, size_t thread = 0);
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/replay/settings.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::replay {
 
@@ -38,7 +39,7 @@ class Windows {
   // windows is closed up to the highest number that it accepted. Time starts again at zero.
   Windows(const Settings& settings, Window* slots, size_t slot_count);
 
-  void prefetch(const Source& source) const { __builtin_prefetch(&slots_[home(source)], 1); }
+  void prefetch(const Source& source) const { prefetch_line(&slots_[home(source)]); }
   Result check(const Source& source, uint32_t sequence, uint64_t now);
 
   size_t size() const { return size_; }
