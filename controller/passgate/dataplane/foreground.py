@@ -20,6 +20,7 @@ from passgate.errors import UserError
 
 _PR_SET_PDEATHSIG = 1
 _LAST_WORDS_SECONDS = 1.0
+_TOGETHER_SECONDS = 1.0
 
 
 def run_in_foreground(
@@ -64,11 +65,19 @@ def _run_once(engine: Engine, command: list[str], config: Path, capture: bool) -
 
 @contextlib.contextmanager
 def _forwarding_signals(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """The first stop signal asks the engine to stop, and any later one kills it."""
-    signals = iter([signal.SIGTERM])
+    """The first stop signal asks the engine to stop, and a later one kills it.
+
+    Signals that come together count as one: `timeout` sends one to the process and another to its group.
+    """
+    asked_at: float | None = None
 
     def forward(*_: object) -> None:
-        process.send_signal(next(signals, signal.SIGKILL))
+        nonlocal asked_at
+        if asked_at is None:
+            asked_at = time.monotonic()
+            process.terminate()
+        elif time.monotonic() - asked_at > _TOGETHER_SECONDS:
+            process.kill()
 
     before = {number: signal.signal(number, forward) for number in STOP_SIGNALS}
     try:
