@@ -19,6 +19,7 @@ from passgate.errors import UserError
 from passgate.piskes import HOSTS, Delegation, KeyClient, Socket
 
 NAME_BYTES = 255  # padding hides the name's length
+PATIENCE = 60  # seconds
 
 
 def serve(options: argparse.Namespace) -> None:
@@ -28,7 +29,7 @@ def serve(options: argparse.Namespace) -> None:
         Socket(secrets, (options.address, options.port)) as server,
     ):
         print(f"listening on port {server.address[1]}", flush=True)
-        while not (request := server.receive()).sealed:
+        while not (request := server.receive(PATIENCE)).sealed:
             pass  # authentic, but anyone may have read it
         name = request.data.rstrip(b"\0")
         print(f"{request.source[0]} in AS {request.asn} asks for {name.decode(errors='replace')!r}")
@@ -41,7 +42,7 @@ def ask(options: argparse.Namespace) -> None:
             options.name.encode().ljust(NAME_BYTES, b"\0"), (options.address, options.port), seal=True
         )
         # Any host with PISKES could write to this socket, in its own name.
-        while (reply := client.receive(timeout=10)).source != (options.address, options.port):
+        while (reply := client.receive(PATIENCE)).source != (options.address, options.port):
             pass
         print(reply.data.rstrip(b"\0").decode(errors="replace"))
 

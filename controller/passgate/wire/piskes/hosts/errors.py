@@ -16,11 +16,12 @@ from passgate.wire.model.ip import (
     put,
 )
 from passgate.wire.model.outcome import Outcome
+from passgate.wire.model.state import within
 from passgate.wire.piskes.hierarchy import SCMP
 from passgate.wire.piskes.hosts.message import Message
 from passgate.wire.piskes.hosts.reasons import conclude
 from passgate.wire.piskes.hosts.signed_error import SIZE, Signature, Subject
-from passgate.wire.piskes.hosts.tables import ASIDE, Seen, Tables, of_family, within
+from passgate.wire.piskes.hosts.tables import ASIDE, Seen, Tables, of_family
 from passgate.wire.shim import DEFAULT_PROTOCOL
 
 _AUTHENTICATION = 51

@@ -8,12 +8,13 @@ from passgate.wire.model.frame import Frame, sound_frame
 from passgate.wire.model.ip import DF, FIXED_HEADER, TCP, Address, Network, Packet, put
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.repair import clamp_mss
+from passgate.wire.model.state import within
 from passgate.wire.piskes.hierarchy import HOSTS, HostHostKey
 from passgate.wire.piskes.hosts.datagram import OVERHEAD, OWN, TRANSLATED, UDP, UDP_HEADER, Payload, udp
 from passgate.wire.piskes.hosts.fragments import LARGEST, Reassembly, Whole, cut, is_piece
 from passgate.wire.piskes.hosts.message import Message
 from passgate.wire.piskes.hosts.reasons import conclude
-from passgate.wire.piskes.hosts.tables import ASIDE, DROPPED, ONWARD, Seen, Tables, of_family, within
+from passgate.wire.piskes.hosts.tables import ASIDE, DROPPED, ONWARD, Seen, Tables, of_family
 
 _End = tuple[int, Address]
 

@@ -9,10 +9,6 @@ from passgate.wire.piskes.hierarchy import Level1Key
 ONWARD, ASIDE, DROPPED = range(3)
 
 
-def within(address: Address, prefixes: Iterable[Network]) -> bool:
-    return any(address in prefix for prefix in prefixes)
-
-
 def of_family(addresses: Iterable[Address], version: int) -> Address | None:
     return next((it for it in addresses if it.version == version), None)
 
