@@ -25,9 +25,9 @@ std::string kernel_name(State& state) { return name_of(state.kernel); }
 std::string list_epochs(State& state) {
   std::string text;
   for (const auto& [protocol, secrets] : state.keys.live().all_secrets()) {
-    for (auto secret = secrets.rbegin(); secret != secrets.rend(); ++secret) {
-      text.append(std::to_string(protocol)).append(" ").append(std::to_string(secret->epoch.begin));
-      text.append(" ").append(std::to_string(secret->epoch.end)).append("\n");
+    for (const KeyStore::Secret& secret : secrets) {
+      text.append(std::to_string(protocol)).append(" ").append(std::to_string(secret.epoch.begin));
+      text.append(" ").append(std::to_string(secret.epoch.end)).append("\n");
     }
   }
   return text;

@@ -6,7 +6,8 @@
 
 namespace passgate::piskes {
 
-// The paper's H: the upper half of SplitMix64's output function.
+// The paper's H: the upper half of SplitMix64's output function. The offset is this modulo the epoch's
+// length.
 inline uint32_t pair_hash(AsId issuer, AsId subject) {
   uint64_t word = issuer * 0x9E3779B97F4A7C15 + subject;
   word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9;
@@ -14,16 +15,7 @@ inline uint32_t pair_hash(AsId issuer, AsId subject) {
   return (word ^ word >> 31) >> 32;
 }
 
-inline uint32_t pair_offset(AsId issuer, AsId subject, uint32_t length) {
-  return pair_hash(issuer, subject) % length;
-}
-
 // From this Unix second on, no pair uses the epoch's secret value.
-inline uint64_t end_of_use(Epoch epoch) { return uint64_t{epoch.end} + (epoch.end - epoch.begin); }
-
-inline bool in_use(Epoch epoch, AsId issuer, AsId subject, uint64_t second) {
-  uint32_t length = epoch.end - epoch.begin;
-  return second - epoch.begin - pair_offset(issuer, subject, length) < length;
-}
+inline uint64_t end_of_use(Epoch epoch) { return uint64_t{epoch.end} + epoch.length(); }
 
 }  // namespace passgate::piskes

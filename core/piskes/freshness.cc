@@ -49,8 +49,7 @@ void Freshness::check(Message* messages, size_t count, size_t thread) {
     // Another thread may have moved the filters on, so age is judged by their time and not the message's.
     latest_ = std::max(latest_, message.now);
     filters_.advance(latest_);
-    uint64_t now = latest_ / kMillisecond;
-    if (message.timestamp + window_ < now || message.timestamp > now + window_) {
+    if (!is_near(message.timestamp, latest_)) {
       message.answer = Answer::stale;
     } else if (message.timestamp < floor) {
       message.answer = Answer::early;

@@ -37,6 +37,10 @@ class Freshness {
   // The filters do not outlive the process. So what was stamped before this Unix time is `early`.
   void refuse_before(uint64_t time) { floor_ = time / kMillisecond; }
 
+  bool is_near(uint64_t timestamp, uint64_t now) const {
+    return timestamp + window_ >= now / kMillisecond && timestamp <= now / kMillisecond + window_;
+  }
+
   // For at most kMaxBatch messages, whose MACs must be right: a forged one could shut out its original.
   void check(Message* messages, size_t count, size_t thread);
 

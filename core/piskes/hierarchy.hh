@@ -29,6 +29,8 @@ inline constexpr Protocol kDns = 65053;
 struct Epoch {
   uint32_t begin;
   uint32_t end;
+
+  uint32_t length() const { return end - begin; }
 };
 
 template <typename Level>

@@ -8,13 +8,13 @@ namespace {
 template <typename Entry>
 void insert(std::vector<Entry>& entries, const Entry& entry) {
   auto place = std::find_if(entries.begin(), entries.end(),
-                            [&](const Entry& held) { return held.epoch.begin <= entry.epoch.begin; });
+                            [&](const Entry& held) { return held.epoch.begin >= entry.epoch.begin; });
   if (place != entries.end() && place->epoch.begin == entry.epoch.begin) {
     *place = entry;
     return;
   }
   entries.insert(place, entry);
-  if (entries.size() > KeyStore::kMaxEpochs) entries.pop_back();
+  if (entries.size() > KeyStore::kMaxEpochs) entries.erase(entries.begin());
 }
 
 template <typename Map>

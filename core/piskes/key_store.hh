@@ -25,7 +25,7 @@ class KeyStore {
 
     SecretValue value() const { return {key.key()}; }
   };
-  using Secrets = std::vector<Secret>;  // the latest first
+  using Secrets = std::vector<Secret>;  // the earliest first
 
   using Name = std::tuple<AsId, AsId, Protocol>;  // the issuer first, then the subject
 
@@ -64,10 +64,18 @@ class KeyStore {
   template <typename Entry>
   static const Entry* find_in_use(const std::vector<Entry>& entries, AsId issuer, AsId subject,
                                   uint64_t second) {
+    uint32_t hash = pair_hash(issuer, subject), length = 0;
+    uint64_t shifted = 0;
+    const Entry* found = nullptr;
+    // At any time the pairs are spread over two epochs, so leaving this loop early would be a guess.
     for (const Entry& entry : entries) {
-      if (in_use(entry.epoch, issuer, subject, second)) return &entry;
+      if (entry.epoch.length() != length) {
+        length = entry.epoch.length();
+        shifted = second - hash % length;
+      }
+      found = shifted - entry.epoch.begin < length ? &entry : found;
     }
-    return nullptr;
+    return found;
   }
 
   AsId own_;

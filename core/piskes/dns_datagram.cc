@@ -1,0 +1,76 @@
+#include "core/piskes/dns_datagram.hh"
+
+namespace passgate::piskes::dns {
+namespace {
+
+constexpr uint8_t kAuthenticationHeader = 51;
+constexpr uint8_t kTtl = 64;
+constexpr size_t kLeastExtensionSize = 8;
+
+bool is_extension(uint8_t next) {
+  return next == protocol::kHopByHop || next == protocol::kRouting || next == protocol::kFragment ||
+         next == protocol::kDestinationOptions || next == kAuthenticationHeader;
+}
+
+size_t extension_size(uint8_t type, const uint8_t* header) {
+  if (type == protocol::kFragment) return ipv6::kFragmentHeaderSize;
+  return type == kAuthenticationHeader ? (header[1] + 2) * size_t{4} : ipv6::extension_size(header);
+}
+
+}  // namespace
+
+// Later fragments can go free: a receiver has no use for them without the first.
+Shape Datagram::locate_unusual() {
+  if (!ip.v6 && load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask) return Shape::none;
+  bool fragment = ip.is_v4_fragment();
+  uint8_t next = ip.protocol();
+  size_t at = ip.header_length;
+  while (ip.v6 && is_extension(next) && at + kLeastExtensionSize <= ip.length) {
+    const uint8_t* header = ip.header + at;
+    if (next == protocol::kFragment) {
+      // Behind a first fragment's header, a second one that claims an offset could hide anything.
+      if (load16(header + 2) >> 3) return fragment ? Shape::hidden : Shape::none;
+      fragment = true;
+    }
+    at += extension_size(next, header);
+    next = header[0];
+  }
+  if (next != udp::kProtocol && !(ip.v6 && is_extension(next))) return Shape::none;
+  if (at + udp::kSize > ip.length) return fragment ? Shape::hidden : Shape::cut;
+  udp = ip.header + at;
+  return fragment ? Shape::first_fragment : Shape::options;
+}
+
+void Datagram::write_header(uint8_t* at, const Address& source, const Address& destination) {
+  ip = write_ip_header(at, fixed_header_size(ip.v6), udp::kProtocol, kTtl, source, destination);
+  if (!ip.v6) ip.set_may_fragment(false);
+}
+
+void Datagram::turn_round(Frame& frame) {
+  swap_ethernet_addresses(frame.data);
+  write_header(ip.header, ip.destination(), ip.source());
+  std::swap_ranges(udp + udp::kSourcePort, udp + udp::kDestinationPort, udp + udp::kDestinationPort);
+}
+
+void Datagram::make_plain(Frame& frame) {
+  Address source = ip.source(), destination = ip.destination();
+  uint8_t* header = udp - fixed_header_size(ip.v6);
+  frame.remove(ip.header, header - ip.header);
+  write_header(header, source, destination);
+}
+
+void Datagram::finish(Frame& frame, size_t size) {
+  size_t udp_length = udp::kSize + size;
+  ip.set_length(ip.header_length + udp_length);
+  ip.update_checksum();
+  frame.length = ip.end() - frame.data;
+
+  store16(udp + udp::kLength, udp_length);
+  store16(udp + udp::kChecksum, 0);
+  // In a plain datagram the UDP header follows the addresses directly.
+  const uint8_t* addresses = ip.header + (ip.v6 ? ipv6::kSource : ipv4::kSource);
+  uint16_t checksum = checksum_of(add_words(addresses, ip.end() - addresses, udp::kProtocol + udp_length));
+  store16(udp + udp::kChecksum, checksum ? checksum : 0xFFFF);
+}
+
+}  // namespace passgate::piskes::dns

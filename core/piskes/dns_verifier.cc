@@ -1,0 +1,161 @@
+#include "core/piskes/dns_verifier.hh"
+
+#include "core/hot_path.hh"
+
+namespace passgate::piskes::dns {
+namespace {
+
+bool is_host(const Address& address) {
+  return (address.routable() || address.link_local()) && !(address.v6 && is_mapped(address));
+}
+
+// Whether a reply would go from one host to one host.
+bool is_unicast(const Frame& frame, const Datagram& datagram) {
+  return !((frame.data[0] | frame.data[kEthernetAddressSize]) & 1) && is_host(datagram.ip.source()) &&
+         is_host(datagram.ip.destination()) && datagram.source_port() != 0;
+}
+
+// Returns `sound` for a well-formed query to a guarded server.
+Reason parse_query(const Settings& settings, const Frame& frame, uint8_t* at, size_t size, bool v6,
+                   Query& query) {
+  Datagram datagram;
+  Reason reason = parse_ip(at, size, v6, datagram.ip);
+  if (reason != Reason::sound && reason != Reason::unroutable) return reason;
+  Shape shape = datagram.locate();
+  if (shape == Shape::none || !settings.guards(datagram.ip.destination())) return Reason::dns_other;
+  if (shape == Shape::hidden) return Reason::dns_fragment;
+  if (shape == Shape::cut) return Reason::dns_malformed;
+  if (datagram.destination_port() != settings.port) return Reason::dns_other;
+  if (shape == Shape::first_fragment) return Reason::dns_fragment;
+  if (shape == Shape::options) return Reason::dns_ip_options;
+  if (!is_unicast(frame, datagram)) return Reason::dns_bad_address;
+
+  Message message{datagram.payload(), datagram.payload_length(), 0, 0, false, false};
+  if (!datagram.length_is_right() || !message.parse_question() || message.flags() & header::kResponse ||
+      !message.parse_records()) {
+    return Reason::dns_malformed;
+  }
+  query.datagram = datagram;
+  query.message = message;
+  return Reason::sound;
+}
+
+bool same_in_constant_time(const uint8_t* one, const uint8_t* other) {
+  return ((load_raw<uint64_t>(one) ^ load_raw<uint64_t>(other)) |
+          (load_raw<uint64_t>(one + 8) ^ load_raw<uint64_t>(other + 8))) == 0;
+}
+
+// Collects the inputs of the three derivations and the MAC, so that each step can run for all at once.
+class Batch {
+ public:
+  Batch(const Settings& settings, const View& view, Queries& queries)
+      : settings_(settings),
+        view_(view),
+        secrets_(view.keys.secrets(kDns)),
+        any_stored_(view.keys.stores_keys_from(view.as)),
+        queries_(queries) {
+    queries.other_count = 0;
+  }
+
+  void add(Frame& frame) {
+    Query& query = queries_.keyed[count_];
+    query.frame = &frame;
+    Reason reason = find_ip(frame, [&](uint8_t* at, size_t size, bool v6) {
+      Reason parsed = parse_query(settings_, frame, at, size, v6, query);
+      if (parsed != Reason::sound) return parsed;
+      return query.message.has_option ? add_inputs(query, v6) : Reason::dns_legacy;
+    });
+    if (reason == Reason::sound) return;
+    frame.conclude(reason);
+    if (reason == Reason::dns_legacy || reason == Reason::dns_no_secret)
+      queries_.others[queries_.other_count++] = query;
+  }
+
+  void finish(const KeyLanes& lanes) {
+    size_t count = queries_.keyed_count = count_;
+    KeyLanes::Blocks& keys = queries_.keys;
+    lanes.encrypt(roots_, keys, count);
+    for (size_t i = 0; any_stored_ && i < count; i++) {
+      if (stored_[i]) keys[i] = stored_[i]->bytes;
+    }
+    lanes.cbc_mac(keys, servers_[0], servers_[1], v6_, count);
+    lanes.cbc_mac(keys, clients_[0], clients_[1], v6_, count);
+
+    HeaderInput headers[kMaxBatch];
+    for (size_t i = 0; !settings_.cover_message && i < count; i++)
+      covered_[i] = header_input(queries_.keyed[i].message, covered_[i], headers[i]);
+    KeyLanes::Blocks tags;
+    lanes.cmac(keys, covered_, tags, count);
+    for (size_t i = 0; i < count; i++) {
+      const Query& query = queries_.keyed[i];
+      const Message& message = query.message;
+      if ((same_in_constant_time(tags[i].data(), message.mac()) &&
+           load16(message.option() + option::kLength) == message.length) ||
+          !settings_.verify) {
+        query.frame->conclude(Reason::dns_verified);
+      } else {
+        query.frame->conclude(Reason::dns_bad_mac);
+      }
+    }
+  }
+
+ private:
+  Reason add_inputs(const Query& query, bool v6) {
+    size_t i = count_;
+    Message message = query.message;
+    IpPacket ip{query.datagram.ip.header, 0, 0, v6};
+    Address server = ip.destination(), client = ip.source();
+    uint32_t as = message.as();
+    uint64_t second = message.timestamp() / 1000;
+
+    const KeyStore::Secret* secret = view_.keys.choose(secrets_, as, second);
+    if (any_stored_ && (stored_[i] = view_.keys.stored({view_.as, as, kDns}, second))) {
+      static const ExpandedKey unused(Block{});
+      roots_[i] = &unused;
+    } else if (secret) {
+      roots_[i] = &secret->key;
+    } else {
+      return Reason::dns_no_secret;
+    }
+    input::write_as(as, queries_.keys[i]);
+    input::write_host(input::kHostAs, server, servers_[0][i], servers_[1][i]);
+    input::write_host(input::kHostHost, client, clients_[0][i], clients_[1][i]);
+    v6_ |= uint32_t{v6} << i;
+    covered_[i] = {message.data, message.length - kBlockSize};
+    count_ = i + 1;
+    return Reason::sound;
+  }
+
+  KeyLanes::Blocks servers_[2], clients_[2];
+  const Settings& settings_;
+  const View& view_;
+  const KeyStore::Secrets& secrets_;
+  const bool any_stored_;  // first-level keys from Passport, which no secret value gives
+  Queries& queries_;
+
+  size_t count_ = 0;
+  uint32_t v6_ = 0;  // a bit for each
+  const ExpandedKey* roots_[kMaxBatch];
+  const AsAsKey* stored_[kMaxBatch];
+  KeyLanes::Message covered_[kMaxBatch];
+};
+
+}  // namespace
+
+void verify(const Settings& settings, const View& view, const KeyLanes& lanes, Frame* frames, size_t count,
+            Queries& queries) {
+  run_hot([&] {
+    Batch batch(settings, view, queries);
+    for (size_t i = 0; i < count; i++) batch.add(frames[i]);
+    batch.finish(lanes);
+  });
+}
+
+KeyLanes::Message header_input(const Message& message, KeyLanes::Message whole, HeaderInput& room) {
+  uint8_t* rest = std::copy_n(message.data, header::kSize, room.data());
+  const uint8_t* fields = message.option() + option::kLength;
+  const uint8_t* end = std::copy(fields, whole.data + whole.length, rest);
+  return {room.data(), static_cast<size_t>(end - room.data())};
+}
+
+}  // namespace passgate::piskes::dns
