@@ -22,3 +22,4 @@ use_peer(IPSEC_MB IPSec_MB intel-ipsec-mb.h)
 use_peer(NETTLE nettle nettle/umac.h)
 
 add_subdirectory(load)
+add_subdirectory(puzzles)

@@ -1,0 +1,1 @@
+"""The beacon service, which keeps puzzles from being solved in advance."""
