@@ -26,7 +26,6 @@ int CounterFloodState::configure(Vector<String>& conf, ErrorHandler* errh) {
   using flood::Discipline;
   using flood::Settings;
   Settings settings;
-  uint32_t bytes_per_second = settings.rate / 8;
   Block secret = random_block();
   auto disciplines = choice_arg<Discipline>(
       {{"copies", Discipline::copies}, {"first", Discipline::first}, {"random", Discipline::random}});
@@ -36,7 +35,7 @@ int CounterFloodState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .read("THRESHOLD", number_arg(0, Settings::kMaxThreshold, "a number of handshakes"),
                 settings.threshold)
           .read("DURATION", TextArg{parse_duration}, settings.duration)
-          .read("RATE", BandwidthArg(), bytes_per_second)
+          .read("RATE", TextArg{flood::parse_rate}, settings.rate)
           .read("MTU", mtu_arg(), settings.mtu)
           .read("DIGESTS", number_arg(1, Settings::kMaxDigests, "a number of digests"), settings.digests)
           .read("DISCIPLINE", disciplines, settings.discipline)
@@ -46,7 +45,6 @@ int CounterFloodState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .complete() < 0) {
     return -1;
   }
-  settings.rate = uint64_t{bytes_per_second} * 8;
   return attempt(errh, [&] {
     settings.check();
     host_ = std::make_unique<Host>(settings, secret);

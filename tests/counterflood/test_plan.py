@@ -70,7 +70,7 @@ def test_the_text_ends_with_what_hosts_need():
         ("--flooders 0", "at least one honest host"),
         ("--load 25", "--load: '25' must be above 0 and at most 1"),
         ("--rate 100", "--rate: '100' is not a rate"),
-        ("--rate 100Gbps", "at most 34Gbps"),
+        ("--rate 400Gbps", "at most 100Gbps"),
         ("--mtu 100", "from 576"),
         ("--checks 0", "some signatures"),
         ("--verify 12", "needs 13 checks or more"),
@@ -85,7 +85,7 @@ def test_an_impossible_plan_names_its_cause(words, cause):
 
 
 def test_every_engine_accepts_what_is_planned(engine):
-    plans = ["", "--rate 34Gbps --mtu 576", "--rate 12.5Mbps --checks 80 --load 1 --verify 20"]
+    plans = ["", "--rate 100Gbps --mtu 576", "--rate 12.5Mbps --checks 80 --load 1 --verify 20"]
     stages = [stage(report(words)["settings"], 1500) for words in plans] + [stage("default", 9000)]
     graphs = [
         f"d{n} :: {it}; Idle -> d{n} -> Discard; Idle -> [1]d{n}[1] -> Discard;"

@@ -141,6 +141,7 @@ def test_no_frame_and_no_timer_is_lost_between_threads():
         ("PERIOD 1s", "PERIOD must be from 1ms to 250ms"),
         ("DURATION 56ms", "DURATION must not exceed PERIOD"),
         ("RATE 100kbps", "one frame takes longer than PERIOD"),
+        ("RATE 100", "is not a rate such as 100Mbps"),
         ("THRESHOLD 910", "which is 909 a second"),
         ("DISCIPLINE best", "copies, first, random"),
     ],

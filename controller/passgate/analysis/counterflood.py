@@ -14,7 +14,7 @@ ETHERNET_BYTES = 18  # header and checksum
 # CounterFloodState's limits and defaults.
 MAX_VERIFY = 4096
 MAX_PERIOD = Fraction(1, 4)
-MAX_RATE = 34 * 10**9
+MAX_RATE = 100 * 10**9
 MTUS = range(576, 65536)
 THRESHOLD = 100
 DIGESTS = 65_536

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "core/time.hh"
@@ -38,5 +39,8 @@ struct Settings {
   // 1 / b: how long an envelope takes on the link, with its Ethernet header and checksum.
   uint64_t frame_time() const { return (mtu + uint64_t{18}) * 8 * kSecond / rate; }
 };
+
+// Such as 100Mbps, in bits per second. The engines' own parsers differ in type and range.
+uint64_t parse_rate(std::string_view word);
 
 }  // namespace passgate::flood
