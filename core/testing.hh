@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "core/crypto/block.hh"
+#include "core/net/bytes.hh"
 #include "core/text.hh"
 
 namespace passgate {
@@ -15,6 +17,8 @@ inline Bytes from_hex(std::string_view hex) {
   if (!parse_hex(hex, bytes.data(), bytes.size())) throw InputError("bad hex in a test");
   return bytes;
 }
+
+inline Block hex_block(std::string_view hex) { return load_raw<Block>(from_hex(hex).data()); }
 
 // The message of the InputError that `action` throws.
 template <typename Action>

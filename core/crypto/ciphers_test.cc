@@ -8,13 +8,11 @@
 namespace passgate {
 namespace {
 
-Block block(std::string_view hex) { return load_raw<Block>(from_hex(hex).data()); }
-
 // FIPS 197, appendix C.1
 TEST(Ciphers, AesMatchesThePublishedVector) {
-  Block key = block("000102030405060708090a0b0c0d0e0f");
-  Block plain = block("00112233445566778899aabbccddeeff");
-  Block sealed = block("69c4e0d86a7b0430d8cdb78070b4c55a");
+  Block key = hex_block("000102030405060708090a0b0c0d0e0f");
+  Block plain = hex_block("00112233445566778899aabbccddeeff");
+  Block sealed = hex_block("69c4e0d86a7b0430d8cdb78070b4c55a");
   Block batch[] = {plain, {}, plain};
   Aes128(key).apply(batch, 3);
   EXPECT_EQ(batch[0], sealed);
@@ -24,7 +22,7 @@ TEST(Ciphers, AesMatchesThePublishedVector) {
 
 // The 16-byte key of the set_key series in Blowfish's reference vectors
 TEST(Ciphers, BlowfishMatchesThePublishedVector) {
-  Blowfish cipher(block("F0E1D2C3B4A5968778695A4B3C2D1E0F"));
+  Blowfish cipher(hex_block("F0E1D2C3B4A5968778695A4B3C2D1E0F"));
   EXPECT_EQ(cipher.encrypt(0xFEDCBA9876543210), 0x93142887EE3BE15C);
   EXPECT_EQ(cipher.decrypt(0x93142887EE3BE15C), 0xFEDCBA9876543210);
 }

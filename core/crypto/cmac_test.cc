@@ -12,12 +12,6 @@
 namespace passgate {
 namespace {
 
-Block block(std::string_view hex) {
-  Block result;
-  std::copy_n(from_hex(hex).begin(), kBlockSize, result.begin());
-  return result;
-}
-
 // RFC 4493, section 4.
 constexpr char kRfcKey[] = "2b7e151628aed2a6abf7158809cf4f3c";
 constexpr char kRfcMessage[] =
@@ -31,7 +25,7 @@ TEST(Cmac, EveryKernelGivesTheTagsOfRfc4493) {
     uint32_t blocks, tail;
     const char* tag;
   };
-  Block key = block(kRfcKey);
+  Block key = hex_block(kRfcKey);
   Bytes message = from_hex(kRfcMessage);
   for (CmacKernel kernel : kKernels) {
     for (Example example : {Example{1, 0, "070a16b46b4d4144f79bdd9dd04a287c"},
@@ -43,8 +37,8 @@ TEST(Cmac, EveryKernelGivesTheTagsOfRfc4493) {
       CmacJob job{{}, &key, message.data() + head, example.tail, example.blocks, {}, {}};
       std::copy_n(message.begin(), head, job.message);
       Cmac::make(kernel)->run(job);
-      EXPECT_EQ(job.subkey, block("fbeed618357133667c85e08f7236a8de"));
-      EXPECT_EQ(job.tag, block(example.tag)) << head << "+" << example.tail << " bytes";
+      EXPECT_EQ(job.subkey, hex_block("fbeed618357133667c85e08f7236a8de"));
+      EXPECT_EQ(job.tag, hex_block(example.tag)) << head << "+" << example.tail << " bytes";
     }
   }
 }

@@ -12,8 +12,6 @@ namespace {
 
 using passport::traffic;
 
-constexpr uint64_t kNow = 1'700'000'000 * kSecond;
-
 class AtMostOnce : public testing::TestWithParam<Asn> {
  protected:
   std::mt19937 random{GetParam()};

@@ -6,8 +6,6 @@
 namespace passgate::replay {
 namespace {
 
-constexpr uint64_t kNow = 1'700'000'000 * kSecond;
-
 class HonestTraffic : public testing::TestWithParam<Asn> {
  protected:
   bool at_destination() const { return GetParam() == kDestinationAs; }

@@ -7,6 +7,8 @@
 
 namespace passgate::replay {
 
+inline constexpr uint64_t kNow = 1'700'000'000 * kSecond;
+
 using passport::Asn;
 using passport::Router;
 

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 def bench(
     suites: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SUITE]...", help="packets, engines, veth, controller or rekey; else all."),
+        typer.Argument(
+            metavar="[SUITE]...",
+            help="packets, engines, veth, controller, rekey, piskes, dns, cll, puzzles or timelock; else all.",
+        ),
     ] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Fewer rounds, and small tables in engines.")
