@@ -12,15 +12,19 @@ def write_atomically(path: Path, content: str | bytes, private: bool = False) ->
     """A private file is never, even for a moment, open to anyone but its owner."""
     draft = None
     try:
-        descriptor, name = tempfile.mkstemp(prefix=".draft-", dir=path.parent)
+        # Renaming would take the place of a link or a device, where writing goes through it.
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path}: cannot write: it is not a regular file")
+        target = Path(os.path.realpath(path))
+        descriptor, name = tempfile.mkstemp(prefix=".draft-", dir=target.parent)
         draft = Path(name)
         with os.fdopen(descriptor, "wb") as file:
             os.fchmod(descriptor, 0o600 if private else 0o644)
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(descriptor)
-        draft.replace(path)
-        directory = os.open(path.parent, os.O_RDONLY)
+        draft.replace(target)
+        directory = os.open(target.parent, os.O_RDONLY)
         try:
             os.fsync(directory)
         finally:
