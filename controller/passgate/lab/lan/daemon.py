@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from passgate.lab.priority import favour
 from passgate.lab.protocol import EXIT_SECONDS
 
 
@@ -19,6 +20,9 @@ class Daemon:
             self._entry = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
             )
+
+    def favour(self) -> None:
+        favour(self._entry.pid)
 
     @property
     def running(self) -> bool:

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -82,6 +83,14 @@ class LanLab(Lab):
         self.start(node, "cll", *PASSGATE, *host)
         if wait:
             self.wait_for_cll(node)
+
+    def start_forwarding(self, node: str) -> None:
+        """The same plumbing and engine with no CLL in it, to measure CLL against. See `wait_for_cll`."""
+        self.stop_cll(node)
+        module = "passgate.lab.lan.forwarding"
+        self.start(
+            node, "cll", sys.executable, "-m", module, str(self.credentials(node)), self.spec.engine or ""
+        )
 
     def wait_for_cll(self, node: str) -> None:
         self.wait_until(lambda: "ready: " in self.daemons[node, "cll"].output, f"{node}'s CLL to start")
