@@ -25,7 +25,7 @@ _ETHERNET_BYTES = 14
 
 def serve_dhcp(stage: Stage) -> Effect:
     """Harm: the client takes the attacker for its router. The real server is off, so there is no race."""
-    lan, attacker = stage.lan, stage.attacker
+    lan = stage.lan
     watch = stage.watch(CLIENT)
     lan.start_dhcp_client(CLIENT)
     _answer(stage, _hear_client(stage), "offer")
@@ -37,8 +37,9 @@ def serve_dhcp(stage: Stage) -> Effect:
     watch.wait_until_judged()
     lan.stop(CLIENT, "udhcpc")
     fooled = any(it.router == lan.address(ATTACKER) for it in lan.leases_taken(CLIENT))
-    attacker.catch_up()
-    return watch.effect(int(fooled), 1, stage.arrivals()[1])
+    # Counted first: a host without a lease refuses the honest datagram that it overhears, too.
+    effect = watch.effect(int(fooled), 1, honest=False)
+    return replace(effect, honest=stage.arrivals()[1])
 
 
 def starve_dhcp(stage: Stage) -> Effect:

@@ -23,7 +23,7 @@ def claims(trials: list[Trial]) -> list[Claim]:
         for arm in Arm:
             tried = effects(trials, arm, attack)
             success = sum(it.harm for it in tried) / sum(it.chances for it in tried)
-            found.append(claim(f"{attack}; {arm}: success", success, "=", int(arm is Arm.PLAIN)))
+            found.append(claim(f"{attack} succeeds: {arm}", success, "=", int(arm is Arm.PLAIN)))
     for arm in _WITH_CLL:
         held = max(it.effect.addresses or 0 for it in trials if it.arm is arm)
         # An enrolled host has a right to one.

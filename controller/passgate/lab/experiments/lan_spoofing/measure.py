@@ -1,5 +1,6 @@
 """Makes every attack in three LANs: without CLL, with it, and with it and a certified attacker."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 
@@ -35,23 +36,26 @@ ATTACKS: dict[str, Callable[[Stage], Effect]] = {
 
 def try_every_attack(scenario: SpoofingScenario, run: Run) -> list[Trial]:
     rounds = scenario.quick_rounds if run.quick else scenario.full_rounds
-    attempts = scenario.quick_attempts if run.quick else scenario.full_attempts
     run.expect(rounds * len(Arm))
     trials = []
-    for number in range(1, rounds + 1):
-        for arm in Arm:
-            encrypted = number % 2 == 0 and arm is not Arm.PLAIN
-            with (
-                run.step(f"Round {number}: {arm}"),
-                running_lan(_lan(scenario, arm, encrypted, run.engine), run.name) as lan,
-                set_stage(lan, arm, attempts) as stage,
-            ):
-                for node in (VICTIM, SERVER):
-                    stage.attacker.connect(node)
-                certified = attacks.certificate_works(stage)
-                for name, attack in ATTACKS.items():
-                    trials.append(Trial(number, arm, name, encrypted, certified, attack(stage)))
-                lan.require_services()
+    for number, arm in itertools.product(range(1, rounds + 1), Arm):
+        with run.step(f"Round {number}: {arm}"):
+            trials += try_in_one_lan(scenario, run, number, arm)
+    return trials
+
+
+def try_in_one_lan(scenario: SpoofingScenario, run: Run, number: int, arm: Arm) -> list[Trial]:
+    attempts = scenario.quick_attempts if run.quick else scenario.full_attempts
+    encrypted = number % 2 == 0 and arm is not Arm.PLAIN
+    with (
+        running_lan(_lan(scenario, arm, encrypted, run.engine), run.name) as lan,
+        set_stage(lan, arm, attempts) as stage,
+    ):
+        for node in (VICTIM, SERVER):
+            stage.attacker.connect(node)
+        certified = attacks.certificate_works(stage)
+        trials = [Trial(number, arm, name, encrypted, certified, it(stage)) for name, it in ATTACKS.items()]
+        lan.require_services()
     return trials
 
 

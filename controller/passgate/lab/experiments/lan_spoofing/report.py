@@ -64,7 +64,7 @@ def figure(trials: list[Trial], engine: str) -> Figure:
     _draw_outcomes(outcomes, trials)
     seen = _draw_causes(panels[0], trials, Arm.OUTSIDER) | _draw_causes(panels[1], trials, Arm.INSIDER)
     panels[0].set_title("Why CLL stopped the frames\nof an outsider", fontsize=11)
-    panels[1].set_title("Why CLL stopped the frames\nof a certified attacker", fontsize=11)
+    panels[1].set_title("Why CLL stopped the frames\nof an insider, who is certified", fontsize=11)
     keys = [Patch(color=colour, label=cause) for cause, (colour, _) in _CAUSES.items() if cause in seen]
     drawing.legend(handles=keys, loc="outside lower right", ncols=5, frameon=False, fontsize=9)
     drawing.suptitle(f"Spoofing on a LAN, without and with the cryptographic link layer ({engine} engine)")
@@ -81,7 +81,7 @@ def _draw_outcomes(axes: Axes, trials: list[Trial]) -> None:
             axes.text(
                 column, row, _score(tried), ha="center", va="center", color="white" if harmed else "black"
             )
-    axes.set_xticks(range(len(Arm)), [arm.replace(", ", ",\n") for arm in Arm])
+    axes.set_xticks(range(len(Arm)), list(Arm))
     axes.set_yticks(range(len(attacks)), attacks)
     axes.set(xlim=(-0.5, len(Arm) - 0.5), ylim=(len(attacks) - 0.5, -0.5))
     axes.set_title("Attempts that harmed the victim", fontsize=11)
@@ -102,9 +102,9 @@ def _draw_causes(axes: Axes, trials: list[Trial], arm: Arm) -> set[str]:
         for cause in filter(causes.__contains__, _CAUSES):
             axes.barh(row, share := 100 * causes[cause] / frames, 0.7, left=left, color=_CAUSES[cause][0])
             left += share
-        axes.text(102, row, str(frames), va="center", fontsize=8)
+        axes.text(102, row, f"of {frames}", va="center", fontsize=8)
         seen |= set(causes)
-    axes.set(xlim=(0, 116), xticks=(0, 50, 100), xlabel="% of the frames sent, and their number")
+    axes.set(xlim=(0, 122), xticks=(0, 50, 100), xlabel="% of the frames sent")
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
     return seen

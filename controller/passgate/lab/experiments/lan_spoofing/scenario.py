@@ -23,9 +23,11 @@ class SpoofingScenario(Scenario):
 
 
 class Arm(StrEnum):
-    PLAIN = "Without CLL"
-    OUTSIDER = "CLL"
-    INSIDER = "CLL, certified attacker"
+    """An insider has valid certificates of its own."""
+
+    PLAIN = "no CLL"
+    OUTSIDER = "CLL, outsider"
+    INSIDER = "CLL, insider"
 
 
 @dataclass(frozen=True)
