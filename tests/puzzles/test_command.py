@@ -120,7 +120,8 @@ def test_a_server_feeds_a_guard_and_a_solver_through_a_listener():
     command = f"puzzle beacon serve server {serving} --to {broadcast} --listen {unicast} --for 120s --json"
     listening = f"beacon listen {trusting} --package package.bin --once"
     config = f"""require(passgate); beacons :: PuzzleBeacons;
-        solver :: PuzzleSolver(BEACONS beacons, EAGER true) -> guard :: PuzzleGuard(BEACONS beacons) -> Discard;
+        solver :: PuzzleSolver(BEACONS beacons, EAGER true)
+            -> guard :: PuzzleGuard(BEACONS beacons) -> Discard;
         {sources([[handshake(1).data, paid(handshake(2), beacon=bytes(32))]], "solver")}"""
 
     passgate = Path(sys.executable).with_name("passgate")

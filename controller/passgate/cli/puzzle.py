@@ -1,4 +1,4 @@
-"""`passgate puzzle`: client puzzles and their beacons."""
+"""`passgate puzzle`: client puzzles. GMP is slow to load, so each command imports what it needs."""
 
 import json
 import sys
@@ -15,7 +15,6 @@ from passgate.cli.puzzle_beacon import AsJson, seconds_of
 from passgate.errors import UserError
 from passgate.files import write_atomically
 from passgate.inputs import open_bytes
-from passgate.lan.puzzles import calibration, client, payment, roots
 from passgate.lan.puzzles.udp import Place
 from passgate.wire.lan import puzzle as wire
 from passgate.wire.lan.puzzle import Payment, Request, Scheme
@@ -57,6 +56,8 @@ def primes(
     as_json: AsJson = False,
 ) -> None:
     """List the hard primes i * 2^(L-1) + 1. Each L is a difficulty of the square-root puzzle."""
+    from passgate.lan.puzzles import roots
+
     found = {n: roots.find_hard_prime(n) if search else wire.hard_prime(n) for n in search or wire.FACTORS}
     rows = [{"difficulty": n, "factor": p >> (n - 1), "bits": p.bit_length()} for n, p in found.items()]
     if as_json:
@@ -83,6 +84,8 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Solve the puzzle for a request, and append the payment."""
+    from passgate.lan.puzzles import payment, roots
+
     kind = Scheme[scheme.name]
     difficulty = difficulty or payment.FIRST_BID[kind]
     bound, salt = _bind(_read(request), sender, server), _beacon(beacon)
@@ -115,6 +118,8 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check a payment. Exits 1 unless it is right for this request, client, server and beacon."""
+    from passgate.lan.puzzles import payment
+
     try:
         data, paid = Payment.detach(_read(message))
     except ValueError as error:
@@ -148,6 +153,8 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Time the fastest solvers on this machine, and choose each scheme's difficulty for a cost."""
+    from passgate.lan.puzzles import calibration
+
     seconds = units.parse_duration("--time", target).total_seconds()
     costs = calibration.measure()
     chosen = {scheme: calibration.choose(costs[scheme], seconds) for scheme in costs}
@@ -200,6 +207,8 @@ def ask(
 
     Exits 1 if no reply comes.
     """
+    from passgate.lan.puzzles import client
+
     salt = _beacon(beacon)
     if salt and interactive:
         raise UserError("--interactive puzzles take no --beacon")

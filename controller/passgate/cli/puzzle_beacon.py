@@ -9,21 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from passgate.analysis import units
 from passgate.errors import UserError
 from passgate.files import write_atomically
-from passgate.lan.puzzles.beacons import trust
-from passgate.lan.puzzles.beacons.collector import Collector
-from passgate.lan.puzzles.beacons.issuer import Issuer
-from passgate.lan.puzzles.beacons.listener import Feed, Listener
-from passgate.lan.puzzles.beacons.server import Emergency, Server
-from passgate.lan.puzzles.beacons.tracker import Tracker
 from passgate.lan.puzzles.udp import Place
 from passgate.wire.lan.beacon import BEACON_SIZE, MAX_COUNT, MAX_PERIOD, Header
+
+if TYPE_CHECKING:  # cryptography is slow to load, so each command imports what it needs
+    from passgate.lan.puzzles.beacons.issuer import Issuer
 
 EXIT_NO_BEACON = 1
 _DAY = 86400
@@ -58,6 +55,8 @@ def seconds_of(option: str, text: str, most: int) -> float:
 @app.command(epilog="Example: passgate puzzle beacon keygen beacon-server")
 def keygen(directory: Annotated[Path, typer.Argument(help="A new directory, for the key.")]) -> None:
     """Make the key of a beacon server, or of an authority that certifies servers."""
+    from passgate.lan.puzzles.beacons import trust
+
     trust.create_key(directory)
     print(f"Made {directory / trust.KEY_FILE}. Hosts that trust it need {directory / trust.PUBLIC_FILE}")
 
@@ -70,6 +69,8 @@ def certify(
     days: Annotated[int, typer.Option(min=1, max=36500, help="How long it lasts.")] = 365,
 ) -> None:
     """Certify a server's key, so that hosts need know only the authority's."""
+    from passgate.lan.puzzles.beacons import trust
+
     expiry = int(time.time()) + days * _DAY
     write_atomically(
         out, trust.certify(trust.load_key(authority), trust.load_public_key(server), expiry).encode()
@@ -100,6 +101,8 @@ def show(
     file: Annotated[Path, typer.Argument(help="A package.")], trusted: _Trust, as_json: AsJson = False
 ) -> None:
     """Check a package's signature, and say what it covers."""
+    from passgate.lan.puzzles.beacons import trust
+
     _describe(trust.load_package(file, trust.load_public_key(trusted)).header, as_json)
 
 
@@ -117,6 +120,8 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Run the beacon server, until it is interrupted."""
+    from passgate.lan.puzzles.beacons.server import Emergency, Server
+
     if not to and (emergency or not listen):
         raise UserError("--emergency needs --to" if listen else "give --to, --listen or both")
     issuer = _issuer(directory, period, certificate)
@@ -152,6 +157,11 @@ def listen(
     as_json: AsJson = False,
 ) -> None:
     """Follow the beacons, print each, and feed them to guards and solvers. Exits 1 if none came."""
+    from passgate.lan.puzzles.beacons import trust
+    from passgate.lan.puzzles.beacons.collector import Collector
+    from passgate.lan.puzzles.beacons.listener import Feed, Listener
+    from passgate.lan.puzzles.beacons.tracker import Tracker
+
     if not inlets and (emergency or not servers):
         raise UserError("--emergency needs --listen" if servers else "give --listen, --server or both")
     if not packages and not emergency:
@@ -193,7 +203,10 @@ def _until_stopped(duration: str | None) -> Iterator[Callable[[], bool]]:
             signal.signal(number, handler)
 
 
-def _issuer(directory: Path, period: int, certificate: Path | None) -> Issuer:
+def _issuer(directory: Path, period: int, certificate: Path | None) -> "Issuer":
+    from passgate.lan.puzzles.beacons import trust
+    from passgate.lan.puzzles.beacons.issuer import Issuer
+
     issuer = Issuer(
         trust.load_key(directory), period, trust.load_certificate(certificate) if certificate else None
     )
