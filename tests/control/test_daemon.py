@@ -5,12 +5,15 @@ import os
 import select
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from control.network import CONTROLLER_SESSION, PASSGATE, line_of_routers, wait_for
+from passgate.control.status import read_key_server
 from passgate.dataplane.controlsocket import ControlSocket
+from passgate.piskes import authority
 
 pytestmark = pytest.mark.lab
 
@@ -95,6 +98,30 @@ def test_keys_cross_a_legacy_as_and_survive_restarts(routers):
     os.kill(descendants(a.processes["controller"].pid)[0], signal.SIGKILL)
     a.wait_status(lambda status: settled(status) and status.counters["exabgp_restarts"] == 1)
     wait_for(lambda: "BGP.ff" in legacy.bird_route(a.prefixes[0]))
+
+
+def test_key_servers_agree_through_passports_values_alone(routers):
+    a, _, b = routers
+    for router, other in (a, b), (b, a):
+        ca = router.directory / "ca"  # each its own, so that neither has the other's certificate
+        authority.create_ca(ca)
+        authority.issue(ca, router.directory / "piskes", router.asn, router.prefixes, router.endpoints)
+        router.start_controller(
+            extra=f"""
+                [piskes]
+                credentials = "piskes"
+                repository = "ca/repository"
+                listen = {router.endpoints}
+                passport_peers = [{other.asn}]
+            """
+        )
+    for router in a, b:
+        router.wait_status(lambda status: status.piskes.prefixes == 4 and status.piskes.first_level_keys)
+    fetch = f"{PASSGATE} piskes fetch --protocol dns --trust ca/ca.pem --at {int(time.time()) + 300}"
+    here, there = a.endpoints[1], b.endpoints[1]
+    key = a.run(f"{fetch} {there} --key-server {here}")
+    assert key == b.run(f"{fetch} {here} --key-server {there} --issuer local") and len(key) == 33
+    assert read_key_server(a.directory / "run/status.sock").counters["host_served"] == 1
 
 
 def test_nothing_is_advertised_without_the_setting_or_before_the_data_plane_is_ready(routers):

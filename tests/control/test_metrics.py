@@ -50,6 +50,22 @@ STATUS = {
         "waiting_for": None,
     },
     "counters": {"updates": 4},
+    "piskes": {
+        "asn": 1,
+        "epoch_seconds": 60,
+        "certificate_expires": 99,
+        "secret_fingerprint": "f" * 16,
+        "listening": [],
+        "problems": ["not for labels"],
+        "certificates": 2,
+        "certificates_lapsed": 1,
+        "prefixes": 3,
+        "first_level_keys": 4,
+        "unreachable": [7],
+        "connections": 0,
+        "engines": [{"socket": "guard.sock", "element": "piskes", "supplied": True, "error": None}],
+        "counters": {"request_replayed": 6},
+    },
 }
 
 
@@ -140,6 +156,9 @@ def test_what_is_served(meter, port):
         ("rekey_phase", "hold_down"): 1,
         ("replay_fill_ratio",): 0.25,
         ("controller_events_total", "updates"): 4,
+        ("piskes_events_total", "request_replayed"): 6,
+        ("piskes_certificates", "lapsed"): 1,
+        ("piskes_engine_supplied", "piskes", "guard.sock"): 1,
     }.items() <= served.items()
     assert ("spared_packets_total", "up", "no_slot", "verify") not in served
     assert "f" * 16 not in text and "not for labels" not in text

@@ -26,14 +26,7 @@ from passgate.piskes import authority
 from passgate.piskes.client import KeyClient
 from passgate.piskes.credentials import Credentials
 from passgate.wire.piskes.requests import Endpoint
-
-
-def eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return result
+from support.workbench import wait_until as eventually
 
 
 class Clock:

@@ -111,7 +111,7 @@ def _exchanges(issuer: Own, subject: Own, count: int) -> dict[str, float]:
     answering, replies = _timed(Responder(issuer, count).answer, [datagram for _, datagram in made])
     pairs = [(attempt, reply or b"") for (attempt, _), reply in zip(made, replies, strict=True)]
     opening, keys = _timed(lambda pair: pair[0].accept(pair[1]), pairs)
-    # The dearest that a flood can make a refusal: with a wrong ticket, and the strangers' budget spent.
+    # A flood in one AS's name, with wrong tickets, once the strangers' budget is spent.
     forged = [it.request.with_ticket(expected.key, DNS, now).encode()[:-16] + bytes(16) for it, _ in made]
     before = issuer.counters["request_throttled"]
     refusing, _ = _timed(Responder(issuer, 0).answer, forged)

@@ -358,6 +358,13 @@ class KeyServerConfig(Table):
     def status_socket(self) -> Path:
         return self.run_directory / _STATUS_SOCKET
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_routers(cls, document: dict[str, object]) -> dict[str, object]:
+        if "dataplane" in document:
+            raise Mistake("this file is a router's: run it with `passgate controller`", "dataplane")
+        return document
+
     @model_validator(mode="after")
     def _stands_alone(self) -> Self:
         check_socket_path(self.status_socket, "run_directory")

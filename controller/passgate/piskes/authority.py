@@ -9,6 +9,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from passgate.errors import UserError
 from passgate.files import make_private_directory, write_atomically
@@ -122,9 +123,7 @@ def sign(
     names += [x509.UniformResourceIdentifier(f"{SCHEME}{server}") for server in servers]
     builder = _builder(ca.subject, _name(f"AS{resources.numbers[0][0]}"), ca_key, key, resources, validity)
     builder = builder.add_extension(_usage(signs_certificates=False), critical=True)
-    builder = builder.add_extension(
-        x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False
-    )
+    builder = builder.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
     builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
     return builder.sign(ca_key, None).public_bytes(Encoding.PEM)
 

@@ -29,7 +29,7 @@ class UnreachableError(NoKeyError):
 
 
 class RefusedError(NoKeyError):
-    """`reason` is one of those in docs/piskes.md, "Refusals"."""
+    """`reason` is one of those in docs/piskes-server.md, "Refusals"."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(f"{detail} ({reason})")

@@ -1,1 +1,1 @@
-"""The PISKES key server. docs/piskes.md describes it."""
+"""The PISKES key server. docs/piskes-server.md describes it."""

@@ -151,7 +151,7 @@ class Listener:
                 return False
             if not line:
                 return False
-            if (task := asyncio.current_task()) in self._connections:
+            if (task := asyncio.current_task()) and task in self._connections:
                 self._connections.move_to_end(task)
             writer.write(encode(await self._desk.answer(line, source)))
             await writer.drain()

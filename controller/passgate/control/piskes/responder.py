@@ -1,13 +1,15 @@
 """Answers other ASes' requests for first-level keys. The checks run from the cheapest to the dearest."""
 
 from collections import OrderedDict
+from functools import lru_cache
 
 from passgate.control.piskes.own import Own, is_obtainable
-from passgate.wire.piskes.exchange import MalformedError, Reply, Request
-from passgate.wire.piskes.hierarchy import PREDEFINED
+from passgate.wire.piskes.exchange import MalformedError, Reply, Request, TicketKey, ticket_key
+from passgate.wire.piskes.hierarchy import PREDEFINED, SecretValue
 
 FRESH_SECONDS = 10  # how far a request's timestamp may be from our clock
 MAX_REMEMBERED = 200_000  # requests; at the limit new ones are refused, so that none can be replayed
+MAX_TICKET_KEYS = 65_536
 SIGNATURES_PER_AS = 50  # each second, for an AS that shows tickets
 
 
@@ -35,6 +37,8 @@ class Responder:
         self._strangers = Budget(signatures_per_second)  # all requests without a good ticket share it
         self._budgets: dict[int, Budget] = {}  # only certified ASes get one
         self._seen: OrderedDict[bytes, float] = OrderedDict()  # until when, soonest first
+        # Setting up AES twice would make a wrong ticket half as dear as a signature.
+        self._ticket_key = lru_cache(MAX_TICKET_KEYS)(_ticket_key)
 
     def answer(self, datagram: bytes) -> bytes | None:
         """A refusal is counted, and gets no reply: the source may be forged."""
@@ -75,12 +79,17 @@ class Responder:
         own, ticket = self._own, request.ticket
         if not ticket.time:
             return self._strangers
-        if (
-            ticket.protocol in PREDEFINED
-            and is_obtainable(own.schedule, request.subject, ticket.time, now, FRESH_SECONDS)
-            and request.has_ticket_of(own.issue(ticket.protocol, request.subject, ticket.time).key)
+        subject = request.subject
+        if ticket.protocol in PREDEFINED and is_obtainable(
+            own.schedule, subject, ticket.time, now, FRESH_SECONDS
         ):
-            return self._budgets.setdefault(request.subject, Budget(SIGNATURES_PER_AS))
+            value = own.secret_value(ticket.protocol, own.schedule.index(subject, ticket.time))
+            if request.has_ticket_of(self._ticket_key(value, subject)):
+                return self._budgets.setdefault(subject, Budget(SIGNATURES_PER_AS))
         # An honest AS shows a wrong ticket after we have changed our secret, so that is no refusal.
         own.counters["request_bad_ticket"] += 1
         return self._strangers
+
+
+def _ticket_key(value: SecretValue, subject: int) -> TicketKey:
+    return ticket_key(value.level1(subject))

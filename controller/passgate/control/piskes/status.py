@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-# docs/piskes.md explains each.
+# docs/piskes-server.md explains each.
 COUNTERS = (
     # Requests from other ASes
     "request_served",

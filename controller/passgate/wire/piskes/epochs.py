@@ -6,6 +6,7 @@ later than that by an offset of its own, so that the world's keys do not all exp
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 DEFAULT_SECONDS = 24 * 3600
@@ -27,6 +28,7 @@ class Epoch(NamedTuple):
         return self.begin <= time < self.end
 
 
+@lru_cache(1024)
 def pair_hash(issuer: int, subject: int) -> int:
     """The paper's H, of 32 bits: the upper half of SplitMix64's output function."""
     x = (issuer * 0x9E3779B97F4A7C15 + subject) & _MASK

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
 from passgate.wire.piskes.epochs import Epoch
-from passgate.wire.piskes.hierarchy import Level1Key, prf
+from passgate.wire.piskes.hierarchy import Level1Key, Secret, prf
 
 VERSION = 1
 _REQUEST_TYPE, _REPLY_TYPE = 1, 2
@@ -30,6 +30,14 @@ ID_BYTES = 8
 
 class MalformedError(ValueError):
     """Not a message of this kind and version."""
+
+
+class TicketKey(Secret):
+    """Makes tickets, so that a first-level key is never used with two algorithms."""
+
+
+def ticket_key(key: Level1Key) -> TicketKey:
+    return TicketKey(prf(key.raw, _TICKET_INPUT))
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +82,13 @@ class Request:
         return _verifies(public, self.signature, self._question())
 
     def with_ticket(self, key: Level1Key, protocol: int, time: int) -> Self:
-        return replace(self, ticket=Ticket(protocol, time, self._tag(key)))
+        return replace(self, ticket=Ticket(protocol, time, self._tag(ticket_key(key))))
 
-    def has_ticket_of(self, key: Level1Key) -> bool:
+    def has_ticket_of(self, key: TicketKey) -> bool:
         return hmac.compare_digest(self.ticket.tag, self._tag(key))
 
-    def _tag(self, key: Level1Key) -> bytes:
-        return hmac.digest(prf(key.raw, _TICKET_INPUT), self._question() + self.signature, "sha256")[:16]
+    def _tag(self, key: TicketKey) -> bytes:
+        return hmac.digest(key.raw, self._question() + self.signature, "sha256")[:16]
 
     def _question(self) -> bytes:
         fields = self.protocol, self.issuer, self.subject, self.time, self.sent_ms, self.public

@@ -1,4 +1,4 @@
-"""PISKES's keys, derived bit for bit as SCION's DRKey derives them (docs/piskes.md, "Keys").
+"""PISKES's keys, derived bit for bit as SCION's DRKey derives them (docs/piskes-formats.md).
 
     MasterSecret -> SecretValue -> Level1Key -> AsHostKey
                                              -> HostAsKey -> HostHostKey
