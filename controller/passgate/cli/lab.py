@@ -178,6 +178,12 @@ def _show(shown: "Lab", as_json: bool) -> None:
     _print_table(header, [[name, *_balance_cells(node)] for name, node in nodes.items() if "balance" in node])
     header = ["Router", "Reservation", "kbit/s", "State", "Admitted", "Forged", "Replayed", "Excess"]
     _print_table(header, _reservation_rows(nodes))
+    counted = [
+        (name, part, node[part]) for name, node in nodes.items() for part in ("guard", "stub") if part in node
+    ]
+    _print_table(
+        ["Host", "Its", "Counters"], [[name, part, _listed(counts)] for name, part, counts in counted]
+    )
     for problem in state["offloads"]:
         print(f"Warning: in {problem['node']}, {problem['detail']}")
         if problem["fix"]:
@@ -205,22 +211,29 @@ def _cells(node: dict[str, Any]) -> list[str]:
     return [
         str(node["as"]),
         "\n".join(node["addresses"]),
-        node.get("engine", "legacy" if node["role"] == "router" else node["role"]),
+        _runs(node),
         str(node.get("keys", "")),
         "\n".join([", ".join(packets), *replays]),
     ]
 
 
-def _balance_cells(node: dict[str, Any]) -> list[str]:
-    def listed(counts: dict[str, int]) -> str:
-        return "\n".join(f"{count} {name}" for name, count in counts.items() if count) or "0"
+def _runs(node: dict[str, Any]) -> str:
+    if node["role"] != "host":
+        return str(node.get("engine", "legacy" if node["role"] == "router" else node["role"]))
+    return "\n".join(["host", *node["services"], *([f"behind {node['behind']}"] if "behind" in node else [])])
 
+
+def _listed(counts: dict[str, int]) -> str:
+    return "\n".join(f"{count} {name}" for name, count in counts.items() if count) or "0"
+
+
+def _balance_cells(node: dict[str, Any]) -> list[str]:
     balance, lapsed = node["balance"], node["effective_mode"] != node["mode"]
     return [
         node["mode"] + (" (lease lapsed)" if lapsed else ""),
-        listed(node["spared"]),
+        _listed(node["spared"]),
         *(str(balance[name]) for name in ("received", "made", "forwarded")),
-        listed(balance["dropped"]),
+        _listed(balance["dropped"]),
         str(balance["waiting"] + balance["unaccounted"]),
     ]
 

@@ -16,7 +16,7 @@ from passgate.control.status import Status, read_status
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.dataplane.engines import error_line
 from passgate.errors import UserError
-from passgate.lab import bird, rundir, switch
+from passgate.lab import bird, piskes, rundir, switch
 from passgate.lab.job import Job, Result
 from passgate.lab.layout import Layout, Network, Peer
 from passgate.lab.protocol import Report, Request, ServiceState, SupervisorClient
@@ -60,6 +60,7 @@ class Lab:
         return [
             *("nsenter", f"--pid={holder}/ns/pid", f"--net={holder}/ns/net", f"--mount={holder}/ns/mnt"),
             *("env", f"--chdir={Path.cwd()}", f"PASSGATE_NODE={namespace}"),
+            *(f"{name}={value}" for name, value in self._environment(namespace).items()),
         ]
 
     def run(self, namespace: str, *command: str) -> str:
@@ -173,6 +174,10 @@ class Lab:
             yield
         finally:
             self._request({"resume": (node, service)})
+
+    def _environment(self, namespace: str) -> dict[str, str]:
+        node = self.layout.nodes.get(namespace)
+        return piskes.environment(node, self.directory) if node else {}
 
     def _request(self, request: Request | None = None) -> Report:
         try:

@@ -307,8 +307,7 @@ class Layout:
                     port.prepend = link.prepend.get(port.node.name, 0)
         for index, exchange in enumerate(topology.exchanges, 1):
             self._add_exchange(exchange, index)
-        guarded = [server.host for server in topology.dns_servers if server.guard]
-        for name in guarded + [middlebox.host for middlebox in topology.middleboxes]:
+        for name in topology.guarded_hosts + [middlebox.host for middlebox in topology.middleboxes]:
             self.nodes[name].shielded = True
         for index, stub in enumerate(topology.stubs):
             near, far = self.nodes[stub.host], self.nodes[stub.server]

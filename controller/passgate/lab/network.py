@@ -4,7 +4,7 @@ An upgraded router is two namespaces, so that no frame can pass its engine by:
 
     peer <==> to-PEER [ NAME.engine: no addresses, no forwarding ] os-PEER <==> to-PEER [ NAME: Linux ]
 
-So is a host with a guard or a middlebox. An exchange is one namespace, with a Linux bridge and the route server.
+So is a host with a guard or a middlebox. An exchange is one, with a Linux bridge and the route server.
 
 Mininet's `Mininet` class is not used: it raises the machine's limits for good. Nor is its `Link`, which
 starts several programs for each veth pair, one after another.

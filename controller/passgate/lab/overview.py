@@ -15,6 +15,7 @@ from passgate.dataplane.interface import DataPlaneError, Meter
 from passgate.dataplane.offloads import Problem, find_problem, read_features
 from passgate.errors import UserError
 from passgate.lab import switch
+from passgate.lab.dns import guard_reasons, stub_counters
 from passgate.lab.lab import Lab
 from passgate.lab.layout import Node
 from passgate.lab.readiness import missing
@@ -45,6 +46,7 @@ def overview(lab: Lab) -> dict[str, Any]:
                     each.name: each.exit_status is None for each in services if each.node == node.name
                 },
                 **(_data_plane(lab, node) if node.upgraded else {}),
+                **_appliances(lab, node),
             }
             for node in lab.layout.nodes.values()
         },
@@ -91,10 +93,22 @@ def _data_plane(lab: Lab, router: Node) -> dict[str, Any]:
     return found
 
 
+def _appliances(lab: Lab, host: Node) -> dict[str, Any]:
+    topology = lab.layout.topology
+    found: dict[str, Any] = {"behind": host.outside.name} if host.name in host.domain.spec.nat else {}
+    with suppress(UserError):
+        if host.name in topology.guarded_hosts:
+            found["guard"] = dict(guard_reasons(lab, host.name))
+    with suppress(UserError):
+        if any(it.host == host.name for it in topology.stubs):
+            found["stub"] = dict(stub_counters(lab, host.name))
+    return found
+
+
 def _offload_problems(lab: Lab) -> Iterator[dict[str, Any]]:
     # By namespace: an interface, and the engine's interface that it faces if it is not one itself.
     watched: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
-    for router in (node for node in lab.layout.nodes.values() if node.upgraded):
+    for router in (node for node in lab.layout.nodes.values() if node.has_engine):
         for near, namespace, far in _veths(router):
             watched[router.wire_namespace].append((near, None))
             watched[namespace].append((far, f"{router.name}'s {near}"))
@@ -112,8 +126,8 @@ def _offload_problems(lab: Lab) -> Iterator[dict[str, Any]]:
 
 def _veths(router: Node) -> Iterator[tuple[str, str, str]]:
     """Each interface that the router's data plane reads, and the namespace and name of its other end."""
-    for port in router.ports:
-        yield port.device, port.far.node.wire_namespace, port.far.device
+    for port in (port for port in router.ports if port.has_engine):
+        yield port.device, port.far.wire_namespace, port.far.device
         yield port.linux_device, router.name, port.device
         if port.switched:
             yield port.switch_device, router.wire_namespace, port.checked_device

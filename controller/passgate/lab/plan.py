@@ -1,12 +1,11 @@
 """Fills a run directory with each router's configs, and lists the daemons that read them."""
 
 import shutil
-import sys
 
 from passgate.bundle import CONFIGS
 from passgate.control.state import Identity, save_identity
 from passgate.dataplane.engines import Engine, find_engine
-from passgate.lab import appliances, switch
+from passgate.lab import appliances, piskes, switch
 from passgate.lab.layout import Layout, Node
 from passgate.lab.render.click import click_config, libraries
 from passgate.lab.render.controller import controller_config, write_credentials
@@ -16,6 +15,7 @@ from passgate.lab.rundir import (
     CONTROLLER_CONFIG,
     ENGINE_CONFIG,
     ENGINE_SOCKET,
+    PASSGATE,
     STATE_DIRECTORY,
     Plan,
     RunDirectory,
@@ -23,14 +23,12 @@ from passgate.lab.rundir import (
 )
 from passgate.lab.topology import BMV2, Topology
 
-# This very installation, wherever its `passgate` script went.
-PASSGATE = [sys.executable, "-c", "from passgate.cli.main import main; main()"]
-
 
 def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
     services: list[Service] = []
     engines: dict[str, str] = {}
     layout = Layout(topology)
+    piskes.issue_certificates(layout, directory)
     for domain in layout.domains:
         for router in domain.routers:
             (directory.path / router.name).mkdir()

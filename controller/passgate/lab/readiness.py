@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from passgate.errors import UserError
+from passgate.lab.dns import missing_on_hosts
 from passgate.lab.lab import Lab
 from passgate.lab.layout import Domain, Network, Node, Peer
 from passgate.lab.reservations import missing_reservations
@@ -42,6 +43,7 @@ def _checks(lab: Lab) -> Iterator[Check]:
         if domain.spec.upgraded:
             yield partial(_missing_in_data_planes, lab, domain)
     yield partial(missing_reservations, lab)
+    yield partial(missing_on_hosts, lab)
 
 
 def _gaps(check: Check) -> Iterator[str]:
@@ -84,6 +86,8 @@ def _missing_in_data_planes(lab: Lab, domain: Domain) -> Iterator[str]:
             yield f"{router.name}'s controller has {status.route_count} of {routes} routes"
         if lacking := keys - {peer.asn for peer in status.peers}:
             yield f"{router.name} has no key for AS {_some(sorted(lacking))}"
+        if status.piskes and status.piskes.problems:
+            yield f"{router.name}'s key server is not ready: {_some(status.piskes.problems, '; ')}"
         if not status.ready:
             yield f"{router.name}'s controller is not ready: {status.dataplane.error or 'it is catching up'}"
     # Until then spoofed packets are only demoted. A probe confirms just the router that it enters by.

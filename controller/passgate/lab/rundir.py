@@ -9,6 +9,7 @@ import itertools
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 # The root goes into Click and BIRD configs, and must leave room for the rest of a socket's 107 bytes.
 ROOT = re.compile(r"[A-Za-z0-9_./-]{1,44}")
 MARKER = ".passgate-lab"
+
+# This very installation, wherever its `passgate` script went.
+PASSGATE = [sys.executable, "-c", "from passgate.cli.main import main; main()"]
 
 # In each router's directory.
 BIRD_CONFIG, BIRD_SOCKET = "bird.conf", "bird.sock"

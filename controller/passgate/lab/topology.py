@@ -190,12 +190,14 @@ class Stub(Table):
     host: Name
     server: Name
     family: Literal[4, 6] = 4
+    allow: list[Literal["no-key", "oversize"]] = Field(default=[], max_length=2)
 
 
 class Middlebox(Table):
-    """An engine in a host's wire."""
+    """An engine in a host's wire, which authenticates its packets to and from the peers."""
 
     host: Name
+    peers: list[Name] = Field(default=[], max_length=MAX_APPLIANCES)
 
 
 class Topology(Table):
@@ -318,7 +320,8 @@ class Topology(Table):
     @model_validator(mode="after")
     def _check_appliances(self) -> Self:
         home = {host: system for system in self.ases for host in (*system.hosts, *system.nat)}
-        taken: set[str] = set()
+        guarded = self.guarded_hosts
+        taken: set[tuple[str, str]] = set()
         for table, index, it in (
             *(("dns_server", *each) for each in enumerate(self.dns_servers)),
             *(("stub", *each) for each in enumerate(self.stubs)),
@@ -327,19 +330,28 @@ class Topology(Table):
             place = (table, index, "host")
             if it.host not in home:
                 raise Mistake(f"there is no host {it.host}", *place)
-            if it.host in taken:
-                raise Mistake(f"{it.host} has a DNS server, a stub or a middlebox already", *place)
-            taken.add(it.host)
+            if (table, it.host) in taken:
+                raise Mistake(f"{it.host} has a {table} already", *place)
+            taken.add((table, it.host))
+            if isinstance(it, Middlebox) and it.host in guarded:
+                raise Mistake(f"{it.host} has a guard in its wire already", *place)
             if isinstance(it, DnsServer) and it.host in home[it.host].nat:
                 raise Mistake(f"{it.host} is behind NAT, where no client can reach it", *place)
-            if not home[it.host].piskes and (not isinstance(it, DnsServer) or it.guard):
+            peers = it.peers if isinstance(it, Middlebox) else []
+            if unknown := [peer for peer in peers if peer not in home]:
+                raise Mistake(f"there is no host {unknown[0]}", table, index, "peers")
+            if not home[it.host].piskes and (isinstance(it, Stub) or it.host in guarded or peers):
                 raise Mistake(f"{it.host}'s AS needs piskes = true", *place)
         for index, stub in enumerate(self.stubs):
-            if stub.server not in (server.host for server in self.dns_servers if server.guard):
+            if stub.server not in guarded:
                 raise Mistake(f"{stub.server} is no dns_server with a guard", "stub", index, "server")
             if stub.family == 6 and not self.ipv6:
                 raise Mistake("needs ipv6 = true", "stub", index, "family")
         return self
+
+    @property
+    def guarded_hosts(self) -> list[str]:
+        return [server.host for server in self.dns_servers if server.guard]
 
     def with_engine(self, engine: str) -> Self:
         """The same network with every upgraded AS on one engine."""

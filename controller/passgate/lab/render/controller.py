@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from passgate.control.sharing.credentials import make_credentials
-from passgate.lab import switch
+from passgate.lab import piskes, switch
 from passgate.lab.layout import Domain, Layout, Node
 from passgate.lab.reservations import declarations
 from passgate.lab.rundir import ENGINE_SOCKET, STATE_DIRECTORY, RunDirectory
@@ -75,7 +75,7 @@ def controller_config(router: Node, layout: Layout) -> str:
     if router.switched:
         passport += f'mode = "{router.domain.spec.mode}"\n'  # a switch has no config to take it from
         passport += "".join(switch.controller_tables(router))
-    return passport + "".join(_fpac(router, layout))
+    return passport + "".join([*_fpac(router, layout), *piskes.controller_tables(router, layout)])
 
 
 def _sharing(router: Node) -> str:

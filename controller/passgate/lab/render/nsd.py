@@ -6,6 +6,7 @@ from passgate.lab.layout import Layout, Node
 
 ZONE = "lab.test"  # RFC 6761 keeps .test from ever being delegated
 ZONE_FILE = f"{ZONE}.zone"
+ANY_ADDRESS = "192.0.2.1"  # of every name under any.lab.test
 # By label, the number of strings of 200 characters in a TXT record.
 TEXTS = {"medium": 5, "big": 18}
 
@@ -50,7 +51,7 @@ def zone(server: Node, layout: Layout) -> str:
         "$TTL 60",
         f"@ SOA {server.name} hostmaster 1 3600 600 86400 60",
         f"@ NS {server.name}",
-        "*.any A 192.0.2.1",
+        f"*.any A {ANY_ADDRESS}",
     ]
     for node in layout.nodes.values():
         lines += [f"{node.name} {'A' if it.version == 4 else 'AAAA'} {it}" for it in node.addresses]
