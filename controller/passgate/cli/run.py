@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from passgate.lab.experiments import experiment_names
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 def run(
     experiment: Annotated[
-        str, typer.Argument(metavar="EXPERIMENT", help="deterlab, router-reflection or fpac.")
+        str, typer.Argument(metavar="EXPERIMENT", help=f"One of: {', '.join(experiment_names())}.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For results.csv, results.json and figure.png.")],
     quick: Annotated[bool, typer.Option("--quick", help="Fewer points and samples.")] = False,
