@@ -27,6 +27,8 @@ def engine(request):
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("passgate.control.piskes.service.SHORTEST_REST_SECONDS", 0.1)
+    monkeypatch.setattr("passgate.control.piskes.service.REST_FACTOR", 0)
     with KeyServers(tmp_path, Clock()) as made:
         made.a = made.certify(64501, "127.0.0.0/16", "2001:db8::/32")
         made.b = made.certify(64502, "127.2.0.0/16")

@@ -34,7 +34,7 @@ DELEGATE = [{"address": SERVICE, "protocols": ["dns"]}]
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     monkeypatch.setattr(service, "SHORTEST_REST_SECONDS", 0.02)
-    monkeypatch.setattr(service, "REST_FACTOR", 2)
+    monkeypatch.setattr(service, "REST_FACTOR", 0)
     monkeypatch.setattr(fetcher, "TICK_SECONDS", 0.01)
     # No attempt is repeated or given up because the machine is slow.
     monkeypatch.setattr(initiator, "STAGGER_SECONDS", 15)

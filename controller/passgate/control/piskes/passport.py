@@ -6,6 +6,7 @@ No message passes between the key servers, so all that goes into a key must foll
 import hmac
 import struct
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from ipaddress import ip_network
 
 from passgate.control.keyring import KeyRing
@@ -29,6 +30,7 @@ class PassportKeys:
     ) -> None:
         """A router that follows a key generator has only a stand-in value until `has_identity`."""
         self.peers = frozenset(peers)
+        self._derive = lru_cache(4 * len(peers))(derive)  # each side has up to two values
         self._ring, self._routes, self._has_identity = ring, routes, has_identity
 
     def level1(self, protocol: int, issuer: int, subject: int, time: float) -> Level1 | None:
@@ -41,7 +43,7 @@ class PassportKeys:
         epoch = schedule.epoch(schedule.index(subject, time))
         private = ours.old if ours.old and epoch.begin < ours.serial + TAKEOVER_SECONDS else ours.new
         public = theirs.old if theirs.old and epoch.begin < theirs.serial + TAKEOVER_SECONDS else theirs.new
-        pair = derive(ours.asn, private, peer, public, SALT)
+        pair = self._derive(ours.asn, private, peer, public, SALT)
         root = pair.stamp if issuer == ours.asn else pair.verify
         key = hmac.digest(root.raw, struct.pack("!HII", protocol, *epoch), "sha256")[:KEY_BYTES]
         return Level1(issuer, subject, epoch, Level1Key(key))

@@ -32,7 +32,7 @@ from passgate.wire.piskes.requests import Answer, SupplyRequest
 
 log = logging.getLogger(__name__)
 
-REST_FACTOR = 20  # a chore rests this many times as long as it took, within these two
+REST_FACTOR = 20  # a chore rests this many times the processor time that it took, within these two
 SHORTEST_REST_SECONDS = 1.0
 LONGEST_REST_SECONDS = 60.0
 EXPIRY_WARNING_SECONDS = 7 * 24 * 3600
@@ -121,7 +121,7 @@ class KeyServer:
     async def _repeat(self, chore: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """A chore that fails is no reason to stop serving with what we have."""
         while True:
-            began = time.monotonic()
+            began = time.process_time()  # a slow disk or a stall is no reason for a long rest
             try:
                 await chore()
                 self._problems.pop(chore.__name__, None)
@@ -129,11 +129,8 @@ class KeyServer:
                 if self._problems.get(chore.__name__) != str(error):
                     log.warning("%s", error)
                 self._problems[chore.__name__] = str(error)
-            await asyncio.sleep(
-                max(
-                    SHORTEST_REST_SECONDS, min(REST_FACTOR * (time.monotonic() - began), LONGEST_REST_SECONDS)
-                )
-            )
+            rest = REST_FACTOR * (time.process_time() - began)
+            await asyncio.sleep(max(SHORTEST_REST_SECONDS, min(rest, LONGEST_REST_SECONDS)))
 
     async def scan(self) -> None:
         own, routed = self.own, self._passport.claims() if self._passport else list
