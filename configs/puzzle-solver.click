@@ -32,3 +32,6 @@ FromDevice($WIRE, METHOD LINUX, PROMISC true, BURST 32, SNAPLEN 9234)
 arriving[0] -> solver;
 arriving[1] -> solver;
 arriving[2] -> to_linux;
+
+// Alerts for clients that pay for themselves.
+solver[1] -> to_linux;

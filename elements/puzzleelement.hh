@@ -3,6 +3,7 @@
 #pragma once
 
 #include <click/config.h>
+#include <click/error.hh>
 #include <click/timer.hh>
 
 #include <atomic>
@@ -24,6 +25,8 @@ class PuzzleElement : public FrameElement {
 
  protected:
   using Buffer = passgate::puzzles::Buffer;
+
+  explicit PuzzleElement(int drop_port) : FrameElement(drop_port) {}
 
   // Reads the terms and completes `args`. The difficulties are the defaults for each scheme.
   int complete_terms(Args& args, passgate::puzzles::Terms& terms, uint16_t square_root, uint16_t hash);

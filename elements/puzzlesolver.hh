@@ -28,7 +28,8 @@ thread of the element's own has solved a puzzle of DIFFICULTY for it. Each furth
 to MAX_DIFFICULTY or what fits the MTU. No other frame waits meanwhile.
 
 If INTERACTIVE is true, each copy leaves as an inquiry, and the puzzle is the one that the guard's alert
-names. Bring alerts from the wire to the same input. docs/puzzles.md explains the arguments and the reasons.
+names. Bring alerts from the wire to the same input. Those for other requests leave by output 1, if it exists.
+docs/puzzles.md explains the arguments and the reasons.
 
 =h solved read-only
 Puzzles solved and sent.
@@ -40,10 +41,11 @@ If false, nothing is paid for.
 */
 class PuzzleSolver : public PuzzleElement {
  public:
+  PuzzleSolver() : PuzzleElement(/*drop_port=*/1) {}
   ~PuzzleSolver() override { stop(); }
 
   const char* class_name() const override { return "PuzzleSolver"; }
-  const char* port_count() const override { return "1/1"; }
+  const char* port_count() const override { return "1/1-2"; }
 
   int initialize(ErrorHandler* errh) override;
   void cleanup(CleanupStage) override { stop(); }

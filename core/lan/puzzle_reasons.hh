@@ -23,4 +23,5 @@
   X(puzzle_busy, passed)           \
   X(puzzle_no_room, passed)        \
   X(puzzle_alert, passed)          \
+  X(puzzle_unheeded, passed)       \
   X(puzzle_stray_alert, dropped)

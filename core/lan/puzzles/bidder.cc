@@ -15,7 +15,8 @@ Buffer Bidder::take(Frame& frame, const Beacons* beacons) {
   if (reason == Reason::puzzle_other && carrier.open_request(settings_.service, frame) == Reason::sound) {
     reason = settings_.active ? take_request(frame, carrier, beacons, instead) : Reason::puzzle_free;
   }
-  bool kept = reason == Reason::puzzle_solving || reason == Reason::puzzle_alert || !instead.empty();
+  bool kept = !instead.empty() || reason == Reason::puzzle_solving || reason == Reason::puzzle_alert ||
+              reason == Reason::puzzle_unheeded;
   frame.conclude(reason, kept ? Exit::replaced : Exit::onward);
   return instead;
 }
@@ -51,15 +52,15 @@ Reason Bidder::take_request(const Frame& frame, const Carrier& carrier, const Be
 
 // Anyone can forge an alert. So each inquiry heeds one, and only within our own limits.
 Reason Bidder::take_alert(const Carrier& carrier, const Alert& alert) {
-  if (alert.scheme != settings_.scheme || alert.freshness == Freshness::beacon ||
-      alert.difficulty > settings_.max_difficulty) {
-    return Reason::puzzle_stray_alert;
-  }
+  bool affordable = alert.scheme == settings_.scheme && alert.freshness != Freshness::beacon &&
+                    alert.difficulty <= settings_.max_difficulty;
   for (Sent& sent : sent_) {
-    if (sent.tag != alert.tag || !sent.inquiring) continue;
+    if (sent.tag != alert.tag) continue;
     Carrier asked = open(sent.frame);
     if (!(asked.source() == carrier.destination() && asked.destination() == carrier.source())) continue;
-    if (bid(sent, asked, alert) != Reason::puzzle_solving) break;
+    if (!sent.inquiring || !affordable || bid(sent, asked, alert) != Reason::puzzle_solving) {
+      return Reason::puzzle_unheeded;
+    }
     sent.inquiring = false;
     return Reason::puzzle_alert;
   }
@@ -85,14 +86,11 @@ Bidder::Sent* Bidder::remember(const Request& request, const Carrier& carrier, u
   return place;
 }
 
+// The terms are an alert's, or our own in that form, with the beacon in the challenge's place.
 Reason Bidder::bid(Sent& sent, const Carrier& carrier, const Alert& terms) {
   size_t room = carrier.room(settings_.mtu);
-  Footer footer{static_cast<uint16_t>(carrier.message().size),
-                terms.difficulty,
-                terms.epoch,
-                terms.scheme,
-                terms.freshness,
-                attempt_++};
+  auto size = static_cast<uint16_t>(carrier.message().size);
+  Footer footer{size, terms.difficulty, terms.epoch, terms.scheme, terms.freshness, attempt_};
   if (footer.message_size(terms.padding) > room) return Reason::puzzle_no_room;
   while (footer.difficulty <= sent.difficulty && footer.difficulty < settings_.max_difficulty) {
     Footer higher = footer;
@@ -105,6 +103,7 @@ Reason Bidder::bid(Sent& sent, const Carrier& carrier, const Alert& terms) {
   jobs_.push_back(
       {sent.id, footer.puzzle(sent.id, terms.challenge), footer, terms.padding, terms.copies, sent.frame});
   unfinished_++;
+  attempt_++;
   return Reason::puzzle_solving;
 }
 

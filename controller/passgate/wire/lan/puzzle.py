@@ -23,7 +23,10 @@ REASONS = {
     "verified": ["puzzle_paid"],
     "legacy": ["puzzle_unpaid"],
     "stamped": ["puzzle_solving"],
-    "passed": ["puzzle_other", "puzzle_copy", "puzzle_free", "puzzle_busy", "puzzle_no_room", "puzzle_alert"],
+    "passed": [
+        "puzzle_other", "puzzle_copy", "puzzle_free", "puzzle_busy", "puzzle_no_room", "puzzle_alert",
+        "puzzle_unheeded",
+    ],
     "dropped": [
         "puzzle_alerted", "puzzle_required", "puzzle_outbid", "puzzle_duplicate", "puzzle_malformed",
         "puzzle_fragment", "puzzle_terms", "puzzle_unpadded", "puzzle_stale", "puzzle_wrong",
