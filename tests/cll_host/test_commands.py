@@ -15,6 +15,7 @@ import typer
 from passgate.cli.main import app
 from passgate.errors import UserError
 from passgate.lan.cll import folder as files
+from passgate.lan.cll import plumbing
 from passgate.lan.cll.settings import legacy_hosts
 from passgate.wire.lan.certificate import Certificate
 
@@ -139,6 +140,19 @@ def test_a_stored_authority_opens_and_a_damaged_one_is_left(cll):
     with pytest.raises(UserError, match="from a newer Passgate"):
         cll(f"ca issue old b {B}")
     assert Path("old/issued.json").read_text() == '{"version": 2}'
+
+
+UNDO_V1 = """{"version": 1, "table": "passgate_cll_2_x0a1b2c3d", "interface": "cll0", "devices": [
+{"name": "eth0", "up": true, "ipv6": true, "offloads": ["gro"],
+ "addressing": {"addresses": [{"family": 4, "words": ["10.0.0.10/24"]}], "routes": []}}]}"""
+
+
+def test_what_is_to_be_undone_counts_only_while_its_table_exists(tmp_path, monkeypatch):
+    (tmp_path / "undo.json").write_text(UNDO_V1)
+    monkeypatch.setattr(plumbing, "_tables", lambda: ["passgate_cll_2_x0a1b2c3d"])
+    assert plumbing.Undo.pending(tmp_path).devices[0].addressing.plain_addresses == ["10.0.0.10"]
+    monkeypatch.setattr(plumbing, "_tables", lambda: ["passgate_cll_2_xffffffff"])
+    assert plumbing.Undo.pending(tmp_path) is None
 
 
 def test_a_changed_certificate_is_refused_or_fails_its_signature(cll):

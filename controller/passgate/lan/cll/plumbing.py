@@ -10,6 +10,7 @@ What is to be undone goes to a file first. After a crash the wire therefore stay
 """
 
 import json
+import secrets
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -116,7 +117,8 @@ class Plumbing:
         for name in (interface, interface + END_SUFFIX) if interface else ():
             if _has_device(name):
                 raise UserError(f"there is a device {name} already; choose another name with --interface")
-        table = "_".join(["passgate_cll", *(str(link.index) for link in links)])
+        # The random part keeps another folder's old file from passing for this table's.
+        table = "_".join(["passgate_cll", *(str(link.index) for link in links), f"x{secrets.token_hex(4)}"])
         devices = list(map(Before.of, links))
         return cls(folder, Undo(version=1, table=table, interface=interface, devices=devices), warn)
 
