@@ -13,7 +13,7 @@ import pytest
 from passgate.errors import UserError
 from passgate.lab.lan.launch import running_lan
 from passgate.lab.lan.spec import FAR, GATE, ROUTER, WIRE, Lan, Station
-from passgate.lab.plan import PASSGATE
+from passgate.lab.rundir import PASSGATE
 from passgate.lab.traffic.numbered import SO_RCVBUFFORCE
 from passgate.lan.cll import remote
 from passgate.lan.cll.authority import Authority, Enrolment
@@ -257,11 +257,12 @@ def test_all_is_undone(lan):
     assert "192.0.2.7 is not in the certificate" in lan.daemons[node, "cll"].output
     assert "198.51.100.0/24 via 10.1.1.9 dev cll0 metric 7 mtu 1300" in lan.run(node, "ip", "route")
     assert "generic-receive-offload: off" in lan.run(node, "ethtool", "-k", WIRE)
-    assert reaches(lan, node, lan.address("B"))
+    assert "defence/receive" in lan.status(node).defence
     lan.stop_cll(node)
     assert network_of(lan, node) == before
 
     lan.start_cll(node)
+    assert reaches(lan, node, lan.address("B"))
     lan.stop(node, "cll", signal.SIGKILL)
     lan.run(node, *PASSGATE, "cll", "stop", str(lan.credentials(node)))
     assert network_of(lan, node) == before

@@ -15,9 +15,8 @@ from passgate.lab.lan import dhcp
 from passgate.lab.lan.daemon import Daemon
 from passgate.lab.lan.sockets import socket_in
 from passgate.lab.lan.spec import GATE, GATEWAY, ROUTER, WIRE, Lan
-from passgate.lab.plan import PASSGATE
 from passgate.lab.priority import favour
-from passgate.lab.rundir import RunDirectory, last_line
+from passgate.lab.rundir import PASSGATE, RunDirectory, last_line
 from passgate.lan.cll import remote
 from passgate.lan.cll.settings import DEFAULT_INTERFACE
 
