@@ -137,6 +137,7 @@ def test_each_forgery_has_its_reason(world, client, server, clock):
         ("bad_mac", payload, ("127.1.0.6", 1000)),
         ("wrong_port", payload, (CLIENT[0], 53)),
         ("wrong_port", by_hand(key, clock, ports=(1000, 2001)), CLIENT),
+        ("wrong_port", by_hand(key, clock, flags=TRANSLATED), (CLIENT[0], 0)),
         ("wrong_origin", by_hand(minted, clock, asn=3), CLIENT),
         ("wrong_origin", payload, ("127.9.0.5", 1000)),
         ("bad_format", by_hand(key, clock, flags=0x80), CLIENT),

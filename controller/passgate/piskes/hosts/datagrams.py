@@ -100,6 +100,8 @@ class Authenticator:
             destination_port != destination[1] and not binding.translated
         ):
             raise RejectedError("wrong_port")
+        if source[1] == 0:  # a reply to it would fail
+            raise RejectedError("wrong_port")
         sealed = bool(claim.flags & wire.SEALED)
         data = claim.opened(binding.key) if sealed else claim.body[wire.UDP_HEADER :]
         if data is None:
