@@ -1,0 +1,269 @@
+"""Stock hosts, middleboxes, real key servers, Passport routers and a real NAT: topologies/hosts.toml."""
+
+import ctypes
+import os
+import random
+import select
+import socket
+import struct
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from lab.helpers import PASSGATE, PATIENCE, both_families, counting, eventually, parse_topology, ping
+from passgate.bundle import CONFIGS, TOPOLOGIES
+from passgate.dataplane.engines import find_engine, quote
+from passgate.errors import UserError
+from passgate.lab import piskes
+from passgate.lab.launch import running_lab
+from passgate.lab.rundir import ENGINE_SOCKET
+from passgate.piskes import HOSTS, Delegation, ErrorChecker, KeyClient, RejectedError, Socket
+from support.engines import ENGINES, engine_or_skip
+
+pytestmark = pytest.mark.lab
+
+EPOCH = 4
+FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
+# By IP version: the level, and IP_RECVERR.
+RECEIVE_ERRORS = {4: (socket.IPPROTO_IP, 11), 6: (socket.IPPROTO_IPV6, 25)}
+HOPS = {4: (socket.IPPROTO_IP, socket.IP_TTL), 6: (socket.IPPROTO_IPV6, socket.IPV6_UNICAST_HOPS)}
+
+# Each sender's middlebox, and the node whose address others see.
+BOX = {"A": "A", "Laptop": "Laptop", "Desk": "Office"}
+SEEN_AS = {"A": "A", "Laptop": "Home", "Desk": "Office"}
+
+senders = pytest.mark.parametrize("sender", BOX)
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def lab(request):
+    engine = engine_or_skip(request.param).name
+    text = (TOPOLOGIES / "hosts.toml").read_text().replace("epoch_seconds = 60", f"epoch_seconds = {EPOCH}")
+    with running_lab(parse_topology(text).with_engine(engine)) as lab:
+        for sender in BOX:
+            for family in FAMILIES:
+                eventually(lambda: ping(lab, sender, lab.address("B", family), 1))  # noqa: B023
+        yield lab
+
+
+def inside(lab, node, function, *arguments, **options):
+    """Calls it on a thread in the node's network. The sockets and threads that it makes stay there."""
+
+    def call():
+        (path,) = [word.removeprefix("--net=") for word in lab.entry(node) if word.startswith("--net=")]
+        with Path(path).open() as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+        return function(*arguments, **options)
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(call).result()
+
+
+def stock(lab, node, family, kind=socket.SOCK_DGRAM, protocol=0):
+    opened = inside(lab, node, socket.socket, FAMILIES[family], kind, protocol)
+    opened.settimeout(PATIENCE)
+    opened.bind((lab.address(node, family), 0))
+    return opened
+
+
+def keys_of(lab, node, kind=KeyClient, *more):
+    return kind(piskes.key_servers(lab.layout.node(node)), piskes.trust(lab.directory), *more)
+
+
+def echo_once(client, server, data):
+    """Returns the client as the server saw it."""
+    client.sendto(data, server.getsockname())
+    came, source = server.recvfrom(65535)
+    server.sendto(came, source)
+    assert client.recv(65535) == data
+    return source[:2]
+
+
+@senders
+@both_families
+def test_ping_and_udp_work_whole_and_in_fragments(lab, sender, family):
+    with counting(lab, "B", "verify") as reasons, stock(lab, sender, family) as client:
+        assert ping(lab, sender, lab.address("B", family), 1, "-W", "30") == 1
+        with stock(lab, "B", family) as server:
+            seen = echo_once(client, server, b"small")
+            assert echo_once(client, server, random.Random(1).randbytes(5000)) == seen
+    assert seen[0] == lab.address(SEEN_AS[sender], family)
+    assert reasons["host_verified"] >= 3
+    assert reasons["host_fragment_held"] >= 3
+
+
+@senders
+@both_families
+def test_tcp_finds_the_mtu_that_passport_leaves(lab, sender, family):
+    data = random.Random(2).randbytes(100_000)
+    with (
+        stock(lab, "B", family, socket.SOCK_STREAM) as listener,
+        stock(lab, sender, family, socket.SOCK_STREAM) as client,
+        counting(lab, BOX[sender], "verify") as reasons,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        listener.listen()
+        client.connect(listener.getsockname())
+        with listener.accept()[0] as server:
+            server.settimeout(PATIENCE)
+            for source, sink in [(client, server), (server, client)]:
+                sending = pool.submit(source.sendall, data)
+                with sink.makefile("rb") as stream:
+                    assert stream.read(len(data)) == data
+                sending.result()
+    assert reasons["host_quote_repaired"] >= 1
+
+
+@both_families
+def test_a_server_behind_nat_is_reached_by_a_forwarded_port(lab, family):
+    with (
+        stock(lab, "Laptop", family, socket.SOCK_STREAM) as listener,
+        stock(lab, "B", family, socket.SOCK_STREAM) as client,
+    ):
+        listener.listen()
+        address, port = listener.getsockname()[:2]
+        target = f"ip to {address}:{port}" if family == 4 else f"ip6 to [{address}]:{port}"
+        rules = f"""add chain inet home forwarded {{ type nat hook prerouting priority dstnat; }}
+            add rule inet home forwarded meta nfproto ipv{family} udp dport 443 dnat {target}
+            insert rule inet home admit ct status dnat accept"""
+        lab.run("Home", "nft", rules)
+        client.connect((lab.address("Home", family), 443))
+        server, source = listener.accept()
+        with server:
+            server.sendall(b"welcome")
+            assert client.recv(100) == b"welcome"
+        assert source == client.getsockname()
+
+
+@senders
+@both_families
+def test_a_closed_port_is_reported(lab, sender, family):
+    with stock(lab, sender, family) as client, pytest.raises(ConnectionRefusedError):
+        client.connect((lab.address("B", family), 9))
+        client.send(b"anyone?")
+        client.recv(100)
+
+
+@both_families
+def test_a_peer_must_authenticate_and_others_need_not(lab, family):
+    with stock(lab, "B", family) as server, stock(lab, "C", family) as peer, stock(lab, "L", family) as other:
+        before = lab.counters("B", "verify").get("host_unauthenticated", 0)
+        peer.sendto(b"plain", server.getsockname())
+        eventually(lambda: lab.counters("B", "verify").get("host_unauthenticated", 0) > before)
+        assert echo_once(other, server, b"legacy")[0] == lab.address("L", family)
+
+
+def test_no_datagram_is_lost_when_the_epochs_change(lab):
+    with stock(lab, "Laptop", 4) as client, stock(lab, "B", 4) as server:
+        end = time.time() + EPOCH + 0.2
+        while time.time() < end:
+            echo_once(client, server, b"still here")
+            time.sleep(0.05)
+
+
+@pytest.mark.parametrize("host", ["C", "Phone"])
+@both_families
+def test_the_api_talks_to_a_stock_host_behind_a_middlebox(lab, host, family):
+    def converse():
+        with keys_of(lab, host) as keys, Socket(keys) as client:
+            client.send(b"from a program", server.getsockname()[:2])
+            came, source = server.recvfrom(100)
+            server.sendto(came.upper(), source)
+            return client.receive(PATIENCE)
+
+    with stock(lab, "B", family) as server:
+        reply = inside(lab, host, converse)
+    assert (reply.data, reply.asn) == (b"FROM A PROGRAM", 64503)
+
+
+@both_families
+def test_a_delegated_server_opens_a_sealed_datagram_from_behind_nat(lab, family):
+    with ExitStack() as stack:
+        secrets = inside(lab, "A", stack.enter_context, keys_of(lab, "A", Delegation, [HOSTS]))
+        server = stack.enter_context(inside(lab, "A", Socket, secrets))
+        client = stack.enter_context(inside(lab, "Phone", Socket, stack.enter_context(keys_of(lab, "Phone"))))
+        inside(lab, "Phone", client.send, b"hush", (lab.address("A", family), server.address[1]), seal=True)
+        request = server.receive(PATIENCE)
+        server.reply(request.data, request)
+        assert inside(lab, "Phone", client.receive, PATIENCE).data == b"hush"
+    assert (request.source[0], request.sealed) == (lab.address("Home", family), True)
+
+
+@contextmanager
+def background(lab, node, command, environment=None):
+    entered = [*lab.entry(node), "sh", "-c", 'exec 3<&0; "$@" & read -r _ <&3; kill $!; wait', "-", *command]
+    with subprocess.Popen(entered, env=os.environ | (environment or {}), stdin=subprocess.PIPE):
+        yield
+
+
+@pytest.fixture(scope="module")
+def signing(lab):
+    """R3 runs configs/piskes-icmp-router.click from here on."""
+    router, control = lab.layout.node("R3"), lab.directory.file("R3", ENGINE_SOCKET)
+    wan, lan = router.port("R2"), router.port("B")
+    words = {
+        "PREFIXES": router.domain.prefixes,
+        "LOCAL": [*router.loopbacks, *(it.ip for port in (wan, lan) for it in port.addresses)],
+        "LINK": wan.addresses,
+    }
+    variables = {name: quote(" ".join(map(str, values))) for name, values in words.items()}
+    variables |= {"AS": 64503, "PROVIDER": 64502, "SOCKET": quote(control), "WAN": wan.device}
+    variables |= {"WAN_LINUX": wan.linux_device, "LAN": lan.device, "LAN_LINUX": lan.linux_device}
+    engine, config = find_engine(router.domain.engine), CONFIGS / "piskes-icmp-router.click"
+    # B is a delegate already, so it stands in for the controller's own feeder.
+    supply = [PASSGATE, "piskes", "supply", control, "--protocol=icmp"]
+    lab.stop_service("R3", "engine")
+    control.unlink(missing_ok=True)
+
+    def ready():
+        with suppress(UserError):
+            return lab.read_handler("R3", "piskes.epochs").strip() and ping(lab, "A", lab.address("B"), 1)
+
+    with (
+        background(lab, "R3.engine", engine.command(config, variables), engine.environment(config)),
+        background(lab, "B", [*supply, *piskes.client_options(lab.layout.node("B"), lab.directory)]),
+    ):
+        eventually(ready)
+        yield
+
+
+def expire_at(client, family, hops, target):
+    """The ICMP type that the kernel reports to the socket."""
+    client.setsockopt(*RECEIVE_ERRORS[family], 1)
+    client.setsockopt(*HOPS[family], hops)
+    client.sendto(b"probe", (target, 33434))
+    assert select.select([client], [], [], PATIENCE)[0]
+    client.setblocking(False)
+    _, ancillary, _, _ = client.recvmsg(2000, 200, socket.MSG_ERRQUEUE)
+    return struct.unpack_from("IBB", ancillary[0][2])[2]
+
+
+@both_families
+def test_a_middlebox_behind_nat_verifies_a_routers_error(lab, signing, family):
+    with stock(lab, "Laptop", family) as client, counting(lab, "Laptop", "errors") as reasons:
+        assert expire_at(client, family, 4, lab.address("B", family)) == {4: 11, 6: 3}[family]
+    assert reasons["icmp_verified"] == 1
+
+
+@both_families
+def test_a_stock_host_understands_a_signed_error_and_a_program_can_check_it(lab, signing, family):
+    def error_from(hops):
+        with stock(lab, "Phone", family) as client:
+            assert expire_at(client, family, hops, lab.address("B", family)) == {4: 11, 6: 3}[family]
+        while True:
+            packet, source = raw.recvfrom(2000)
+            if (message := packet[20 if family == 4 else 0 :])[0] == {4: 11, 6: 3}[family]:
+                return inside(lab, "Phone", checker.verify, message, source[0], lab.address("Phone", family))
+
+    with (
+        stock(lab, "Phone", family, socket.SOCK_RAW, {4: 1, 6: 58}[family]) as raw,
+        keys_of(lab, "Phone") as keys,
+    ):
+        checker = ErrorChecker(keys)
+        assert error_from(4) == 64503
+        with pytest.raises(RejectedError, match="unauthenticated"):
+            error_from(3)  # the legacy router
