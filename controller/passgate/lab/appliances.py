@@ -55,7 +55,8 @@ def _nsd(host: Node, layout: Layout, directory: RunDirectory) -> Service:
     config = directory.file(host.name, "nsd.conf")
     config.write_text(nsd.nsd_config(host, config.parent))
     config.with_name(nsd.ZONE_FILE).write_text(nsd.zone(host, layout))
-    return Service(node=host.name, name="nsd", namespace=host.name, command=["nsd", "-d", "-c", str(config)])
+    command = ["nsd", "-d", "-c", str(config)]
+    return Service(node=host.name, name="nsd", namespace=host.name, command=command, favoured=True)
 
 
 def _guard(host: Node, directory: RunDirectory) -> Iterator[Service]:
@@ -112,7 +113,7 @@ def _stub(stub: Stub, layout: Layout, directory: RunDirectory) -> Service:
         *(f"--allow={case}" for case in stub.allow),
         *piskes.client_options(layout.node(stub.host), directory),
     ]
-    return Service(node=stub.host, name="stub", namespace=stub.host, command=command)
+    return Service(node=stub.host, name="stub", namespace=stub.host, command=command, favoured=True)
 
 
 def _engine(host: Node, config: Path, variables: dict[str, str]) -> Service:

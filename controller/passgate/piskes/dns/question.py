@@ -29,7 +29,7 @@ def parse_question(words: Sequence[str], reverse: bool = False, dnssec: bool = F
     others = list(words)
     others.remove(name)
     types = [code for it in others if (code := _type(it)) is not None]
-    classes = [code for it in others if _type(it) is None and (code := _class(it)) is not None]
+    classes = [found for it in others if _type(it) is None and (found := _class(it)) is not None]
     if len(types) > 1 or len(classes) > 1:
         raise UserError("give one type and one class at most")
     if {dns.rdatatype.AXFR, dns.rdatatype.IXFR} & set(types):

@@ -121,11 +121,10 @@ class Stub:
         self._counters["refused_stranger"] += 1
         return False
 
-    def receive(self, wire: bytes, peer: tuple[Any, ...], transport: asyncio.DatagramTransport) -> None:
+    def receive(self, wire: bytes, peer: tuple[Any, ...], socket: "_Datagrams") -> None:
         async def reply() -> None:
-            # A socket that has no room drops, where the transport would queue without a limit.
-            if (response := await self._respond(wire, udp=True)) and not transport.get_write_buffer_size():
-                transport.sendto(response, peer)
+            if response := await self._respond(wire, udp=True):
+                socket.send(response, peer)
 
         if self._serves(peer):
             self._start(reply())
@@ -219,12 +218,24 @@ class Stub:
 class _Datagrams(asyncio.DatagramProtocol):
     def __init__(self, stub: Stub) -> None:
         self._stub = stub
+        self._full = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.DatagramTransport, transport)
 
     def datagram_received(self, data: bytes, peer: tuple[Any, ...]) -> None:
-        self._stub.receive(data, peer, self._transport)
+        self._stub.receive(data, peer, self)
+
+    def send(self, data: bytes, peer: tuple[Any, ...]) -> None:
+        """Drops what there is no room for, where the transport would queue it without a limit."""
+        if not self._full:
+            self._transport.sendto(data, peer)
+
+    def pause_writing(self) -> None:
+        self._full = True
+
+    def resume_writing(self) -> None:
+        self._full = False
 
 
 def _objection(query: dns.message.Message) -> dns.rcode.Rcode | None:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from passgate.lab.experiments.dns_reflection.judge import MIN_AMPLIFICATION
-from passgate.lab.experiments.dns_reflection.scenario import ARMS, DnsScenario, Packets, Trial
+from passgate.lab.experiments.dns_reflection.scenario import ARMS, Burst, DnsScenario, Packets, Trial
 from passgate.lab.results import Summary
 
 COLUMNS = ("guard", "second", "attacker_bytes", "victim_bytes", "honest_queries", "honest_answers")
@@ -100,8 +100,7 @@ def figure(trials: list[Trial], scenario: DnsScenario, engine: str) -> Figure:
     for burst in trials[0].bursts:
         for name in ("rate", "honest"):
             panels[name].axvspan(burst.begin, burst.end, color="black", alpha=0.06, linewidth=0)
-        place = {"transform": panels["rate"].get_xaxis_transform(), "ha": "center", "va": "top"}
-        panels["rate"].text((burst.begin + burst.end) / 2, 0.98, burst.kind, size=9, **place)
+        _label(panels["rate"], burst, 0.93, burst.kind, "black")
     drawing.legend(
         *panels["rate"].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )
@@ -110,6 +109,11 @@ def figure(trials: list[Trial], scenario: DnsScenario, engine: str) -> Figure:
         f"(IPv{scenario.family}, {engine} engine)"
     )
     return drawing
+
+
+def _label(axes: Axes, burst: Burst, height: float, text: str, colour: str) -> None:
+    middle = (burst.begin + burst.end) / 2
+    axes.text(middle, height, text, size=9, color=colour, ha="center", transform=axes.get_xaxis_transform())
 
 
 def _draw_rates(axes: Axes, trials: list[Trial]) -> None:
@@ -129,6 +133,9 @@ def _draw_rates(axes: Axes, trials: list[Trial]) -> None:
     for trial in trials:
         received = [burst.received for burst in trial.bursts]
         draw(trial, received, color=COLOURS[trial.arm], linewidth=2, marker=".", label=ARMS[trial.arm])
+        # A logarithmic axis has no place for zero.
+        for burst in (burst for burst in trial.bursts if not burst.received):
+            _label(axes, burst, 0.04, "nothing", COLOURS[trial.arm])
     axes.set(ylabel="kbit/s", xlim=(0, trials[0].seconds))
     axes.margins(y=0.2)
     axes.set_title("What the victim receives", size=10)
