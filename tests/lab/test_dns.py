@@ -30,7 +30,6 @@ CLIENT_AS, SERVER_AS = 64501, 64503
 SCHEDULE = Schedule(SERVER_AS, 4)
 # Each stub's IP version, and the host whose address the server must see.
 CLIENTS = {"C": (4, "C"), "M": (6, "M"), "Phone": (4, "Home"), "Laptop": (6, "Home")}
-NO_REFUSALS = {"dns_other", "dns_verified", "dns_signed"}
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -51,6 +50,11 @@ def lab(request):
 
 def dig(lab, host, *words):
     return lab.run(host, "dig", "+tries=1", f"+timeout={PATIENCE}", *words)
+
+
+def dns_reasons_since(lab, before):
+    """Without those of ARP, and of the guard's own talk with its key server."""
+    return {name for name in guard_reasons(lab, "NS") - before if name.startswith("dns_")} - {"dns_other"}
 
 
 @contextmanager
@@ -95,7 +99,7 @@ def test_the_first_packet_is_authenticated_and_answered(lab, host, tmp_path):
     resolve_and_capture(lab, host, tmp_path)
     stub = stub_counters(lab, host)
     assert (stub["authenticated"], stub["sent"], stub["sent_tcp"]) == (1, 1, 0)
-    assert set(guard_reasons(lab, "NS") - before) <= NO_REFUSALS
+    assert dns_reasons_since(lab, before) == {"dns_verified", "dns_signed"}
     assert datagrams_read(lab, "NS") - read == 1 + stub["retransmitted"]
 
 
@@ -112,7 +116,7 @@ def test_no_query_is_lost_or_refused_across_an_epoch_change(lab, tmp_path):
     for host in CLIENTS:
         assert resolve_and_capture(lab, host, tmp_path) > first[host]
         assert (stub_counters(lab, host) - before[host])["authenticated"] == lookups
-    assert set(guard_reasons(lab, "NS") - reasons) <= NO_REFUSALS
+    assert dns_reasons_since(lab, reasons) == {"dns_verified", "dns_signed"}
 
 
 def test_ordinary_programs_use_the_stub_and_only_on_its_host(lab):
