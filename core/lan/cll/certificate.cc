@@ -20,7 +20,8 @@ bool may_lease(const Certificate& server, const Certificate& lease) {
 // No message quotes the file, which may be a key given in the wrong place.
 std::string_view hex_of(std::string_view text, const std::string& what) {
   Words words = split(text);
-  if (words.size() < 2 || words[0] != "passgate-cll-" + what) throw InputError("it is not a CLL " + what);
+  if (words.empty() || words[0] != "passgate-cll-" + what) throw InputError("it is not a CLL " + what);
+  if (words.size() < 3) throw InputError("it is damaged");
   if (words[1] != "1")
     throw InputError("it has version " + quoted(words[1]) + ", which this release cannot read");
   if (words.size() != 3) throw InputError("it is damaged");

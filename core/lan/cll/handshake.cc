@@ -190,7 +190,7 @@ Reason Link::receive_request(const Handshake& request, Session* through, Output&
   if (!keys) return Reason::cll_bad_signature;
 
   put_on_wire(reply, through, output);  // first, as the new session may push `through` out
-  Session& session = establish(*peer, *keys, request, false);
+  Session& session = establish(*peer, *keys, reply, request);
   peer->answer = {request.nonce(), std::move(reply), session.number(), now};
   stats_.answered++;
   return Reason::cll_request_ok;
@@ -241,7 +241,7 @@ Reason Link::receive_reply(const Handshake& reply, Session* through, Output& out
     if (stats_.delays.size() == kMostDelays) stats_.delays.pop_front();
     stats_.delays.push_back(now - std::min(now, ours.started_at));
     peer->heard_at = now;
-    Session& session = establish(*peer, *keys, reply, true);
+    Session& session = establish(*peer, *keys, ours.request, reply);
     output.to_wire.push_back(session.sealed(hello_frame(mac, self_.mac)));
     settle(session, output);
     return Reason::cll_reply_ok;
@@ -249,15 +249,18 @@ Reason Link::receive_reply(const Handshake& reply, Session* through, Output& out
   return Reason::cll_unsolicited;
 }
 
-Session& Link::establish(Peer& peer, const SessionKeys& keys, const Handshake& theirs, bool initiator) {
+Session& Link::establish(Peer& peer, const SessionKeys& keys, const Bytes& ours, const Handshake& theirs) {
   uint64_t now = theirs.frame.time;
+  bool initiator = kind_of(theirs.frame) == Kind::reply;
   bool encrypted = settings_.encrypt || theirs.frame.data[kFlags] & kWantsEncryption;
   Session& session =
       peer.add(std::make_unique<Session>(keys, initiator, encrypted, Identity::of(theirs.certificate)));
 
-  uint64_t end = settings_.defences.expiry ? std::min(end_, theirs.certificate.end()) : UINT64_MAX;
+  // The peer goes by the certificate that it was shown, even if a newer one has come since.
+  Certificate shown{array_at<kCertificateSize>(&ours[kCredential])};
+  uint64_t end = settings_.defences.expiry ? std::min(shown.end(), theirs.certificate.end()) : UINT64_MAX;
   // DHCP renews a lease half way, so by three quarters there is a new certificate to show.
-  uint64_t age = std::min(settings_.rollover, std::max((end - now) / 4 * 3, kSecond));
+  uint64_t age = std::min(settings_.rollover, std::max((end - std::min(end, now)) / 4 * 3, kSecond));
   session.renew_at = now + age + (initiator ? 0 : age / 8);  // so that the two seldom cross
   session.renew_at = std::min(session.renew_at, now + settings_.rollover + kSendingGrace / 2);
   session.send_until = std::min(end, now + settings_.rollover + kSendingGrace);

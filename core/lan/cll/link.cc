@@ -33,6 +33,11 @@ void Link::install(const Credential& credential) {
   if (certificate.key() != key_.public_key()) throw InputError("it is for another key");
   Identity next = Identity::of(certificate);
   if (next.mac != self_.mac || next.ipv4 != self_.ipv4 || next.ipv6 != self_.ipv6) forget();
+  if (next.router != self_.router) {
+    for (auto& [mac, peer] : peers_) {
+      for (auto& session : peer.sessions) session->renew_at = 0;
+    }
+  }
   credential_ = credential;
   self_ = next;
   end_ = certificate.end();
@@ -184,9 +189,11 @@ Reason Link::check_timestamp(uint64_t timestamp, const Stored* last, uint64_t no
 }
 
 // Whether the certificate, if it is genuine, lets its holder send this frame now.
-Reason Link::check_claim(const Certificate& certificate, const Frame& frame) const {
+Reason Link::check_claim(const Certificate& certificate, const Frame& frame) {
   if (certificate.mac() != source_of(frame.data) || certificate.ipv4() == 0)
     return Reason::cll_bad_certificate;
+  const Peer* peer = peers_.find(certificate.mac());
+  if (peer && peer->is_usurped_by(certificate, frame.time)) return Reason::cll_bad_certificate;
   bool valid = certificate.begin() <= frame.time + settings_.skew && frame.time < certificate.end();
   return valid || !settings_.defences.expiry ? Reason::sound : Reason::cll_expired;
 }

@@ -86,7 +86,7 @@ class Link {
   void recover(Mac mac, Peer* peer, uint64_t now, Output& output);
   uint64_t next_timestamp(uint64_t now);
   Reason check_timestamp(uint64_t timestamp, const Stored* last, uint64_t now) const;
-  Reason check_claim(const Certificate& certificate, const Frame& frame) const;
+  Reason check_claim(const Certificate& certificate, const Frame& frame);
   Reason authenticate(const Credential& credential, Message message, const uint8_t* signature);
 
   // handshake.cc
@@ -101,7 +101,7 @@ class Link {
   Reason receive_reply(const Handshake& reply, Session* through, Output& output);
   Reason check_handshake(const Handshake& handshake, Message message, Budget& budget);
   bool wins_conflict(const Certificate& rival, uint64_t now, Output& output);
-  Session& establish(Peer& peer, const SessionKeys& keys, const Handshake& theirs, bool initiator);
+  Session& establish(Peer& peer, const SessionKeys& keys, const Bytes& ours, const Handshake& theirs);
   void settle(Session& session, Output& output);
 
   // broadcast.cc

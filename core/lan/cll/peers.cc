@@ -8,6 +8,11 @@ constexpr size_t kMostSessions = 4;
 
 }  // namespace
 
+bool Peer::is_usurped_by(const Certificate& certificate, uint64_t now) const {
+  return certificate.flags() & Certificate::kLease && credential.size() == kCertificateSize &&
+         is_certified(now) && certificate.key() != subject_of(credential).key();
+}
+
 Session* Peer::sending_session(uint64_t now) const {
   for (auto session = sessions.rbegin(); session != sessions.rend(); ++session) {
     if ((*session)->confirmed) return now < (*session)->send_until ? session->get() : nullptr;

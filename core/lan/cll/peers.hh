@@ -49,6 +49,9 @@ struct Peer {
   Ipv4 address() const { return record.address.get() >> 32; }
   bool is_certified(uint64_t now) const { return now / kSecond < record.certified_end.get(); }
 
+  // A DHCP server can certify any MAC, but must not take over that of a router or another fixed host.
+  bool is_usurped_by(const Certificate& certificate, uint64_t now) const;
+
   // The newest session that both sides have, or null.
   Session* sending_session(uint64_t now) const;
   Session* receiving_session(uint32_t number, uint64_t now) const;

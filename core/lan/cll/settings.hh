@@ -41,8 +41,8 @@ struct Settings {
   uint64_t retry = 250 * kMillisecond;
   uint32_t tries = 12;
   uint64_t skew = 120 * kSecond;
-  uint32_t checks = 2000;
-  uint32_t broadcast_checks = 2000;
+  uint32_t checks = 1000;
+  uint32_t broadcast_checks = 1000;
   Defences defences;
 };
 
