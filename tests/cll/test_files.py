@@ -51,6 +51,7 @@ def test_a_stored_state_is_read_and_grows(engine):
         with running(engine, config(PEERS=peers)) as (_, control):
             assert control.read("state.peers") == "02:00:00:00:00:07 10.0.0.7 none host\n"
         assert Path("host.state").read_bytes() == version_1(records=3) + bytes(40)
+        Path("control").unlink()
 
 
 def test_a_new_state_is_private_and_locked(engine):
