@@ -27,6 +27,9 @@ define($VERIFY true, $COVER message, $ORIGINS true, $REPLAYS true, $LIMIT true);
 // Replays: how far clocks may differ, and the verified queries a second that the filters are sized for.
 define($WINDOW 5s, $RATE 200000, $HOLD 0s);
 
+// The most verified queries that can wait for their responses.
+define($PENDING 65536);
+
 // Queries without the option, in a second from each network: those that reach the server, and those that are
 // sent to TCP. Beyond that, one in SLIP is. With PASS_RATE above 0 the server can amplify that many.
 define($PASS_RATE 0, $REPLY_RATE 100, $SLIP 2);
@@ -37,7 +40,7 @@ ControlSocket(UNIX, $SOCKET);
 from_wire :: Receive($WIRE)
     -> guard :: DnsGuard(piskes, SERVERS $SERVERS, PORT $PORT, MTU $MTU, EXEMPT $EXEMPT,
                          VERIFY $VERIFY, COVER $COVER, ORIGINS $ORIGINS, REPLAYS $REPLAYS, LIMIT $LIMIT,
-                         WINDOW $WINDOW, RATE $RATE, HOLD $HOLD,
+                         WINDOW $WINDOW, RATE $RATE, HOLD $HOLD, PENDING $PENDING,
                          PASS_RATE $PASS_RATE, REPLY_RATE $REPLY_RATE, SLIP $SLIP)
     -> to_linux :: Send($LINUX);
 

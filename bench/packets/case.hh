@@ -74,5 +74,9 @@ struct Bench {
 void add_peers(Bench& bench);
 void add_passport(Bench& bench);
 void add_fpac(Bench& bench);
+void add_piskes(Bench& bench);
+
+// As JSON: the bytes that a DNS guard takes when it is new, and after a client for each packet.
+std::string weigh_guard(Bench& bench);
 
 }  // namespace passgate::bench

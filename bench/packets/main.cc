@@ -1,8 +1,9 @@
 // Times the core and its peers on one thread, and prints JSON for `passgate bench`.
 //
-//   passgate-bench-packets [quick] [PACKETS=N] [ROUNDS=N] [PER_MILLE=N] [ONLY=ROW,ROW] [WRITE=DIRECTORY]
+//   passgate-bench-packets [quick] [weigh] [PACKETS=N] [ROUNDS=N] [PER_MILLE=N] [ONLY=ROW,ROW] [WRITE=DIR]
 //
-// PER_MILLE scales the tables. With WRITE it saves the workload, and times nothing.
+// PER_MILLE scales the tables. With WRITE it saves the workload, and with `weigh` it measures the DNS guard's
+// memory. Both time nothing.
 #include <cstdio>
 #include <ctime>
 
@@ -16,6 +17,7 @@ namespace {
 
 struct Options {
   bool quick = false;
+  bool weigh = false;
   size_t packets = 1 << 21;
   size_t rounds = 9;
   size_t per_mille = 1000;
@@ -27,6 +29,8 @@ void set_option(Options& options, std::string_view word) {
   auto [name, value] = split_property(word);
   if (word == "quick") {
     options.quick = true;
+  } else if (word == "weigh") {
+    options.weigh = true;
   } else if (name == "PACKETS") {
     options.packets = parse_number(value, 1024, 1 << 26, "a number of packets");
   } else if (name == "ROUNDS") {
@@ -70,9 +74,14 @@ void run(const Words& words) {
   if (!options.directory.empty()) return write_workload(internet, packets, options.directory);
 
   Bench bench{options.quick, internet, packets, {}};
+  if (options.weigh) {
+    std::puts(weigh_guard(bench).c_str());
+    return;
+  }
   add_peers(bench);
   add_passport(bench);
   add_fpac(bench);
+  add_piskes(bench);
   std::vector<const Case*> cases;
   for (const Case& offered : bench.cases) {
     if (options.only.empty() || std::count(options.only.begin(), options.only.end(), offered.name))

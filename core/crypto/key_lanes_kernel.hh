@@ -27,50 +27,17 @@ KERNEL Vector lanes_where(Holds holds) {
 }
 KERNEL inline Vector select(Vector mask, Vector yes, Vector no) { return no ^ ((yes ^ no) & mask); }
 
-// The round keys of N vectors of lanes.
-template <size_t N>
-class Schedules {
- public:
-  // Encrypts `state` while it expands the keys.
-  KERNEL Schedules(const Block* keys, Vector (&state)[N]) {
-    Vector key[N];
-    for (size_t v = 0; v < N; v++) state[v] ^= rounds_[0][v] = key[v] = load_vector(keys + v * kWidth);
-#pragma GCC unroll 1
-    for (size_t round = 1; round < kRounds; round++) {
-      for (size_t v = 0; v < N; v++) {
-        rounds_[round][v] = key[v] = next_round_key(key[v], kRoundConstants[round - 1]);
-        state[v] = middle_round(state[v], key[v]);
-      }
-    }
-    for (size_t v = 0; v < N; v++) {
-      rounds_[kRounds][v] = next_round_key(key[v], kRoundConstants[kRounds - 1]);
-      state[v] = last_round(state[v], rounds_[kRounds][v]);
-    }
-  }
-
-  KERNEL void encrypt(Vector (&state)[N]) const {
-    for (size_t v = 0; v < N; v++) state[v] ^= rounds_[0][v];
-#pragma GCC unroll 10
-    for (size_t round = 1; round < kRounds; round++) {
-      for (size_t v = 0; v < N; v++) state[v] = middle_round(state[v], rounds_[round][v]);
-    }
-    for (size_t v = 0; v < N; v++) state[v] = last_round(state[v], rounds_[kRounds][v]);
-  }
-
- private:
-  Vector rounds_[kRounds + 1][N];
-};
-
 template <size_t N, bool kAnyLonger>
 [[gnu::flatten]] KERNEL void cbc_mac_lanes(Block* keys, const Block* first, const Block* second,
                                            uint32_t longer) {
   Vector state[N];
   for (size_t v = 0; v < N; v++) state[v] = load_vector(first + v * kWidth);
-  Schedules<N> schedules(keys, state);
+  RoundKeys<N> rounds([=](size_t v) KERNEL { return load_vector(keys + v * kWidth); });
+  rounds.encrypt(state);
   if constexpr (kAnyLonger) {
     Vector further[N];
     for (size_t v = 0; v < N; v++) further[v] = state[v] ^ load_vector(second + v * kWidth);
-    schedules.encrypt(further);
+    rounds.encrypt(further);
     for (size_t v = 0; v < N; v++) {
       Vector mask = lanes_where([=](size_t i) { return longer >> (v * kWidth + i) & 1; });
       state[v] = select(mask, further[v], state[v]);
@@ -104,11 +71,12 @@ template <size_t N>
   }
 
   Vector subkey[N]{}, state[N]{};
-  Schedules<N> schedules(keys, subkey);
+  RoundKeys<N> rounds([=](size_t v) KERNEL { return load_vector(keys + v * kWidth); });
+  rounds.encrypt(subkey);
   size_t at = 0;
   for (; at + kBlockSize < shortest; at += kBlockSize) {
     for (size_t v = 0; v < N; v++) state[v] ^= gather([&](size_t i) { return message(v, i).data + at; });
-    schedules.encrypt(state);
+    rounds.encrypt(state);
   }
   for (; at + kBlockSize < longest; at += kBlockSize) {
     auto goes_on = [&](size_t v, size_t i) { return at + kBlockSize < message(v, i).length; };
@@ -117,7 +85,7 @@ template <size_t N>
       further[v] =
           state[v] ^ gather([&](size_t i) { return message(v, i).data + (at & -size_t{goes_on(v, i)}); });
     }
-    schedules.encrypt(further);
+    rounds.encrypt(further);
     for (size_t v = 0; v < N; v++)
       state[v] = select(lanes_where([&](size_t i) { return goes_on(v, i); }), further[v], state[v]);
   }
@@ -129,17 +97,19 @@ template <size_t N>
     Vector whole = doubled(subkey[v]);
     state[v] ^= last ^ select(lanes_where([&](size_t i) { return spare(i) > 0; }), doubled(whole), whole);
   }
-  schedules.encrypt(state);
+  rounds.encrypt(state);
   for (size_t v = 0; v < N; v++) store_vector(tags + v * kWidth, state[v]);
 }
 
-// Calls `run(first, N)` for groups of N vectors that cover the items. A few items get a narrow group, which
-// is done sooner.
+// Calls `run(first, N)` for groups of N vectors that cover the items. It takes eight chains to keep the AES
+// units busy, but a few items are done sooner in a narrow group.
 template <typename Run>
 void in_groups(size_t count, Run run) {
-  for (size_t first = 0; first < count; first += kLanes) {
-    if (count - first > kWidth) {
-      run(first, std::integral_constant<size_t, kVectors>());
+  for (size_t first = 0; first < count; first += 8 * kWidth) {
+    if (count - first > 4 * kWidth) {
+      run(first, std::integral_constant<size_t, 8>());
+    } else if (count - first > kWidth) {
+      run(first, std::integral_constant<size_t, 4>());
     } else {
       run(first, std::integral_constant<size_t, 1>());
     }
@@ -163,7 +133,7 @@ class HandWrittenLanes final : public KeyLanes {
   void cbc_mac(Blocks& keys, const Blocks& first, const Blocks& second, uint32_t longer,
                size_t count) const override {
     in_groups(count, [&](size_t at, auto vectors) {
-      uint32_t bits = longer >> at & ((1U << kLanes) - 1);
+      uint32_t bits = longer >> at & ((1U << vectors * kWidth) - 1);
       auto run = bits ? cbc_mac_lanes<vectors, true> : cbc_mac_lanes<vectors, false>;
       run(&keys[at], &first[at], &second[at], bits);
     });
@@ -171,9 +141,10 @@ class HandWrittenLanes final : public KeyLanes {
 
   void cmac(const Blocks& keys, const Message* messages, Blocks& tags, size_t count) const override {
     in_groups(count, [&](size_t at, auto vectors) {
-      if (at + kLanes <= count) return cmac_lanes<vectors>(&keys[at], messages + at, &tags[at]);
-      Message filled[kLanes];  // the spare lanes repeat the last message
-      for (size_t i = 0; i < kLanes; i++) filled[i] = messages[std::min(at + i, count - 1)];
+      constexpr size_t kGroup = vectors * kWidth;
+      if (at + kGroup <= count) return cmac_lanes<vectors>(&keys[at], messages + at, &tags[at]);
+      Message filled[kGroup];  // the spare lanes repeat the last message
+      for (size_t i = 0; i < kGroup; i++) filled[i] = messages[std::min(at + i, count - 1)];
       cmac_lanes<vectors>(&keys[at], filled, &tags[at]);
     });
   }

@@ -24,11 +24,13 @@ struct Datagram {
   IpPacket ip;
   uint8_t* udp;  // for the first three shapes
 
+  static bool is_plain(const IpPacket& ip) {
+    return ip.header_length == fixed_header_size(ip.v6) && ip.protocol() == udp::kProtocol &&
+           !ip.is_v4_fragment() && ip.payload_length() >= udp::kSize;
+  }
   Shape locate() {
     udp = ip.payload();
-    bool usual = ip.header_length == fixed_header_size(ip.v6) && ip.protocol() == udp::kProtocol &&
-                 !ip.is_v4_fragment() && ip.payload_length() >= udp::kSize;
-    return usual ? Shape::plain : locate_unusual();
+    return is_plain(ip) ? Shape::plain : locate_unusual();
   }
 
   uint16_t source_port() const { return load16(udp + udp::kSourcePort); }

@@ -115,7 +115,7 @@ void Guard::check_origins(const View& view, Queries& queries) const {
   for (size_t i = 0; i < count; i++) sources[i] = queries.keyed[i].datagram.ip.source();
   PrefixTrie::Walk walk(view.routes.ids(), sources, count);
   walk.finish();
-  for (size_t i = 0; i < count; i++) __builtin_prefetch(&view.routes[walk.value(i)]);
+  for (size_t i = 0; i < count; i++) prefetch_line(&view.routes[walk.value(i)]);
   for (size_t i = 0; i < count; i++) {
     const Query& query = queries.keyed[i];
     if (!stands(query)) continue;

@@ -10,6 +10,7 @@
 #include "core/hash_index.hh"
 #include "core/huge_pages.hh"
 #include "core/net/address.hh"
+#include "core/prefetch.hh"
 #include "core/time.hh"
 
 namespace passgate::piskes::dns {
@@ -38,8 +39,8 @@ class Pending {
   explicit Pending(size_t entries) : sets_((entries + kWays - 1) / kWays), entries_(sets_.size() * kWays) {}
 
   void prefetch(Name name) const {
-    __builtin_prefetch(&sets_[set_of(name)], 1);
-    __builtin_prefetch(&entries_[set_of(name) * kWays], 1);
+    prefetch_line(&sets_[set_of(name)]);
+    prefetch_line(&entries_[set_of(name) * kWays]);
   }
 
   // Takes the place of the same name, or a free one, or the oldest of its set.

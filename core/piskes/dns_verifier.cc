@@ -1,6 +1,7 @@
 #include "core/piskes/dns_verifier.hh"
 
 #include "core/hot_path.hh"
+#include "core/prefetch.hh"
 
 namespace passgate::piskes::dns {
 namespace {
@@ -15,29 +16,44 @@ bool is_unicast(const Frame& frame, const Datagram& datagram) {
          is_host(datagram.ip.destination()) && datagram.source_port() != 0;
 }
 
-// Returns `sound` for a well-formed query to a guarded server.
-Reason parse_query(const Settings& settings, const Frame& frame, uint8_t* at, size_t size, bool v6,
-                   Query& query) {
-  Datagram datagram;
-  Reason reason = parse_ip(at, size, v6, datagram.ip);
-  if (reason != Reason::sound && reason != Reason::unroutable) return reason;
+// None of these is a query that the guard takes.
+[[gnu::noinline]] Reason screen_unusual(const Settings& settings, uint8_t* at, size_t size, bool v6) {
+  Datagram datagram{};
+  parse_ip_header(at, size, v6, datagram.ip);
   Shape shape = datagram.locate();
   if (shape == Shape::none || !settings.guards(datagram.ip.destination())) return Reason::dns_other;
   if (shape == Shape::hidden) return Reason::dns_fragment;
   if (shape == Shape::cut) return Reason::dns_malformed;
   if (datagram.destination_port() != settings.port) return Reason::dns_other;
-  if (shape == Shape::first_fragment) return Reason::dns_fragment;
-  if (shape == Shape::options) return Reason::dns_ip_options;
+  return shape == Shape::first_fragment ? Reason::dns_fragment : Reason::dns_ip_options;
+}
+
+// Returns `sound` for a well-formed query to a guarded server. The views stay in registers, since no call
+// sees them, and are stored field by field: a copy as a whole would have to wait for the narrow stores before
+// it.
+Reason parse_query(const Settings& settings, const Frame& frame, uint8_t* at, size_t size, bool v6,
+                   Query& query) {
+  IpPacket ip;
+  if (Reason reason = parse_ip_header(at, size, v6, ip); reason != Reason::sound) return reason;
+  if (size < ip.length) return Reason::truncated;
+  if (!ip.checksum_is_right()) return Reason::bad_checksum;
+  if (!Datagram::is_plain(ip)) return screen_unusual(settings, at, size, v6);
+  Datagram datagram{ip, ip.payload()};
+  if (datagram.destination_port() != settings.port) return Reason::dns_other;
+  if (settings.servers && !settings.guards(ip.destination())) return Reason::dns_other;
   if (!is_unicast(frame, datagram)) return Reason::dns_bad_address;
 
-  Message message{datagram.payload(), datagram.payload_length(), 0, 0, false, false};
-  if (!datagram.length_is_right() || !message.parse_question() || message.flags() & header::kResponse ||
-      !message.parse_records()) {
-    return Reason::dns_malformed;
-  }
-  query.datagram = datagram;
-  query.message = message;
-  return Reason::sound;
+  query.datagram.ip.header = at;
+  query.datagram.ip.length = ip.length;
+  query.datagram.ip.header_length = ip.header_length;
+  query.datagram.ip.v6 = v6;
+  query.datagram.udp = datagram.udp;
+  Message& message = query.message;
+  message.data = datagram.payload();
+  message.length = datagram.payload_length();
+  bool well_formed = datagram.length_is_right() && message.parse_question() &&
+                     !(message.flags() & header::kResponse) && message.parse_records();
+  return well_formed ? Reason::sound : Reason::dns_malformed;
 }
 
 bool same_in_constant_time(const uint8_t* one, const uint8_t* other) {
@@ -102,7 +118,7 @@ class Batch {
  private:
   Reason add_inputs(const Query& query, bool v6) {
     size_t i = count_;
-    Message message = query.message;
+    const Message& message = query.message;
     IpPacket ip{query.datagram.ip.header, 0, 0, v6};
     Address server = ip.destination(), client = ip.source();
     uint32_t as = message.as();
@@ -117,11 +133,11 @@ class Batch {
     } else {
       return Reason::dns_no_secret;
     }
+    covered_[i] = {message.data, message.length - kBlockSize};
     input::write_as(as, queries_.keys[i]);
     input::write_host(input::kHostAs, server, servers_[0][i], servers_[1][i]);
     input::write_host(input::kHostHost, client, clients_[0][i], clients_[1][i]);
     v6_ |= uint32_t{v6} << i;
-    covered_[i] = {message.data, message.length - kBlockSize};
     count_ = i + 1;
     return Reason::sound;
   }
@@ -146,7 +162,16 @@ void verify(const Settings& settings, const View& view, const KeyLanes& lanes, F
             Queries& queries) {
   run_hot([&] {
     Batch batch(settings, view, queries);
-    for (size_t i = 0; i < count; i++) batch.add(frames[i]);
+    // Each label's place depends on the one before, so the processor cannot run ahead to the next frame
+    // itself.
+    constexpr size_t kAhead = 8;
+    for (size_t i = 0; i < count + kAhead; i++) {
+      if (i < count) {
+        prefetch_line(frames[i].data);
+        prefetch_line(frames[i].data + frames[i].length - 1);
+      }
+      if (i >= kAhead) batch.add(frames[i - kAhead]);
+    }
     batch.finish(lanes);
   });
 }

@@ -14,6 +14,7 @@ constexpr uint64_t kMessagesPerBlock = 8;
 }  // namespace
 
 replay::Settings Freshness::Settings::filters() const {
+  if (window < kMillisecond) throw InputError("the window must be at least 1ms");
   replay::Settings settings;
   settings.rate = rate;
   // A message stamped a window ahead stays acceptable for two, and two filters remember for one rotation.

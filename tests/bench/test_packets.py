@@ -7,11 +7,19 @@ import pytest
 from typer.testing import CliRunner
 
 from passgate.bench import packets, plots, rekey, report, workload
-from passgate.bench.findings import Row
+from passgate.bench.findings import Findings, Row
 from passgate.cli.main import app
 from passgate.errors import UserError
 
-PROMISED = {"verify", "verify-replay", "stamp-4-hops", "fpac-100", "fpac-1400", "hmac-md5-1024"}
+PROMISED = {
+    "verify",
+    "verify-replay",
+    "stamp-4-hops",
+    "fpac-100",
+    "fpac-1400",
+    "hmac-md5-1024",
+    "piskes-verify",
+}
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +33,13 @@ def test_every_promised_row_and_every_target_is_measured(times):
     if platform.machine() == "x86_64":
         findings = packets.judge(times)
         assert (len(findings.claims), findings.left_out) == (len(packets.TARGETS), {})
+
+
+def test_the_dns_guards_memory_does_not_grow_with_its_clients():
+    findings = Findings()
+    packets.weigh_guard(findings, "PER_MILLE=2", "PACKETS=131072")
+    assert findings.figures[0].value > 30  # the measurement sees its filters
+    assert [claim.holds for claim in findings.claims] == [True]
 
 
 def test_a_ratio_is_taken_within_each_round():

@@ -19,6 +19,7 @@ TARGETS: list[tuple[str, str, str, Comparison, float]] = [
     ("FPAC's rate over HMAC-MD5's", "hmac-md5-1024", "fpac-100", ">=", 100),
     ("FPAC's time for 1,400 bytes over 100", "fpac-1400", "fpac-100", "<=", 1.15),
     ("FPAC's time for 100 bytes over 1,400", "fpac-100", "fpac-1400", "<=", 1.15),
+    ("PISKES's rate of deriving and verifying, over ipsec-mb's", PEER, "piskes-verify", ">=", 2),
 ]
 # No target names this peer, but a user who tunes ipsec-mb would get its rate.
 TUNED_PEER = "ipsec-mb-cmac-prefetched"
@@ -27,7 +28,21 @@ OPTIONAL_PEERS = {PEER: "libipsec-mb-dev", "nettle-umac": "nettle-dev"}
 
 def measure(quick: bool) -> Findings:
     words = ("quick", f"PACKETS={1 << 20}", "ROUNDS=3") if quick else ()
-    return judge(json.loads(workload.run_program(*words)))
+    findings = judge(json.loads(workload.run_program(*words)))
+    weigh_guard(findings, *((f"PACKETS={1 << 18}", "PER_MILLE=50") if quick else ()))
+    return findings
+
+
+def weigh_guard(findings: Findings, *words: str) -> None:
+    """The DNS guard's memory when it is new, and after each client has asked with the option and without."""
+    found = json.loads(workload.run_program("weigh", *words))
+    findings.figures += [
+        Figure("piskes-guard-memory-idle", round(found["idle"] / 2**20, 2), "MiB"),
+        Figure(f"piskes-guard-memory-{found['clients']}-clients", round(found["busy"] / 2**20, 2), "MiB"),
+    ]
+    growth = round((found["busy"] - found["idle"]) / found["clients"], 3)
+    # Any record of a client would take more. The program's own stack and heap move by a few pages.
+    findings.claims.append(claim("the DNS guard's growth in bytes for each client", growth, "<", 1))
 
 
 def judge(times: dict[str, list[float]]) -> Findings:

@@ -18,6 +18,8 @@ _CORE = {
     "verify-ipv6": "verify, IPv6",
     "verify-replay": "verify and suppress replays",
     "stamp-4-hops": "stamp 4 ASes (three MACs)",
+    "piskes-verify": "PISKES: derive and verify a query",
+    "piskes-guard": "PISKES: the whole DNS guard",
 }
 _MACS = {
     "ipsec-mb-cmac-prefetched": "ipsec-mb CMAC alone, keys prefetched",

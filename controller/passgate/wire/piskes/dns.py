@@ -88,11 +88,19 @@ def _skip_name(message: bytes, start: int, *, pointers: bool) -> int:
     raise MessageError("a name is malformed")
 
 
-def layout(message: bytes) -> Layout:
-    questions, *counts = (_field(message, at) for at in range(4, HEADER_BYTES, 2))
+def question_end(message: bytes) -> int:
+    questions = _field(message, 4)
     if questions > 1:
         raise MessageError("there is more than one question")
-    at = question_end = _skip_name(message, HEADER_BYTES, pointers=False) + 4 if questions else HEADER_BYTES
+    end = _skip_name(message, HEADER_BYTES, pointers=False) + 4 if questions else HEADER_BYTES
+    if end > len(message):
+        raise MessageError("the message is cut short")
+    return end
+
+
+def layout(message: bytes) -> Layout:
+    at = question_end(message)
+    counts = [_field(message, place) for place in (6, 8, 10)]
     has_opt, opt = False, None
     for number in range(sum(counts)):
         fields = _skip_name(message, at, pointers=True)
@@ -107,7 +115,7 @@ def layout(message: bytes) -> Layout:
             last, at = (code, message[at + 4 : end]), end
     if at != len(message):
         raise MessageError("the message does not end with its last record")
-    return Layout(question_end, has_opt, opt, last)
+    return Layout(question_end(message), has_opt, opt, last)
 
 
 def _our_data(message: bytes) -> bytes:
@@ -161,7 +169,8 @@ def _check(message: bytes, key: bytes, query_mac: bytes, whole: bool) -> Option:
     return option
 
 
-def _without_option(message: bytes) -> bytes:
+def without_option(message: bytes) -> bytes:
+    """For a message that has it."""
     opt = layout(message).opt
     assert opt is not None
     size = _field(message, opt + 9) - OPTION_BYTES
@@ -181,7 +190,7 @@ def sign_query(query: bytes, key: bytes, asn: int, timestamp: int, *, whole: boo
 def check_query(signed: bytes, key: bytes, *, whole: bool = True) -> bytes:
     """Returns the query without the option. Its age and its origin are the caller's to judge."""
     _check(signed, key, b"", whole)
-    return _without_option(signed)
+    return without_option(signed)
 
 
 def sign_response(response: bytes, signed_query: bytes, key: bytes, *, whole: bool = True) -> bytes:
@@ -193,8 +202,8 @@ def sign_response(response: bytes, signed_query: bytes, key: bytes, *, whole: bo
 def check_response(signed: bytes, signed_query: bytes, key: bytes, *, whole: bool = True) -> bytes:
     """Returns the response without the option, if the server gave it to this very query."""
     _check(signed, key, read_option(signed_query).mac, whole)
-    asked, answered = (it[HEADER_BYTES : layout(it).question_end].lower() for it in (signed_query, signed))
+    asked, answered = (it[HEADER_BYTES : question_end(it)].lower() for it in (signed_query, signed))
     is_bare_error = not answered and signed[3] & 0x0F and not _field(signed, 6)
     if asked != answered and not is_bare_error:
         raise MessageError("the response is to another question")
-    return _without_option(signed)
+    return without_option(signed)
