@@ -17,6 +17,14 @@ size_t extension_size(uint8_t type, const uint8_t* header) {
   return type == kAuthenticationHeader ? (header[1] + 2) * size_t{4} : ipv6::extension_size(header);
 }
 
+// As add_words, but the words keep their bytes' order, which spares a swap for each. So does the checksum.
+uint64_t sum_in_wire_order(const uint8_t* data, size_t size) {
+  uint64_t sum = 0;
+  for (; size >= 4; data += 4, size -= 4) sum += load_raw<uint32_t>(data);
+  if (size & 2) sum += load_raw<uint16_t>(data);
+  return size & 1 ? sum + htobe16(data[size - 1] << 8) : sum;
+}
+
 }  // namespace
 
 // Later fragments can go free: a receiver has no use for them without the first.
@@ -69,8 +77,10 @@ void Datagram::finish(Frame& frame, size_t size) {
   store16(udp + udp::kChecksum, 0);
   // In a plain datagram the UDP header follows the addresses directly.
   const uint8_t* addresses = ip.header + (ip.v6 ? ipv6::kSource : ipv4::kSource);
-  uint16_t checksum = checksum_of(add_words(addresses, ip.end() - addresses, udp::kProtocol + udp_length));
-  store16(udp + udp::kChecksum, checksum ? checksum : 0xFFFF);
+  uint64_t sum =
+      sum_in_wire_order(addresses, ip.end() - addresses) + htobe16(udp::kProtocol) + htobe16(udp_length);
+  uint16_t checksum = checksum_of(sum);
+  store_raw<uint16_t>(udp + udp::kChecksum, checksum ? checksum : 0xFFFF);
 }
 
 }  // namespace passgate::piskes::dns

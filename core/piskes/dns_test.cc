@@ -11,8 +11,6 @@ namespace {
 
 constexpr AesKernel kKernels[] = {AesKernel::vaes, AesKernel::aesni, AesKernel::openssl};
 
-Block block(std::string_view hex) { return load_raw<Block>(from_hex(hex).data()); }
-
 SecretValue secret_of(std::string_view hex, Protocol protocol) {
   Bytes master = from_hex(hex);
   return derive_secret_value(std::string(master.begin(), master.end()), protocol, {0, 1});
@@ -23,21 +21,21 @@ TEST(Hierarchy, GivesScionsEightKnownAnswers) {
   constexpr char kFirst[] = "00010203040506070001020304050607", kSecond[] = "000102030405060711";
   Address source = Address::parse("127.0.0.2"), destination = Address::parse("127.0.0.1");
 
-  EXPECT_EQ(secret_of(kFirst, kGeneric).bytes, block("c3b4843c990314f9ac554f9b781cdeb7"));
-  EXPECT_EQ(derive_as_as(secret_of(kFirst, kScmp), kAs).bytes, block("a823f5b956de7c0cbc5a6942f5b6fc10"));
+  EXPECT_EQ(secret_of(kFirst, kGeneric).bytes, hex_block("c3b4843c990314f9ac554f9b781cdeb7"));
+  EXPECT_EQ(derive_as_as(secret_of(kFirst, kScmp), kAs).bytes, hex_block("a823f5b956de7c0cbc5a6942f5b6fc10"));
 
   AsAsKey specific = derive_as_as(secret_of(kSecond, kScmp), kAs);
   HostAsKey host_as = derive_host_as(specific, source);
-  EXPECT_EQ(derive_as_host(specific, destination).bytes, block("b5a756caa2e030f3a2b6dbfb03e03eb0"));
-  EXPECT_EQ(host_as.bytes, block("4cca42cd61ec9f84802b65f7774e9854"));
-  EXPECT_EQ(derive_host_host(host_as, destination).bytes, block("164fc8460825bc1abf88b4689c70f559"));
+  EXPECT_EQ(derive_as_host(specific, destination).bytes, hex_block("b5a756caa2e030f3a2b6dbfb03e03eb0"));
+  EXPECT_EQ(host_as.bytes, hex_block("4cca42cd61ec9f84802b65f7774e9854"));
+  EXPECT_EQ(derive_host_host(host_as, destination).bytes, hex_block("164fc8460825bc1abf88b4689c70f559"));
 
   AsAsKey generic = derive_as_as(secret_of(kSecond, kGeneric), kAs);
   host_as = derive_generic_host_as(generic, 10000, source);
   EXPECT_EQ(derive_generic_as_host(generic, 10000, destination).bytes,
-            block("2bc8fbb9455531a804cf7fd5e5e512a4"));
-  EXPECT_EQ(host_as.bytes, block("3341fe339ec9492dd15509ce3a08b960"));
-  EXPECT_EQ(derive_host_host(host_as, destination).bytes, block("f7f4d42ced8b7d040be51b2f6837f886"));
+            hex_block("2bc8fbb9455531a804cf7fd5e5e512a4"));
+  EXPECT_EQ(host_as.bytes, hex_block("3341fe339ec9492dd15509ce3a08b960"));
+  EXPECT_EQ(derive_host_host(host_as, destination).bytes, hex_block("f7f4d42ced8b7d040be51b2f6837f886"));
 
   EXPECT_EQ(derive_host_as(specific, Address::parse("::ffff:127.0.0.2")).bytes,
             derive_host_as(specific, source).bytes);
