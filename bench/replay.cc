@@ -105,7 +105,6 @@ Results measure(const Options& options) {
     for (size_t i = 0; i < count; i++) packets[i] = traffic.next();
 
     auto start = std::chrono::steady_clock::now();
-    for (size_t i = 0; i < count; i++) suppressor.prefetch(packets[i].source);
     suppressor.check(packets, count, outcomes);
     std::chrono::nanoseconds took = std::chrono::steady_clock::now() - start;
 

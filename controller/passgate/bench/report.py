@@ -16,7 +16,7 @@ from passgate.errors import UserError
 from passgate.lab import machine, results
 
 VERSION = 1
-SUITES = ("packets", "engines", "veth", "controller", "rekey", "piskes", "puzzles", "timelock")
+SUITES = ("packets", "engines", "veth", "controller", "rekey", "piskes", "dns", "cll", "puzzles", "timelock")
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 
 
