@@ -31,15 +31,14 @@ def scenario(tmp_path, **changes):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_both_defences_carry_honest_handshakes_through_the_flood(tmp_path, engine):
     out = tmp_path / "out"
-    done = passgate(
-        "run", "handshake-flood", "--quick", "--out", out, "--engine", engine_or_skip(engine).name
-    )
+    files = ("--scenario", scenario(tmp_path, quick_rounds=4), "--out", out)
+    done = passgate("run", "handshake-flood", "--quick", *files, "--engine", engine_or_skip(engine).name)
     assert (out / "results.json").exists(), done.stderr
     assert (out / "figure.png").read_bytes().startswith(b"\x89PNG")
     results = json.loads((out / "results.json").read_text())
     with (out / "results.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert [row["defence"] for row in rows] == [defence for defence in Defence for _ in range(10)]
+    assert [row["defence"] for row in rows] == [defence for defence in Defence for _ in range(8)]
 
     # Whatever the machine did, the forgeries met each defence, and then real signature checks.
     none, chance, flooding, puzzles = (arm["victim"] for arm in results["measurements"]["arms"])

@@ -153,7 +153,7 @@ def test_secrets_stay_private(timelock):
         institution.read_keys(Path("school"))
 
 
-def test_only_the_named_authority_vouches_and_only_in_time(timelock, monkeypatch):
+def test_only_the_named_authority_vouches_and_only_in_time(timelock):
     timelock("init other")
     with pytest.raises(UserError, match=r"hour.crt: is not vouched for by other/authority.crt"):
         timelock("solve essay hour.crt --ca other/authority.crt")

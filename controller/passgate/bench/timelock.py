@@ -29,7 +29,7 @@ def measure(quick: bool) -> Findings:
         ]
     for bits in (2048,) if quick else (2048, 4096):
         key = puzzle.generate(bits, _BATCHES * puzzle.batch_size(bits), credit=1)
-        rounds = [_round(key) for _ in range(3 if quick else 11)]
+        rounds = [_round(key) for _ in range(3 if quick else 9)]
         solver, peer, check = (statistics.median(times) for times in zip(*rounds, strict=True))
         findings.figures += [
             Figure(f"timelock-{bits}-solver", round(key.public.squarings / solver), "squarings/s"),

@@ -44,7 +44,17 @@ class _Puzzle:
 def make_authority(name: str) -> tuple[SigningKey, x509.Certificate]:
     key = ec.generate_private_key(ec.SECP256R1())
     subject = _name(name)
-    only_certificates = x509.KeyUsage(*[False] * 5, True, False, False, False)
+    only_certificates = x509.KeyUsage(
+        digital_signature=False,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=True,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
     builder = (
         _builder(subject, subject, key.public_key(), _AUTHORITY_LIFE)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
