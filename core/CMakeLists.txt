@@ -9,6 +9,7 @@ list(FILTER tests INCLUDE REGEX "_test\\.cc$")
 
 if(PASSGATE_SANITIZE_THREADS)
   list(FILTER tests INCLUDE REGEX "threads_test\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "/core/lan/") # which runs on one thread
 endif()
 
 add_library(passgate_core STATIC ${sources})
@@ -22,7 +23,7 @@ if(PASSGATE_TESTS)
   add_executable(core_tests EXCLUDE_FROM_ALL ${tests})
   target_link_libraries(core_tests PRIVATE passgate_core GTest::gtest_main)
   target_compile_definitions(core_tests PRIVATE PASSGATE_SANITIZED=$<BOOL:${PASSGATE_SANITIZE}>)
-  
+
   # The library is optimised. The tests would take longer to optimise than to run.
   target_compile_options(core_tests PRIVATE -Og)
   precompile_headers(core_tests <gtest/gtest.h> <random> <thread>)
