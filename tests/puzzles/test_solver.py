@@ -1,14 +1,27 @@
 """PuzzleSolver on every engine: its frames are those that the Python library makes."""
 
 import contextlib
+import os
 import signal
+import subprocess
 from dataclasses import replace
 
 import pytest
 
 from passgate.wire.lan.puzzle import Alert, Freshness, Payment, Scheme
-from puzzles.frames import BEACONS, SERVER_ETHERNET, alert_frame, frame, handshake, paid, request, sources
-from support.workbench import read_capture, running, wait_until
+from puzzles.frames import (
+    BEACONS,
+    SERVER_ETHERNET,
+    alert_frame,
+    frame,
+    handshake,
+    paid,
+    request,
+    sources,
+    write_timed,
+)
+from support.engines import engine_or_skip
+from support.workbench import connect, read_capture, running, wait_until, write_config
 
 OUT = "out :: ToDump(out.pcap, SNAPLEN 0, UNBUFFERED true)"
 
@@ -116,3 +129,32 @@ def test_the_library_for_handshakes(engine, terms, reason):
         step(1)
         assert step(2) == [frame(handshake(1))] * 2
         assert f"puzzle_{reason}" in control.read("puzzles/guard.reasons")
+
+
+@pytest.mark.upstream
+def test_threads_share_a_solver_and_a_guard():
+    asked = [[frame(handshake(100 * thread + n)) for n in range(50)] for thread in range(3)]
+    config = write_config(f"""require(passgate); ControlSocket(UNIX, control);
+        solver :: PuzzleSolver(EAGER true, DIFFICULTY 256)
+            -> guard :: PuzzleGuard(DIFFICULTY 256, RATE 2000, WAIT 60s, CAPACITY 300) -> Discard;
+        {sources(asked, "solver")} StaticThreadSched(s0 0, s1 1, s2 2, s3 3, solver 1, guard 2);
+        s3 :: FromDump(prepaid.pcap, ACTIVE false) -> guard;""")
+    write_timed("prepaid.pcap", [paid(handshake(900 + n), 256) for n in range(50)] * 2)
+    engine = engine_or_skip("fastclick")
+    command = [*engine.command(config), "-j", "4"]
+    with subprocess.Popen(command, env=os.environ | engine.environment(config)) as process:
+        try:
+            with connect() as control:
+                for number in range(4):
+                    control.write(f"s{number}.active", "true")
+                wait_until(
+                    lambda: (control.read("guard.served"), control.read("guard.count")) == ("200", "250")
+                )
+                assert control.read("guard.reasons").split() == [
+                    "puzzle_paid",
+                    "200",
+                    "puzzle_duplicate",
+                    "50",
+                ]
+        finally:
+            process.kill()
