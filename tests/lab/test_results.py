@@ -111,7 +111,7 @@ def test_a_full_disk_leaves_the_previous_results_whole(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["nonesuch"], "choose from: deterlab"),
+        (["nonesuch"], "deterlab, dns-reflection"),
         (["deterlab", "--engine", "clack"], "unknown engine"),
         (["deterlab", "--scenario", "absent.toml"], "absent.toml: No such file"),
         (["deterlab", "--engine", "builtin"], "cannot make the directory"),

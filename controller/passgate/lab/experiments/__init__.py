@@ -8,14 +8,16 @@ from passgate.errors import UserError
 
 if TYPE_CHECKING:
     from passgate.lab.experiment import Experiment
+    from passgate.lab.study import Study
 
 
 def experiment_names() -> list[str]:
     return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__) if module.ispkg)
 
 
-def find_experiment(name: str) -> "Experiment[Any]":
+def find_experiment(name: str) -> "Experiment[Any] | Study[Any]":
     if name not in experiment_names():
         raise UserError(f"there is no experiment {name!r}; choose from: {', '.join(experiment_names())}")
-    experiment: Experiment[Any] = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").EXPERIMENT
+    package = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    experiment: Experiment[Any] | Study[Any] = package.EXPERIMENT
     return experiment
