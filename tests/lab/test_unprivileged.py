@@ -46,6 +46,7 @@ def test_a_lab_is_refused_in_one_line(unprivileged):
 def test_doctor_names_the_fix(unprivileged):
     done = unprivileged(PASSGATE, "doctor", "--json")
     checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+    assert len(checks) == len(json.loads(done.stdout)["checks"]), "a check is listed twice"
     assert done.returncode == 1
     assert not checks["namespaces"]["ok"]
     assert "sudo" in checks["namespaces"]["fix"]

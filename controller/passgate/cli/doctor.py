@@ -70,7 +70,7 @@ def _link_layer() -> Iterator["Finding"]:
     from passgate.lab.machine import UNSHARE, Finding
     from passgate.lan.cll import needs
 
-    uses = {"nft": "CLL hosts", "dnsmasq": "LAN labs", "udhcpc": "LAN labs", "iperf3": "the benchmark cll"}
+    uses = {"dnsmasq": "LAN labs", "udhcpc": "LAN labs", "iperf3": "the benchmark cll"}
     for name, use in uses.items():
         path = needs.find(name)
         fix = None if path else f"for {use}, run: apt-get install {needs.PACKAGES[name]}"
