@@ -4,7 +4,7 @@ import hmac
 import random
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv6Address
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -271,6 +271,21 @@ def test_a_server_that_lost_its_leases_is_led_to_a_free_address(lan):
     assert options_of(lan.ask("discover", 3))["requested_addr"] in (NEXT, LAST)
 
 
+@pytest.mark.parametrize("kind", ["offer", "ack", "nak"])
+def test_an_answer_that_the_server_only_forwards_is_not_vouched_for(lan, kind):
+    lan.ask("request", 2, ("requested_addr", FIRST))
+    with refused("inconsistent"):
+        lan.server.from_stack(plain(kind, 2, ("lease_time", 600), src="192.0.2.1", yiaddr=FIRST), lan.now)
+    assert list(lan.server.ledger) == []
+
+
+def test_a_lease_keeps_the_ipv6_address_that_is_made_of_the_mac(lan):
+    own = IPv6Address("2001:db8::ff:fe00:2")
+    lan.clients[2] = lan.client(certificate(2, ipv6=own))
+    lan.lease()
+    assert lan.adopted[0][0].ipv6 == own
+
+
 def test_nothing_outside_the_pool_is_certified(lan):
     with refused("bad_lease"):
         lan.lease(address="10.0.0.1")
@@ -278,7 +293,14 @@ def test_nothing_outside_the_pool_is_certified(lan):
 
 @pytest.mark.parametrize(
     "change",
-    [{"address": IPv4Address(NEXT)}, {"mac": mac(3)}, {"valid_until": START}, {"router": True}, None],
+    [
+        {"address": IPv4Address(NEXT)},
+        {"mac": mac(3)},
+        {"valid_until": START},
+        {"router": True},
+        {"ipv6": IPv6Address("fe80::ff:fe00:3")},
+        None,
+    ],
     ids=str,
 )
 def test_a_client_takes_no_ack_without_its_certificate(lan, change):

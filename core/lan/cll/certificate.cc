@@ -11,9 +11,15 @@ uint64_t nanoseconds(const uint8_t* seconds) {
   return std::min(load64(seconds), uint64_t{1} << 33) * kSecond;
 }
 
+// A pool bounds only IPv4. Were a lease's IPv6 address free, a DHCP server could name the router's.
+bool has_no_foreign_ipv6(const Certificate& lease) {
+  Address address = lease.ipv6();
+  return address.low == interface_id_of(lease.mac()) || (address.high == 0 && address.low == 0);
+}
+
 bool may_lease(const Certificate& server, const Certificate& lease) {
   return server.flags() & Certificate::kDhcpServer && lease.flags() == Certificate::kLease &&
-         lease.ipv4() >= load32(&server.bytes[Certificate::kPoolFirst]) &&
+         has_no_foreign_ipv6(lease) && lease.ipv4() >= load32(&server.bytes[Certificate::kPoolFirst]) &&
          lease.ipv4() <= load32(&server.bytes[Certificate::kPoolLast]) && lease.end() <= server.end();
 }
 

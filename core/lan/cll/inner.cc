@@ -127,8 +127,7 @@ Reason check_arp(const Frame& frame, const Identity* sender) {
 
 bool Identity::owns(const Address& address) const {
   if (!address.v6) return ipv4_of(address) == ipv4;
-  uint64_t eui64 = ((mac >> 24) << 40 | uint64_t{0xFFFE} << 24 | (mac & 0xFF'FFFF)) ^ uint64_t { 2 } << 56;
-  return address == Address{uint64_t{0xFE80} << 48, eui64, true} ||
+  return address == Address{uint64_t{0xFE80} << 48, interface_id_of(mac), true} ||
          (address == ipv6 && !is_unspecified(ipv6));
 }
 

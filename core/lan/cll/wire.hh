@@ -53,6 +53,11 @@ inline Mac source_of(const uint8_t* frame) { return ethernet_number(frame + kSou
 inline uint16_t type_of(const uint8_t* frame) { return load16(frame + kBodyAt); }
 inline bool is_group(Mac mac) { return mac >> 40 & 1; }
 
+// The lower half of the IPv6 addresses that are made of a MAC: modified EUI-64.
+inline uint64_t interface_id_of(Mac mac) {
+  return ((mac >> 24) << 40 | 0xFF'FE00'0000 | (mac & 0xFF'FFFF)) ^ 0x0200'0000'0000'0000;
+}
+
 inline void store_mac(uint8_t* at, Mac mac) {
   store32(at, mac >> 16);
   store16(at + 4, mac);

@@ -13,7 +13,7 @@ from passgate.files import make_private_directory, write_atomically
 from passgate.inputs import exists
 from passgate.lan.cll import folder as files
 from passgate.lan.cll.describe import moment
-from passgate.wire.lan.certificate import SIZE, Certificate, Pool, parse_mac
+from passgate.wire.lan.certificate import SIZE, Certificate, Pool, address_made_of, parse_mac
 from passgate.wire.lan.dhcp import client_key, master_key
 
 DAY = 86_400
@@ -34,7 +34,7 @@ class Enrolment:
 
     def check(self) -> None:
         try:
-            parse_mac(self.mac)
+            mac = parse_mac(self.mac)
         except ValueError as error:
             raise UserError(str(error)) from None
         if not 1 <= self.days * DAY <= MAX_DAYS * DAY:
@@ -44,6 +44,8 @@ class Enrolment:
                 raise UserError(f"{it} is not an address that a host on a LAN can have")
         if (self.router or self.pool) and not self.address:
             raise UserError("a router or DHCP server needs an address of its own: give --address")
+        if self.ipv6 and not self.address and self.ipv6 != (own := address_made_of(mac, self.ipv6)):
+            raise UserError(f"a DHCP client's IPv6 address must be made of its MAC, as {own} is")
         if self.pool and self.pool[0] > self.pool[1]:
             raise UserError(f"the pool ends at {self.pool[1]}, before its start at {self.pool[0]}")
         if self.pool and self.address and self.pool[0] <= self.address <= self.pool[1]:
@@ -141,8 +143,9 @@ class Authority:
 
 def _shared(wish: Enrolment, other: Certificate) -> IPv4Address | IPv6Address | None:
     """An address that both would own, or could lease out."""
-    if wish.ipv6 and wish.ipv6 == other.ipv6:
-        return wish.ipv6
+    for ipv6 in filter(None, (wish.ipv6, address_made_of(parse_mac(wish.mac)))):
+        if ipv6 in (other.ipv6, address_made_of(other.mac)):
+            return ipv6
     for first, last in _ranges(wish):
         for other_first, other_last in _ranges(other):
             if first <= other_last and other_first <= last:

@@ -19,6 +19,7 @@ SIZE = _LAYOUT.size
 
 Kind = Literal["authority", "certificate", "key", "dhcp-master", "dhcp-client"]
 _KEY_BYTES = 32
+_LINK_LOCAL = IPv6Address("fe80::")
 
 Pool = tuple[IPv4Address, IPv4Address]
 """The first address and the last."""
@@ -34,6 +35,11 @@ def _unicast(mac: bytes) -> bytes:
     if mac[0] & 1 or not any(mac):
         raise ValueError(f"{mac.hex(':')} is not the MAC address of one host")
     return mac
+
+
+def address_made_of(mac: bytes, prefix: IPv6Address = _LINK_LOCAL) -> IPv6Address:
+    """The one that SLAAC gives the MAC in the prefix's /64, by modified EUI-64."""
+    return IPv6Address(prefix.packed[:8] + bytes([mac[0] ^ 2]) + mac[1:3] + b"\xff\xfe" + mac[3:])
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,7 @@ def is_vouched_for(credential: list[Certificate], authority: bytes) -> bool:
             it.lease
             and not (it.router or it.pool)
             and root.in_pool(it.address)
+            and (not it.ipv6 or it.ipv6 == address_made_of(it.mac, it.ipv6))
             and it.valid_until <= root.valid_until
             and it.is_signed_by(root.public_key)
             for it in leases

@@ -93,6 +93,8 @@ class Server:
     def from_stack(self, frame: bytes, now: int) -> bytes:
         message = message_in(frame)
         demand(not message.from_client and message.type in (Type.OFFER, Type.ACK, Type.NAK), Reason.FORBIDDEN)
+        # A server that also routes passes on what anyone beyond it sends to a client's port.
+        demand(message.source == self.certificate.address, Reason.INCONSISTENT)
         mac = message.client_mac
         asker = self._askers.get(mac)
         if not asker or not (base := asker.base):
