@@ -20,8 +20,9 @@ from passgate.control.piskes.repository import Directory
 from passgate.control.piskes.responder import Responder
 from passgate.errors import UserError
 from passgate.wire.piskes.epochs import Epoch
-from passgate.wire.piskes.exchange import Reply, Request
+from passgate.wire.piskes.exchange import Reply, Request, server_name
 from passgate.wire.piskes.hierarchy import DNS, SCMP, Level1Key
+from passgate.wire.piskes.requests import Endpoint
 from support.keyservers import Clock, KeyServers, mutants
 
 GOLDEN = {
@@ -33,6 +34,7 @@ SUBJECT_KEY, ISSUER_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([it]) * 32
 EPHEMERAL = X25519PrivateKey.from_private_bytes(b"\3" * 32)
 PUBLIC = EPHEMERAL.public_key().public_bytes_raw()
 QUESTION = bytes.fromhex("01 01 fe1d 000000000000fbf6 000000000000fbf5 6553f100 0000018bcfe5687b") + PUBLIC
+QUESTION += bytes.fromhex("00000000000000000000ffffc0000201 ef47")
 DAY = 86400
 
 
@@ -40,12 +42,14 @@ def test_the_requests_bytes():
     signature = SUBJECT_KEY.sign(CONTEXT + QUESTION)
     ticket_key = Cipher(algorithms.AES(b"\4" * 16), modes.ECB()).encryptor().update(b"\xffticket" + bytes(9))
     tag = hmac.digest(ticket_key, QUESTION + signature, "sha256")[:16]
-    request = Request(DNS, 64502, 64501, 1700000000, 1700000000123, PUBLIC).signed(SUBJECT_KEY)
+    server = server_name(Endpoint.parse("192.0.2.1"))
+    request = Request(DNS, 64502, 64501, 1700000000, 1700000000123, PUBLIC, server).signed(SUBJECT_KEY)
     request = request.with_ticket(Level1Key(b"\4" * 16), SCMP, 1699990000)
     assert (
         request.encode() == QUESTION + signature + bytes.fromhex("0001 6553c9f0") + tag == GOLDEN["request"]
     )
     assert Request.decode(GOLDEN["request"]) == request
+    assert server_name(Endpoint.parse("[2001:db8::1]:5")).hex() == "20010db8" + "0" * 23 + "10005"
 
 
 def open_by_rfc_9180(sealed, info):
@@ -91,12 +95,12 @@ class Scene:
         self.issuer, self.subject, self.other = ases = [Own(it, DAY, self.clock) for it in credentials]
         for it in ases:
             it.directory = Directory({each.certificate.asn: each.certificate for each in credentials})
-        self.responder = Responder(self.issuer, 500)
+        self.servers = self.issuer.credentials.certificate.servers
+        self.responder = Responder(self.issuer, 500, self.servers)
 
     def attempt(self, protocol=DNS, ahead=0, held=None):
-        return Attempt(
-            self.subject, self.issuer.credentials.certificate, protocol, int(self.clock() + ahead), held
-        )
+        certificate, time = self.issuer.credentials.certificate, int(self.clock() + ahead)
+        return Attempt(self.subject, certificate, protocol, time, held, self.servers[0])
 
     def reply(self, attempt):
         return self.responder.answer(attempt.request.encode())
@@ -178,6 +182,27 @@ def test_without_the_memory_a_replay_is_served(scene):
     assert scene.verdict(request) == "served"
 
 
+def test_a_second_or_restarted_server_answers_no_copy(scene):
+    request = scene.attempt().request
+    assert scene.verdict(request) == "served"
+    second = Endpoint.parse("127.1.0.2")
+    scene.responder = Responder(scene.issuer, 500, [second])
+    assert scene.verdict(request) == "misdirected"
+    assert scene.verdict(replace(request, server=server_name(second))) == "forged"
+    scene.clock.now += 0.5
+    scene.responder = Responder(scene.issuer, 500, scene.servers)
+    assert [scene.verdict(it) for it in (request, scene.attempt().request)] == ["stale", "served"]
+
+
+def test_a_clock_that_is_set_back_shuts_nobody_out(scene, monkeypatch):
+    monkeypatch.setattr(responder, "MAX_REMEMBERED", 1)
+    scene.clock.now += DAY
+    scene.responder = Responder(scene.issuer, 500, scene.servers)
+    assert scene.verdict(scene.attempt().request) == "served"
+    scene.clock.now -= DAY
+    assert scene.verdict(scene.attempt().request) == "served"
+
+
 def test_a_full_memory_refuses_and_then_recovers(scene, monkeypatch):
     monkeypatch.setattr(responder, "MAX_REMEMBERED", 2)
     assert [scene.verdict(scene.attempt().request) for _ in range(3)] == ["served", "served", "throttled"]
@@ -228,7 +253,7 @@ def test_an_issuer_cannot_give_an_absurd_epoch(scene):
 
 
 def test_a_ticket_gets_an_as_through_a_signature_flood(scene):
-    scene.responder = Responder(scene.issuer, 20)
+    scene.responder = Responder(scene.issuer, 20, scene.servers)
     genuine = scene.attempt(held=(SCMP, scene.key(SCMP))).request
     for number in range(200):  # in the subject's name, with a ticket copied from its traffic
         scene.verdict(replace(genuine, public=number.to_bytes(32)))
@@ -262,7 +287,7 @@ def test_no_mutant_is_taken_for_a_message(scene, monkeypatch):
     attempt = scene.attempt()
     request = attempt.request.encode()
     for mutant in mutants(request, 400, 1):
-        if mutant[:128] != request[:128]:  # a wrong ticket is no refusal
+        if mutant[:146] != request[:146]:  # a wrong ticket is no refusal
             assert scene.verdict(mutant) != "served"
     assert not any(map(attempt.accept, mutants(scene.reply(attempt), 400, 2)))
 

@@ -1,13 +1,15 @@
 """Hosts and services against running key servers on loopback. The servers' clock is the test's."""
 
+import asyncio
 import json
 import shutil
 import socket
 import ssl
+import threading
 import time
 from contextlib import ExitStack
 from dataclasses import replace
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 
 import pytest
@@ -18,11 +20,14 @@ from passgate.control.piskes.status import COUNTERS
 from passgate.control.piskes.store import KeyStore
 from passgate.errors import UserError
 from passgate.piskes import authority
+from passgate.piskes.certificates import Trust
 from passgate.piskes.client import KeyClient, NotDeployedError, RefusedError, UnreachableError, Wanted
+from passgate.piskes.credentials import read_key
 from passgate.piskes.delegation import Delegation
 from passgate.wire.piskes.epochs import Epoch, Schedule
 from passgate.wire.piskes.hierarchy import DNS, GENERIC, HOSTS, SCMP
 from passgate.wire.piskes.requests import KeyRequest, encode
+from passgate.wire.piskes.resources import Resources
 from support.keyservers import Clock, KeyServers, counted, eventually, mutants
 
 DAY = 86400
@@ -223,7 +228,7 @@ def test_a_silent_server_is_passed_over(world, monkeypatch):
         world.start(world.b, listen=world.b.servers[1:], prefetch=[])
         world.start(world.a, prefetch=[])
         assert alice.get(TO_BOB).key == alices_key(world)
-        assert len(silent.recv(999)) == 150
+        assert len(silent.recv(999)) == 168
 
 
 def test_an_as_that_is_away_is_reported_and_tried_again(world):
@@ -330,6 +335,95 @@ def test_a_host_refuses_an_expired_or_foreign_server(world, tmp_path):
             alice.get(TO_BOB)
 
 
+def test_a_ca_cannot_pass_for_a_server_outside_its_resources(world, tmp_path, monkeypatch):
+    a, other = world.a, tmp_path / "other"
+    held = Resources.of([(64666, 64666)], [ip_network("127.66.0.0/16")])
+    authority.create_ca(other, held.numbers, held.prefixes())
+    trust = tmp_path / "both.pem"
+    trust.write_text(a.trust.read_text() + (other / "ca.pem").read_text())
+    # Its resources are the CA's own, and only the names of its servers are not.
+    ca, key = Trust.load(other / "ca.pem").anchors[0].certificate, read_key(a.folder / "as.key")
+    text = authority.sign(ca, read_key(other / "ca.key"), key, held, a.servers, authority.for_days(1))
+    (other / "as.pem").write_bytes(text)
+    shutil.copy(a.folder / "as.key", other)
+    monkeypatch.setattr(service, "tls_context", lambda _: listener.tls_context(other))
+    world.start(a, prefetch=[])
+    with KeyClient(a.servers, trust, timeout=20) as alice:
+        with pytest.raises(UnreachableError, match=r"its certificate: its key server .* is outside its"):
+            alice.who_am_i()
+        genuine = a.credentials.certificate
+        monkeypatch.setattr(Trust, "judge", lambda *_: genuine)
+        assert alice.who_am_i() == (ALICE, 64501)
+
+
+def test_all_is_well_again_when_a_wrong_clock_is_set_back(world):
+    world.start(world.b, prefetch=[])
+    server = world.start(world.a, prefetch=[])
+    world.clock.now += 400 * DAY
+    eventually(lambda: world.status(server).certificates_lapsed == 2)
+    with world.a.client() as alice:
+        newcomer = Wanted.from_host(ip_address("127.3.0.9"), DNS)
+        assert refusal(alice, newcomer) == "not_deployed"
+        world.certify(64503, "127.3.0.0/16")
+        eventually(lambda: world.status(server).certificates_lapsed == 3)
+        world.clock.now -= 400 * DAY
+        eventually(lambda: world.status(server).certificates == 3)
+        assert alice.get(newcomer).peer_as == 64503
+
+
+def test_keys_are_fetched_ahead_after_the_clock_is_set_back(world):
+    world.clock.now += 9 * DAY
+    world.start(world.b, prefetch=[])
+    server = world.start(world.a)
+    eventually(lambda: world.status(server).first_level_keys == 4)
+    world.clock.now -= 9 * DAY
+    eventually(lambda: world.status(server).first_level_keys == 8)
+
+
+def test_a_change_in_the_repository_works_out_no_other_certificate_again(world, monkeypatch):
+    server, a, b = world.idle(world.a), world.a, world.b
+    serial = server.own.directory.origins.serial
+    authority.issue(world.ca, b.folder, b.asn, b.prefixes, b.servers, Epoch(0, 2**31))
+    worked_out, prefixes = [], Resources.prefixes
+    monkeypatch.setattr(Resources, "prefixes", lambda it: worked_out.append(it.numbers) or prefixes(it))
+    world.call(server.scan())
+    assert worked_out == [((b.asn, b.asn),)]
+    # Nor does a renewal make services fetch the origins again.
+    assert server.own.directory.origins.serial == serial
+    assert [server.own.directory.origins(it) for it in (ALICE, BOB)] == [a.asn, b.asn]
+
+
+def test_the_longest_prefix_decides_and_then_the_newer_certificate(world):
+    now = int(time.time())
+    world.certify(64400, "127.2.0.0/16", "2001:db8::/32", validity=Epoch(now, now + 9 * DAY))
+    world.certify(64503, "127.2.0.8/29", "2001:db8:1::/48")
+    origins = world.idle(world.a).own.directory.origins
+    addresses = "127.2.0.9", "::ffff:127.2.0.53", "2001:db8:1::1", "2001:db8:2::1", "127.3.0.0", "7f02::"
+    assert [origins(ip_address(it)) for it in addresses] == [64503, 64400, 64503, 64400, None, None]
+
+
+def test_a_server_that_stops_does_not_read_the_repository_to_its_end(world, monkeypatch):
+    server, read = world.make(world.a), Trust.read
+    begun, go_on, paths = threading.Event(), threading.Event(), []
+
+    def slowly(trust, path):
+        paths.append(path)
+        begun.set()
+        go_on.wait(20)
+        return read(trust, path)
+
+    async def stop_half_way():
+        scan = asyncio.create_task(server.scan())
+        await asyncio.to_thread(begun.wait, 20)
+        scan.cancel()
+        await asyncio.wait([scan])
+        go_on.set()
+
+    monkeypatch.setattr(Trust, "read", slowly)
+    asyncio.run(stop_half_way())  # which waits for the thread
+    assert len(paths) == 1
+
+
 def test_bad_certificates_in_the_repository_are_counted_once_and_ignored(world):
     (world.repository / "junk.pem").write_text("junk")
     shutil.copy(Path(__file__).parent / "data/openssl-as.pem", world.repository)
@@ -372,7 +466,7 @@ def test_long_lists_come_in_pages_and_later_only_the_news(world, monkeypatch):
     server = world.start(world.b, prefetch=[], delegate=DELEGATE)
     keys = Delegation(world.b.servers, world.b.trust, [DNS], source=SERVICE, clock=world.clock)
     keys.refresh({DNS: [64501, 64503, 64999]})
-    assert [asn for _, asn in keys.origin.claims] == [64501, 64502, 64503, 64503]
+    assert list(keys.origin.claims.values()) == [64501, 64502, 64503, 64503]
     for restarted in False, True:
         eventually(lambda: keys.refresh() or all(keys.fetched(DNS, it.asn, world.clock()) for it in others))
         assert [keys.fetched(DNS, it.asn, world.clock()) for it in others] == [

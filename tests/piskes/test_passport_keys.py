@@ -6,17 +6,23 @@ import struct
 from dataclasses import replace
 from ipaddress import ip_address
 
+import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
 
 from control.feed import Tables, announcement, attribute, private
 from passgate.control.piskes.passport import PassportKeys
 from passgate.control.state import Identity
 from passgate.piskes.client import Wanted
 from passgate.piskes.delegation import Delegation
+from passgate.wire.piskes.dns import sign_query
 from passgate.wire.piskes.hierarchy import DNS, HOSTS
+from support.engines import ENGINES, engine_or_skip
 from support.keyservers import Clock, KeyServers, counted, eventually
+from support.workbench import running, write_capture
 
 A, B, NOW = 64501, 64502, 1_700_000_000
 ALICE, BOB = ip_address("127.0.0.1"), ip_address("127.2.0.9")
@@ -87,3 +93,43 @@ def test_hosts_and_services_get_them_with_no_common_ca_and_no_exchange(tmp_path)
             assert key == bob.get(replace(wanted, issuer="local", peer=ALICE, source=BOB)).key
             assert key == keys.level1(DNS, keys.origin(ALICE), clock()).host_host(DNS, BOB, ALICE)
         assert counted(ours, "fetch") == counted(theirs, "request") == {}
+
+
+GUARD = """require(passgate); piskes :: PiskesState(AS 64502);
+    queries :: FromDump(queries.pcap, ACTIVE false)
+        -> guard :: DnsGuard(piskes, WINDOW 60s, RATE 1000, HOLD 0s)
+        -> passed :: Counter -> Discard;
+    guard[1] -> refused :: Counter -> Discard;"""
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_a_guard_verifies_queries_under_them(name, tmp_path, monkeypatch):
+    engine, clock = engine_or_skip(name), Clock()
+    monkeypatch.chdir(tmp_path)
+    with KeyServers(tmp_path / "a", clock) as here, KeyServers(tmp_path / "b", clock) as there:
+        a, b = here.certify(A, "127.0.0.0/16"), there.certify(B, "127.2.0.0/16")
+        here.start(a, passport=at_a(), passport_peers=[B])
+        engines = [{"socket": "control", "protocols": ["dns"]}]
+        theirs = there.start(b, passport=at_b(), passport_peers=[A], engine=engines)
+        with a.client() as alice:
+            now = clock() + 30  # the guard takes nothing from before its start
+            from_passport = alice.get(Wanted.to_host(BOB, DNS), now).key
+        from_the_secret = theirs.own.issue(DNS, A, now).key.host_host(DNS, BOB, ALICE)
+        question = bytes.fromhex("0007 0100 0001 0000 0000 0000 016100 0001 0001")
+        head = (
+            Ether(src="2:0:0:0:0:1", dst="2:0:0:0:0:2") / IP(src=str(ALICE), dst=str(BOB)) / UDP(sport=5000)
+        )
+        queries = [
+            sign_query(question, key.raw, A, int(now * 1000) + number)
+            for number, key in enumerate([from_passport, from_the_secret, from_passport])
+        ]
+        write_capture("queries.pcap", [bytes(head / it) for it in queries])
+        with running(engine, GUARD) as (_, control):
+
+            def counts():
+                return [int(control.read(f"{it}.count")) for it in ("passed", "refused")]
+
+            eventually(lambda: int(control.read("piskes.key_count")) >= 4)  # two epochs, both ways
+            control.write("queries.active", "true")
+            eventually(lambda: sum(counts()) == 3)
+            assert counts() == [2, 1]

@@ -101,20 +101,21 @@ def _two_ases() -> tuple[Own, Own]:
 
 def _exchanges(issuer: Own, subject: Own, count: int) -> dict[str, float]:
     now, certificate = int(issuer.clock()), issuer.credentials.certificate
+    servers = certificate.servers
     expected = issuer.issue(DNS, subject.asn, now)
 
     def make(_: int) -> tuple[Attempt, bytes]:
-        attempt = Attempt(subject, certificate, DNS, now, None)
+        attempt = Attempt(subject, certificate, DNS, now, None, servers[0])
         return attempt, attempt.request.encode()
 
     making, made = _timed(make, range(count))
-    answering, replies = _timed(Responder(issuer, count).answer, [datagram for _, datagram in made])
+    answering, replies = _timed(Responder(issuer, count, servers).answer, [datagram for _, datagram in made])
     pairs = [(attempt, reply or b"") for (attempt, _), reply in zip(made, replies, strict=True)]
     opening, keys = _timed(lambda pair: pair[0].accept(pair[1]), pairs)
     # A flood in one AS's name, with wrong tickets, once the strangers' budget is spent.
     forged = [it.request.with_ticket(expected.key, DNS, now).encode()[:-16] + bytes(16) for it, _ in made]
     before = issuer.counters["request_throttled"]
-    refusing, _ = _timed(Responder(issuer, 0).answer, forged)
+    refusing, _ = _timed(Responder(issuer, 0, servers).answer, forged)
     if keys != [expected] * count or issuer.counters["request_throttled"] - before != count:
         raise UserError("the key exchange gave a wrong result")
     return {"make": making, "answer": answering, "open": opening, "refuse": refusing}

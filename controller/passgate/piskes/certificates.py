@@ -9,6 +9,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
 from passgate.piskes.reading import read_small
 from passgate.wire.piskes.epochs import Epoch
@@ -42,7 +43,7 @@ Fault = Literal["malformed", "untrusted", "overclaiming"]
 
 
 class CertificateError(UserError):
-    def __init__(self, path: Path, fault: Fault, cause: str) -> None:
+    def __init__(self, path: Path | str, fault: Fault, cause: str) -> None:
         super().__init__(f"{path}: {cause}")
         self.fault = fault
 
@@ -54,6 +55,7 @@ class AsCertificate:
     asn: int
     public: bytes  # Ed25519
     resources: Resources
+    prefixes: tuple[Prefix, ...]  # the same addresses, worked out once for every table of origins
     servers: tuple[Endpoint, ...]
     validity: Epoch  # cut down to the CA's
 
@@ -91,7 +93,10 @@ class Trust:
 
     def read(self, path: Path) -> AsCertificate:
         """Raises CertificateError, or UserError if the file cannot be read."""
-        text = read_small(path, MAX_FILE_BYTES)
+        return self.judge(read_small(path, MAX_FILE_BYTES), path)
+
+    def judge(self, text: bytes, path: Path | str) -> AsCertificate:
+        """Raises CertificateError, in which `path` names the PEM text."""
         try:
             certificate = x509.load_pem_x509_certificate(text)
             signers = [it for it in self.anchors if _signed(certificate, it.certificate)]
@@ -171,4 +176,5 @@ def _interpret(certificate: x509.Certificate, limit: Epoch) -> AsCertificate:
         raise ValueError(f"it must name 1 to {MAX_SERVERS} key servers, as {SCHEME}ADDRESS:PORT")
     own = _validity(certificate)
     validity = Epoch(max(own.begin, limit.begin), min(own.end, limit.end))
-    return AsCertificate(asn, key.public_bytes_raw(), resources, servers, validity)
+    prefixes = tuple(Prefix(it.network_address.packed + bytes([it.prefixlen])) for it in resources.prefixes())
+    return AsCertificate(asn, key.public_bytes_raw(), resources, prefixes, servers, validity)

@@ -110,8 +110,8 @@ class Grant:
 @dataclass(slots=True)
 class _Entry:
     grants: list[Grant] = field(default_factory=list)
-    not_deployed: tuple[float, str] = (-math.inf, "")  # until when, and the server's words
-    next_prefetch: float = -math.inf
+    not_deployed: tuple[float, str] = (-math.inf, "")  # when the server said so, and its words
+    prefetch_failed: float = -math.inf  # when
 
 
 class KeyClient:
@@ -169,7 +169,7 @@ class KeyClient:
             if self._closed or wanted in self._prefetching or len(self._prefetching) >= MAX_PREFETCHES:
                 return
             entry = self._entries.get(wanted)
-            if entry and (now < entry.next_prefetch or _covering(entry, at)):
+            if entry and (0 <= now - entry.prefetch_failed < PREFETCH_RETRY_SECONDS or _covering(entry, at)):
                 return
             self._prefetching.add(wanted)
             self._background.submit(self._fetch_quietly, wanted, at)
@@ -203,11 +203,12 @@ class KeyClient:
         with self._lock:
             self._prefetching.remove(wanted)
             if failed and (entry := self._entries.get(wanted)):
-                entry.next_prefetch = self._clock() + PREFETCH_RETRY_SECONDS
+                entry.prefetch_failed = self._clock()
 
     def _fetch(self, wanted: Wanted, at: float) -> Grant:
         with self._lock:
-            if (entry := self._entries.get(wanted)) and self._clock() < entry.not_deployed[0]:
+            entry = self._entries.get(wanted)
+            if entry and 0 <= self._clock() - entry.not_deployed[0] < NOT_DEPLOYED_SECONDS:
                 raise NotDeployedError("not_deployed", entry.not_deployed[1])
         request = _request(wanted, at)
         end = wanted.host or wanted.peer
@@ -215,7 +216,7 @@ class KeyClient:
             answer = self._servers.ask(request, KeyAnswer, end.version if end else None, wanted.source)
         except NotDeployedError as error:
             with self._lock:
-                self._entry(wanted).not_deployed = (self._clock() + NOT_DEPLOYED_SECONDS, error.detail)
+                self._entry(wanted).not_deployed = (self._clock(), error.detail)
             raise
         key = _TYPES[wanted.kind](bytes.fromhex(answer.key))
         grant = Grant(key, Epoch(answer.begin, answer.end), answer.local_as, answer.peer_as, answer.host)

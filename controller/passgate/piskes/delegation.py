@@ -14,8 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
-from passgate.piskes.origins import Origins
+from passgate.piskes.origins import Claim, Origins
 from passgate.piskes.reading import read_small
 from passgate.piskes.servers import KeyServers, NoKeyError, UnreachableError
 from passgate.wire.piskes.epochs import DEFAULT_SECONDS, PAST_SECONDS, Epoch, Schedule
@@ -28,7 +29,6 @@ from passgate.wire.piskes.requests import (
     SecretsAnswer,
     SupplyRequest,
 )
-from passgate.wire.piskes.resources import Network
 
 log = logging.getLogger(__name__)
 
@@ -158,7 +158,7 @@ class Supply:
                 return
 
     def _refresh_origins(self, protocol: int) -> None:
-        claims: list[tuple[Network, int]] = []
+        claims: list[Claim] = []
         serial = ""
         for _ in range(MAX_PAGES):
             page = self._ask(
@@ -167,7 +167,10 @@ class Supply:
             if claims and page.serial != serial:
                 claims = []
                 continue
-            claims, serial = claims + page.origins, page.serial
+            serial = page.serial
+            claims += [
+                (Prefix.covering(it.network_address.packed, it.prefixlen), asn) for it, asn in page.origins
+            ]
             if not page.more:
                 self.origin = self._news.origins = Origins(claims)
                 return

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from passgate.dataplane.click import chunks
 from passgate.dataplane.controlsocket import ControlSocket, HandlerError
-from passgate.dataplane.tables import Prefix, Route, preamble, route_lines
+from passgate.dataplane.tables import Route, preamble, route_lines
 from passgate.piskes.delegation import REFRESH_SECONDS, News, Supply
 from passgate.piskes.servers import NoKeyError
 from passgate.wire.piskes.epochs import PAST_SECONDS
@@ -95,10 +95,8 @@ class Feeder:
         if news := self._supply.take_news(everything=not self.supplied):
             self._write(control, "keys", self._key_lines(news))
             if news.origins and self._takes_routes:
-                own = self._supply.asn
-                routes = (
-                    Route(Prefix.parse(it), () if asn == own else (asn,)) for it, asn in news.origins.claims
-                )
+                own, claims = self._supply.asn, news.origins.claims.items()
+                routes = (Route(prefix, () if asn == own else (asn,)) for prefix, asn in claims)
                 self._write(control, "routes", route_lines(routes, replace=True))
             control.write(f"{self._element}.commit")
             self._commits = int(control.read(f"{self._element}.commits"))

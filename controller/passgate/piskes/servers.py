@@ -10,6 +10,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from passgate.errors import UserError
+from passgate.piskes.certificates import CertificateError, Trust
 from passgate.wire.piskes.hierarchy import Host
 from passgate.wire.piskes.requests import ANSWER, MAX_ANSWER_BYTES, Answer, Endpoint, Refusal, Request, encode
 
@@ -59,6 +60,7 @@ class KeyServers:
             raise UserError(f"{trust}: holds no certificate in PEM form") from None
         except OSError as error:
             raise UserError(f"{trust}: {error.strerror}") from None
+        self._trust = Trust.load(trust)
         self._timeout = timeout
         self._idle: list[tuple[_Route, ssl.SSLSocket]] = []
         self._lock = threading.Lock()
@@ -125,7 +127,16 @@ class KeyServers:
         bound = (str(source), 0) if source else None
         with socket.create_connection((address, server.port), self._timeout, bound) as plain:
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return self._context.wrap_socket(plain, server_hostname=address)
+            connection = self._context.wrap_socket(plain, server_hostname=address)
+        # TLS takes any trusted CA's word for any address. Each may speak only for its own resources.
+        text = ssl.DER_cert_to_PEM_cert(connection.getpeercert(binary_form=True) or b"")
+        try:
+            if not self._trust.judge(text.encode(), "its certificate").resources.has(server.address):
+                raise CertificateError("its certificate", "overclaiming", f"does not hold {address}")
+        except CertificateError as error:
+            connection.close()
+            raise ConnectionError(str(error)) from None
+        return connection
 
     def _use(self, route: _Route, connection: ssl.SSLSocket, line: bytes) -> Answer:
         try:

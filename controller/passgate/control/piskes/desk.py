@@ -1,6 +1,7 @@
 """Decides what a host or a service may have. All that it knows of the asker is its address."""
 
 import hmac
+from ipaddress import ip_network
 
 from pydantic import ValidationError
 
@@ -58,7 +59,7 @@ class Desk:
         for issuer in request.wanted:
             self._first_level.want(protocol, issuer)
         if request.ask == "origins":
-            page = origins.claims[start : start + PAGE]
+            page = [(ip_network((it.address, it.length)), asn) for it, asn in origins.page(start, PAGE)]
             end = start + len(page)
             return requests.OriginsAnswer(
                 origins=page, serial=origins.serial, next=end, more=end < len(origins.claims)

@@ -40,6 +40,7 @@ class Fetcher:
         self._running: dict[_Name, asyncio.Task[None]] = {}
         self._failed: dict[int, float] = {}  # when, by issuer, since its last answer
         self._planned_for = Directory()
+        self._last_turn = own.clock()
 
     @property
     def unreachable(self) -> list[int]:
@@ -65,6 +66,7 @@ class Fetcher:
         try:
             while True:
                 await self._take_up_certificates()
+                self._follow_clock()
                 for _ in range(256):
                     now = self._own.clock()
                     if not self._due or self._due[0][0] > now or len(self._running) >= MAX_PREFETCHES:
@@ -75,6 +77,13 @@ class Fetcher:
         finally:
             for task in self._running.values():
                 task.cancel()
+
+    def _follow_clock(self) -> None:
+        """Plans that were made before the clock was set back would all come too late."""
+        before, self._last_turn = self._last_turn, self._own.clock()
+        if self._last_turn < before - FIRST_RETRY_SECONDS:
+            self._due = [(0, name) for _, name in self._due]
+            heapq.heapify(self._due)
 
     async def _pause(self) -> None:
         if self._running:

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from passgate.control.piskes.own import Own
 from passgate.piskes.certificates import AsCertificate
 from passgate.wire.piskes.epochs import MAX_SECONDS, MIN_SECONDS
-from passgate.wire.piskes.exchange import ID_BYTES, REPLY_BYTES, MalformedError, Reply, Request
+from passgate.wire.piskes.exchange import ID_BYTES, REPLY_BYTES, MalformedError, Reply, Request, server_name
 from passgate.wire.piskes.hierarchy import Host, Level1
 from passgate.wire.piskes.requests import Endpoint
 
@@ -26,12 +26,15 @@ Held = tuple[int, Level1]  # a key that we have from the same AS, and its protoc
 class Attempt:
     """One request, and the judge of what comes back."""
 
-    def __init__(self, own: Own, issuer: AsCertificate, protocol: int, time: int, held: Held | None) -> None:
+    def __init__(
+        self, own: Own, issuer: AsCertificate, protocol: int, time: int, held: Held | None, server: Endpoint
+    ) -> None:
         self._own, self._issuer = own, issuer
         self._private = X25519PrivateKey.generate()
         self._checks_left = SIGNATURES_PER_ATTEMPT
         public = self._private.public_key().public_bytes_raw()
-        request = Request(protocol, issuer.asn, own.asn, time, int(own.clock() * 1000), public)
+        sent_ms = int(own.clock() * 1000)
+        request = Request(protocol, issuer.asn, own.asn, time, sent_ms, public, server_name(server))
         self.request = request.signed(own.credentials.key)
         if held:
             self.request = self.request.with_ticket(held[1].key, held[0], held[1].validity.begin)
@@ -64,7 +67,7 @@ class Initiator:
         self._sources = {source.version: source for source in reversed(sources)}
         self._last_good: dict[int, Endpoint] = {}
 
-    async def fetch(self, issuer: AsCertificate, attempt: Callable[[], Attempt]) -> Level1 | None:
+    async def fetch(self, issuer: AsCertificate, attempt: Callable[[Endpoint], Attempt]) -> Level1 | None:
         servers = [it for it in issuer.servers if it.address.version in self._sources]
         servers.sort(key=lambda it: it != self._last_good.get(issuer.asn))
         turns = list(islice(cycle(servers), max(ATTEMPTS, len(servers))))
@@ -73,7 +76,7 @@ class Initiator:
             while turns or running:
                 if turns:
                     server = turns.pop(0)
-                    running[asyncio.create_task(self._ask(server, attempt()))] = server
+                    running[asyncio.create_task(self._ask(server, attempt(server)))] = server
                 pause = STAGGER_SECONDS if turns else LINGER_SECONDS
                 done, _ = await asyncio.wait(running, timeout=pause, return_when=asyncio.FIRST_COMPLETED)
                 for task in done:

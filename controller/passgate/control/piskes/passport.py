@@ -7,7 +7,6 @@ import hmac
 import struct
 from collections.abc import Callable, Collection
 from functools import lru_cache
-from ipaddress import ip_network
 
 from passgate.control.keyring import KeyRing
 from passgate.control.piskes.repository import Claims
@@ -52,7 +51,7 @@ class PassportKeys:
         """The peers' prefixes as they are now. Another thread may do the search through the table."""
         paths = self._routes.snapshot()
         return lambda: [
-            (ip_network(str(prefix)), asn)
+            (prefix, asn)
             for prefix, path in paths.items()
-            if (asn := origin_of(path)) and asn in self.peers
+            if (asn := origin_of(path)) and asn in self.peers and prefix.length
         ]

@@ -4,21 +4,21 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from passgate.errors import UserError
 from passgate.piskes.certificates import AsCertificate, CertificateError, Trust
-from passgate.piskes.origins import Origins
-from passgate.wire.piskes.resources import Network
+from passgate.piskes.origins import Claim, Origins, holder
 
 log = logging.getLogger(__name__)
 
 MAX_FILES = 200_000
 WARNINGS_PER_SCAN = 10
 
-Claims = list[tuple[Network, int]]
+Claims = list[Claim]
 Stamp = tuple[int, int, int]
 
 
@@ -35,7 +35,9 @@ class Directory:
     origins: Origins = field(default_factory=Origins)
     lapsed_origins: Origins = field(default_factory=Origins)  # only to say why there is no key
     lapsed: int = 0
-    good_until: float = -math.inf  # when a certificate begins or ends
+    # No certificate begins or ends between these two.
+    good_from: float = math.inf
+    good_until: float = -math.inf
 
 
 class Repository:
@@ -48,11 +50,17 @@ class Repository:
         self._trust: Trust | None = None
         self._inputs: tuple[AsCertificate, Claims] | None = None
         self._directory = Directory()
+        self._abandoned = False
         self._stamps()  # a wrong path is refused at once
+
+    def abandon(self) -> None:
+        """From another thread: a scan that is under way, and any later one, raises UserError."""
+        self._abandoned = True
 
     def scan(self, trust: Trust, own: AsCertificate, routed: Claims, now: float) -> Directory:
         """`routed` are claims that come from BGP. Returns the same object while nothing changes."""
-        if self._read(trust) or (own, routed) != self._inputs or now >= self._directory.good_until:
+        is_current = self._directory.good_from <= now < self._directory.good_until
+        if self._read(trust) or (own, routed) != self._inputs or not is_current:
             others = [it for _, it in self._files.values() if it and it.asn != own.asn]
             self._directory = _directory([*others, own], routed, now)
             self._inputs = own, routed
@@ -63,6 +71,8 @@ class Repository:
         known = self._files if trust == self._trust else {}
         files, warnings = {}, 0
         for name, version in stamps.items():
+            if self._abandoned:
+                raise UserError(f"{self._path}: the key server is stopping")
             if name in known and known[name][0] == version:
                 files[name] = known[name]
                 continue
@@ -102,18 +112,25 @@ def _directory(certificates: list[AsCertificate], routed: Claims, now: float) ->
     chosen = {it.asn: it for it in certificates}
     good = [it for it in certificates if chosen[it.asn] is it and it.validity.covers(now)]  # in that order
     lapsed = [it for it in chosen.values() if not it.validity.covers(now)]
-    certified = dict(_claims(good))
+    # Listed by AS, so that a mere renewal leaves the list as it is, and no service fetches it again.
+    certified = dict(_claims(sorted(good, key=lambda it: it.asn)))
+    certified.update(_claims(good))
     # BGP is not signed, so it takes nothing away from a certificate.
-    free = [(prefix, asn) for prefix, asn in routed if _holder(prefix, certified) in (None, asn)]
-    origins = Origins([*free, *certified.items()])
-    changes = (time for it in certificates for time in it.validity if time > now)
-    return Directory(chosen, origins, Origins(_claims(lapsed)), len(lapsed), min(changes, default=math.inf))
+    free = [
+        (prefix, asn)
+        for prefix, asn in sorted(routed)
+        if holder(certified, prefix.address, range(prefix.length, 0, -1)) in (None, asn)
+    ]
+    times = [time for it in certificates for time in it.validity]
+    return Directory(
+        chosen,
+        Origins(chain(free, certified.items())),
+        Origins(_claims(lapsed)),
+        len(lapsed),
+        good_from=max((it for it in times if it <= now), default=-math.inf),
+        good_until=min((it for it in times if it > now), default=math.inf),
+    )
 
 
-def _claims(certificates: Iterable[AsCertificate]) -> Claims:
-    return [(prefix, it.asn) for it in certificates for prefix in it.resources.prefixes() if prefix.prefixlen]
-
-
-def _holder(prefix: Network, certified: dict[Network, int]) -> int | None:
-    covers = (prefix.supernet(new_prefix=length) for length in range(prefix.prefixlen, 0, -1))
-    return next(filter(None, map(certified.get, covers)), None)
+def _claims(certificates: Iterable[AsCertificate]) -> Iterator[Claim]:
+    return ((prefix, it.asn) for it in certificates for prefix in it.prefixes if prefix.length)

@@ -1,11 +1,13 @@
 """Answers other ASes' requests for first-level keys. The checks run from the cheapest to the dearest."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from functools import lru_cache
 
 from passgate.control.piskes.own import Own, is_obtainable
-from passgate.wire.piskes.exchange import MalformedError, Reply, Request, TicketKey, ticket_key
+from passgate.wire.piskes.exchange import MalformedError, Reply, Request, TicketKey, server_name, ticket_key
 from passgate.wire.piskes.hierarchy import PREDEFINED, SecretValue
+from passgate.wire.piskes.requests import Endpoint
 
 FRESH_SECONDS = 10  # how far a request's timestamp may be from our clock
 MAX_REMEMBERED = 200_000  # requests; at the limit new ones are refused, so that none can be replayed
@@ -32,8 +34,11 @@ class Budget:
 
 
 class Responder:
-    def __init__(self, own: Own, signatures_per_second: int) -> None:
+    def __init__(self, own: Own, signatures_per_second: int, listen: Iterable[Endpoint]) -> None:
         self._own = own
+        # We know nothing of what another server has answered, or this one before it started.
+        self._names = frozenset(map(server_name, listen))
+        self._started_ms = int(own.clock() * 1000)
         self._strangers = Budget(signatures_per_second)  # all requests without a good ticket share it
         self._budgets: dict[int, Budget] = {}  # only certified ASes get one
         self._seen: OrderedDict[bytes, float] = OrderedDict()  # until when, soonest first
@@ -53,16 +58,15 @@ class Responder:
         own = self._own
         if request.protocol not in PREDEFINED:
             return "malformed", None
-        if request.issuer != own.asn or request.subject == own.asn:
+        if request.issuer != own.asn or request.subject == own.asn or request.server not in self._names:
             return "misdirected", None
         if not (certificate := own.directory.certificates.get(request.subject)):
             return "unknown_as", None
         if not certificate.validity.covers(now):
             return "certificate_expired", None
-        if abs(request.sent_ms / 1000 - now) > FRESH_SECONDS:
+        self._forget(now)
+        if abs(request.sent_ms / 1000 - now) > FRESH_SECONDS or request.sent_ms < self._started_ms:
             return "stale", None
-        while self._seen and next(iter(self._seen.values())) < now:
-            self._seen.popitem(last=False)
         if (digest := request.digest()) in self._seen:
             return "replayed", None
         if not is_obtainable(own.schedule, request.subject, request.time, now, FRESH_SECONDS):
@@ -74,6 +78,13 @@ class Responder:
         self._seen[digest] = now + 2 * FRESH_SECONDS
         level1 = own.issue(request.protocol, request.subject, request.time)
         return "served", Reply.to(request, level1.epoch, level1.key, own.credentials.key).encode()
+
+    def _forget(self, now: float) -> None:
+        """Also the times of a clock that has since been set far back, which would shut everyone out."""
+        if self._started_ms > (now + FRESH_SECONDS) * 1000:
+            self._started_ms = int(now * 1000)
+        while self._seen and not now <= next(iter(self._seen.values())) <= now + 4 * FRESH_SECONDS:
+            self._seen.popitem(last=False)
 
     def _budget(self, request: Request, now: float) -> Budget:
         own, ticket = self._own, request.ticket

@@ -58,7 +58,7 @@ class KeyServer:
         self._fetcher = Fetcher(own, self._store, initiator, config.prefetches)
         self._first_level = FirstLevel(own, self._store, self._fetcher, passport)
         self.desk = Desk(config, own, self._first_level, self._store)
-        self.responder = Responder(own, config.signatures_per_second)
+        self.responder = Responder(own, config.signatures_per_second, config.listen)
         self._listener = Listener(
             config.listen, own, self.responder, self.desk, tls_context(config.credentials)
         )
@@ -135,9 +135,13 @@ class KeyServer:
     async def scan(self) -> None:
         own, routed = self.own, self._passport.claims() if self._passport else list
         trust, certificate = own.credentials.trust, own.credentials.certificate
-        own.directory = await asyncio.to_thread(
-            lambda: self._repository.scan(trust, certificate, routed(), own.clock())
-        )
+        try:
+            own.directory = await asyncio.to_thread(
+                lambda: self._repository.scan(trust, certificate, routed(), own.clock())
+            )
+        except asyncio.CancelledError:
+            self._repository.abandon()  # or the process would not end before a first reading has
+            raise
 
     async def _expire(self) -> None:
         self._store.expire(self.own.clock())

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 
 from passgate.wire.piskes.epochs import Epoch
 from passgate.wire.piskes.hierarchy import Level1Key, Secret, prf
+from passgate.wire.piskes.requests import Endpoint
 
 VERSION = 1
 _REQUEST_TYPE, _REPLY_TYPE = 1, 2
@@ -20,7 +21,7 @@ _CONTEXT = b"passgate piskes exchange\0"  # the AS's key also signs TLS handshak
 _TICKET_INPUT = b"\xffticket"  # no derivation of DRKey's begins with this byte
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
 
-_QUESTION = struct.Struct("!BBHQQIQ32s")  # the signed part of a request
+_QUESTION = struct.Struct("!BBHQQIQ32s18s")  # the signed part of a request
 _PROOFS = struct.Struct("!64sHI16s")  # its signature, and its ticket
 _ANSWER = struct.Struct("!BB8sII64s")  # the signed part of a reply
 REQUEST_BYTES = _QUESTION.size + _PROOFS.size
@@ -40,6 +41,11 @@ def ticket_key(key: Level1Key) -> TicketKey:
     return TicketKey(prf(key.raw, _TICKET_INPUT))
 
 
+def server_name(server: Endpoint) -> bytes:
+    """How a request names the one server that may answer it."""
+    return server.address.packed.rjust(6, b"\xff").rjust(16, b"\0") + server.port.to_bytes(2)
+
+
 @dataclass(frozen=True, slots=True)
 class Ticket:
     """A MAC under a first-level key that the subject has already, named by its protocol and a time."""
@@ -57,15 +63,16 @@ class Request:
     time: int  # at which the key is to be in force
     sent_ms: int
     public: bytes  # X25519, made for this request alone
+    server: bytes  # from `server_name`
     signature: bytes = bytes(64)
     ticket: Ticket = Ticket()
 
     @classmethod
     def decode(cls, datagram: bytes) -> Self:
         _check_head(datagram, _REQUEST_TYPE, REQUEST_BYTES)
-        _, _, protocol, issuer, subject, time, sent_ms, public = _QUESTION.unpack_from(datagram)
+        _, _, protocol, issuer, subject, time, sent_ms, public, server = _QUESTION.unpack_from(datagram)
         signature, *ticket = _PROOFS.unpack_from(datagram, _QUESTION.size)
-        return cls(protocol, issuer, subject, time, sent_ms, public, signature, Ticket(*ticket))
+        return cls(protocol, issuer, subject, time, sent_ms, public, server, signature, Ticket(*ticket))
 
     def encode(self) -> bytes:
         ticket = self.ticket
@@ -91,7 +98,7 @@ class Request:
         return hmac.digest(key.raw, self._question() + self.signature, "sha256")[:16]
 
     def _question(self) -> bytes:
-        fields = self.protocol, self.issuer, self.subject, self.time, self.sent_ms, self.public
+        fields = self.protocol, self.issuer, self.subject, self.time, self.sent_ms, self.public, self.server
         return _QUESTION.pack(VERSION, _REQUEST_TYPE, *fields)
 
 
