@@ -20,3 +20,9 @@ def test_only_a_regular_file_is_replaced(tmp_path):
     with pytest.raises(UserError, match="not a regular file"):
         write_atomically(tmp_path / "pipe", "text")
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_named_draft_that_a_crash_left_is_removed(tmp_path):
+    (tmp_path / "file.new").write_text("a former secret")
+    write_atomically(tmp_path / "file", "text", private=True, draft_name="file.new")
+    assert [(it.name, it.stat().st_mode & 0o777) for it in tmp_path.iterdir()] == [("file", 0o600)]

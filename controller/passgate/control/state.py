@@ -17,7 +17,7 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from passgate.errors import UserError
-from passgate.files import make_private_directory
+from passgate.files import make_private_directory, write_atomically
 from passgate.tomlfile import Mistake, explain, format_place
 from passgate.wire.attribute import KeyAttribute
 from passgate.wire.keys import PrivateValue
@@ -224,18 +224,5 @@ def read_record(path: Path, model: type[_File]) -> _File | None:
 def write_record(path: Path, record: Record, indent: int | None = 2) -> None:
     """After a crash at any point, the file is wholly old or wholly new."""
     make_private_directory(path.parent)
-    draft = path.with_suffix(".new")
-    try:
-        draft.unlink(missing_ok=True)
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(record.model_dump_json(indent=indent) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-        directory = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
-    except OSError as error:
-        raise UserError(f"{path}: cannot write: {error.strerror}") from None
+    text = record.model_dump_json(indent=indent) + "\n"
+    write_atomically(path, text, private=True, draft_name=f"{path.stem}.new")
