@@ -38,8 +38,8 @@ def at_a(peer=None, *prefixes):
     return side(Identity(A, 1, 0, 0, private(1)), peer or attribute(B, 2), "127.2.0.0/16", *prefixes)
 
 
-def at_b(identity=None):
-    return side(identity or Identity(B, 1, 0, 0, private(2)), attribute(A, 1), "127.0.0.0/16")
+def at_b(identity=None, *prefixes):
+    return side(identity or Identity(B, 1, 0, 0, private(2)), attribute(A, 1), "127.0.0.0/16", *prefixes)
 
 
 def test_the_key_is_as_documented_and_not_passports_own():
@@ -106,18 +106,22 @@ GUARD = """require(passgate); piskes :: PiskesState(AS 64502);
 def test_a_guard_verifies_queries_under_them(name, tmp_path, monkeypatch):
     engine, clock = engine_or_skip(name), Clock()
     monkeypatch.chdir(tmp_path)
+    client, server = ip_address("198.51.100.7"), ip_address("203.0.113.53")  # a guard drops loopback's
     with KeyServers(tmp_path / "a", clock) as here, KeyServers(tmp_path / "b", clock) as there:
-        a, b = here.certify(A, "127.0.0.0/16"), there.certify(B, "127.2.0.0/16")
-        here.start(a, passport=at_a(), passport_peers=[B])
+        a, b = here.certify(A, "127.0.0.0/16", "198.51.100.0/24"), there.certify(B, "127.2.0.0/16")
+        nat = [{"inside": "127.0.0.0/16", "outside": client}]
+        here.start(a, passport=at_a(None, "203.0.113.0/24"), passport_peers=[B], nat=nat)
         engines = [{"socket": "control", "protocols": ["dns"]}]
-        theirs = there.start(b, passport=at_b(), passport_peers=[A], engine=engines)
+        theirs = there.start(b, passport=at_b(None, "198.51.100.0/24"), passport_peers=[A], engine=engines)
         with a.client() as alice:
             now = clock() + 30  # the guard takes nothing from before its start
-            from_passport = alice.get(Wanted.to_host(BOB, DNS), now).key
-        from_the_secret = theirs.own.issue(DNS, A, now).key.host_host(DNS, BOB, ALICE)
+            from_passport = alice.get(Wanted.to_host(server, DNS), now).key
+        from_the_secret = theirs.own.issue(DNS, A, now).key.host_host(DNS, server, client)
         question = bytes.fromhex("0007 0100 0001 0000 0000 0000 016100 0001 0001")
         head = (
-            Ether(src="2:0:0:0:0:1", dst="2:0:0:0:0:2") / IP(src=str(ALICE), dst=str(BOB)) / UDP(sport=5000)
+            Ether(src="2:0:0:0:0:1", dst="2:0:0:0:0:2")
+            / IP(src=str(client), dst=str(server))
+            / UDP(sport=5000)
         )
         queries = [
             sign_query(question, key.raw, A, int(now * 1000) + number)
@@ -125,11 +129,7 @@ def test_a_guard_verifies_queries_under_them(name, tmp_path, monkeypatch):
         ]
         write_capture("queries.pcap", [bytes(head / it) for it in queries])
         with running(engine, GUARD) as (_, control):
-
-            def counts():
-                return [int(control.read(f"{it}.count")) for it in ("passed", "refused")]
-
             eventually(lambda: int(control.read("piskes.key_count")) >= 4)  # two epochs, both ways
             control.write("queries.active", "true")
-            eventually(lambda: sum(counts()) == 3)
-            assert counts() == [2, 1]
+            eventually(lambda: sum(int(control.read(f"{it}.count")) for it in ("passed", "refused")) == 3)
+            assert control.read("guard.reasons").splitlines() == ["dns_bad_mac 1", "dns_verified 2"]
