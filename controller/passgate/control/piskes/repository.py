@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
 from passgate.piskes.certificates import AsCertificate, CertificateError, Trust
 from passgate.piskes.origins import Claim, Origins, holder
@@ -50,6 +51,7 @@ class Repository:
         self._trust: Trust | None = None
         self._inputs: tuple[AsCertificate, Claims] | None = None
         self._directory = Directory()
+        self._table = _Table()
         self._abandoned = False
         self._stamps()  # a wrong path is refused at once
 
@@ -62,7 +64,7 @@ class Repository:
         is_current = self._directory.good_from <= now < self._directory.good_until
         if self._read(trust) or (own, routed) != self._inputs or not is_current:
             others = [it for _, it in self._files.values() if it and it.asn != own.asn]
-            self._directory = _directory([*others, own], routed, now)
+            self._directory = _directory([*others, own], routed, now, self._table)
             self._inputs = own, routed
         return self._directory
 
@@ -106,25 +108,54 @@ class Repository:
         return stamps
 
 
-def _directory(certificates: list[AsCertificate], routed: Claims, now: float) -> Directory:
+class _Table:
+    """Builds the table of origins, and keeps it through changes that move no prefix, as renewals do."""
+
+    def __init__(self) -> None:
+        self._origins = Origins()
+        self._inputs: tuple[dict[int, tuple[Prefix, ...]], Claims] = {}, []
+        self._rivals: list[int] = []  # ASes that claim a prefix which another does too, the oldest first
+
+    def of(self, certificates: list[AsCertificate], routed: Claims) -> Origins:
+        """Of two claims to a prefix, the later certificate's counts."""
+        inputs = {it.asn: it.prefixes for it in certificates}, routed
+        if inputs != self._inputs or self._rivals != _in_order(set(self._rivals), certificates):
+            self._build(certificates, routed)
+            self._inputs = inputs
+        return self._origins
+
+    def _build(self, certificates: list[AsCertificate], routed: Claims) -> None:
+        # Listed by AS, so that the list does not depend on when each was renewed.
+        certified = dict(_claims(sorted(certificates, key=lambda it: it.asn)))
+        rivals = set()
+        for prefix, asn in _claims(certificates):
+            if (other := certified[prefix]) != asn:
+                rivals |= {asn, other}
+                certified[prefix] = asn
+        # BGP is not signed, so it takes nothing away from a certificate.
+        free = [
+            (prefix, asn)
+            for prefix, asn in sorted(routed)
+            if holder(certified, prefix.address, range(prefix.length, 0, -1)) in (None, asn)
+        ]
+        self._origins = Origins(chain(free, certified.items()))
+        self._rivals = _in_order(rivals, certificates)
+
+
+def _in_order(numbers: set[int], certificates: list[AsCertificate]) -> list[int]:
+    return [it.asn for it in certificates if it.asn in numbers]
+
+
+def _directory(certificates: list[AsCertificate], routed: Claims, now: float, table: _Table) -> Directory:
     # Later ones win: one in force over one that is not, and then the newest.
     certificates.sort(key=lambda it: (it.validity.covers(now), it.validity, it.asn, it.public))
     chosen = {it.asn: it for it in certificates}
     good = [it for it in certificates if chosen[it.asn] is it and it.validity.covers(now)]  # in that order
     lapsed = [it for it in chosen.values() if not it.validity.covers(now)]
-    # Listed by AS, so that a mere renewal leaves the list as it is, and no service fetches it again.
-    certified = dict(_claims(sorted(good, key=lambda it: it.asn)))
-    certified.update(_claims(good))
-    # BGP is not signed, so it takes nothing away from a certificate.
-    free = [
-        (prefix, asn)
-        for prefix, asn in sorted(routed)
-        if holder(certified, prefix.address, range(prefix.length, 0, -1)) in (None, asn)
-    ]
     times = [time for it in certificates for time in it.validity]
     return Directory(
         chosen,
-        Origins(chain(free, certified.items())),
+        table.of(good, routed),
         Origins(_claims(lapsed)),
         len(lapsed),
         good_from=max((it for it in times if it <= now), default=-math.inf),
