@@ -182,6 +182,15 @@ def test_a_long_answer_is_unauthenticated_only_by_consent(keys, server):
         assert failure(keys, server, allow=list(Downgrade)).reason == "tcp"
 
 
+def test_the_truncated_answer_played_again_over_tcp_is_not_the_whole_one(keys, server):
+    def truncated(query):
+        return [server.sign(response(query, flags=dns.flags.TC), query)]
+
+    server.udp, server.tcp = truncated, lambda _: truncated(server.queries[0])
+    error = failure(keys, server, allow=list(Downgrade))
+    assert error.reason == "tcp" and "truncated there too" in str(error)
+
+
 def test_without_a_key_nothing_is_sent_but_by_consent(keys, serve):
     legacy = serve(NOWHERE)
     assert failure(keys, legacy, allow=[Downgrade.OVERSIZE]).reason == "no_key"

@@ -235,7 +235,7 @@ class FakeKeys:
         return self.held.get(at // 100)
 
     def get(self, wanted, at):
-        self.who_am_i(4)
+        self._reach()
         if not self.cached(wanted, at):
             self.fetched.append(begin := at // 100 * 100)
             self.held[at // 100] = Grant(None, Epoch(begin, begin + 100), 1, 2, None)
@@ -243,12 +243,14 @@ class FakeKeys:
 
     prefetch = get
 
-    def who_am_i(self, _):
+    def refetch(self, wanted):
+        self._reach()
+        self.held.clear()
+        return self.get(wanted, keys_module.time.time())
+
+    def _reach(self):
         if not self.up:
             raise UnreachableError("down")
-
-    def forget(self, _):
-        self.held.clear()
 
 
 @pytest.fixture
@@ -297,6 +299,19 @@ def test_a_doubted_key_is_replaced_but_never_just_lost(kept):
     kept.keys.doubt()
     kept.at(12)
     assert kept.client.fetched == [0, 0]
+
+
+def test_a_failure_that_is_over_does_not_fail_a_later_query(server, monkeypatch):
+    client, clock = FakeKeys(), SimpleNamespace(time=lambda: 10)
+    monkeypatch.setattr(keys_module, "time", clock)
+    keys, client.up = ServerKeys(client, server.endpoint.address), False
+    with pytest.raises(UnreachableError):
+        asyncio.run(keys.current())
+    client.up = True
+    client.get(None, 10)  # for another user of the same client
+    assert asyncio.run(keys.current())[0].validity == (0, 100)
+    clock.time = lambda: 110
+    assert asyncio.run(keys.current())[0].validity == (100, 200)
 
 
 def test_keys_come_back_with_their_server(kept, net):

@@ -204,6 +204,21 @@ def test_the_client_caches_and_renews_ahead(world):
         assert alice.cached(TO_BOB) is None
 
 
+def test_a_key_that_is_fetched_again_is_lost_only_for_another(world):
+    issuer, server = world.start(world.b, prefetch=[]), world.start(world.a, prefetch=[])
+    with world.a.client() as alice:
+        first = alice.get(TO_BOB)
+        alice.get(TO_BOB, first.validity.end)
+        second = alice.refetch(TO_BOB)
+        assert second is not first and alice.cached(TO_BOB, first.validity.end) is None
+        world.stop(issuer)
+        world.stop(server)
+        world.start(world.a, prefetch=[])  # it answers, and has no first-level key
+        with pytest.raises(UnreachableError, match="no key server of AS 64502 answers"):
+            alice.refetch(TO_BOB)
+        assert alice.cached(TO_BOB) is second
+
+
 def test_hosts_and_ases_fail_over_to_a_second_server(world):
     a, b = world.a, world.b
     world.start(b, listen=b.servers[1:], prefetch=[])
@@ -382,14 +397,17 @@ def test_keys_are_fetched_ahead_after_the_clock_is_set_back(world):
 
 def test_a_change_in_the_repository_works_out_no_other_certificate_again(world, monkeypatch):
     server, a, b = world.idle(world.a), world.a, world.b
-    serial = server.own.directory.origins.serial
-    authority.issue(world.ca, b.folder, b.asn, b.prefixes, b.servers, Epoch(0, 2**31))
+    origins = server.own.directory.origins
+    authority.issue(world.ca, b.folder, b.asn, b.prefixes, b.servers, authority.for_days(999))
     worked_out, prefixes = [], Resources.prefixes
     monkeypatch.setattr(Resources, "prefixes", lambda it: worked_out.append(it.numbers) or prefixes(it))
     world.call(server.scan())
     assert worked_out == [((b.asn, b.asn),)]
-    # Nor does a renewal make services fetch the origins again.
-    assert server.own.directory.origins.serial == serial
+    assert (
+        server.own.directory.certificates[b.asn].validity.end
+        > server.own.credentials.certificate.validity.end
+    )
+    assert server.own.directory.origins is origins  # a renewal builds no new table
     assert [server.own.directory.origins(it) for it in (ALICE, BOB)] == [a.asn, b.asn]
 
 
@@ -397,9 +415,15 @@ def test_the_longest_prefix_decides_and_then_the_newer_certificate(world):
     now = int(time.time())
     world.certify(64400, "127.2.0.0/16", "2001:db8::/32", validity=Epoch(now, now + 9 * DAY))
     world.certify(64503, "127.2.0.8/29", "2001:db8:1::/48")
-    origins = world.idle(world.a).own.directory.origins
+    server = world.idle(world.a)
+    origins = server.own.directory.origins
     addresses = "127.2.0.9", "::ffff:127.2.0.53", "2001:db8:1::1", "2001:db8:2::1", "127.3.0.0", "7f02::"
     assert [origins(ip_address(it)) for it in addresses] == [64503, 64400, 64503, 64400, None, None]
+    b = world.b
+    world.clock.now += 1
+    authority.issue(world.ca, b.folder, b.asn, b.prefixes, b.servers, Epoch(now + 1, now + 9 * DAY))
+    world.call(server.scan())
+    assert server.own.directory.origins(SERVICE) == b.asn
 
 
 def test_a_server_that_stops_does_not_read_the_repository_to_its_end(world, monkeypatch):

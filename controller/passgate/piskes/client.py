@@ -179,8 +179,14 @@ class KeyClient:
         answer = self._servers.ask(WhoRequest(), WhoAnswer, family, source)
         return answer.host, answer.local_as
 
+    def refetch(self, wanted: Wanted) -> Grant:
+        """For a key that has stopped working, as it does when a NAT's public address changes.
+
+        The cached keys are dropped only once the server has given the present one. Raises as `get` does.
+        """
+        return self._fetch(wanted, self._clock(), kept=1)
+
     def forget(self, wanted: Wanted) -> None:
-        """For a key that has stopped working, as it does when a NAT's public address changes."""
         with self._lock:
             self._entries.pop(wanted, None)
 
@@ -205,7 +211,7 @@ class KeyClient:
             if failed and (entry := self._entries.get(wanted)):
                 entry.prefetch_failed = self._clock()
 
-    def _fetch(self, wanted: Wanted, at: float) -> Grant:
+    def _fetch(self, wanted: Wanted, at: float, kept: int = EPOCHS_KEPT) -> Grant:
         with self._lock:
             entry = self._entries.get(wanted)
             if entry and 0 <= self._clock() - entry.not_deployed[0] < NOT_DEPLOYED_SECONDS:
@@ -223,7 +229,7 @@ class KeyClient:
         with self._lock:
             entry = self._entry(wanted)
             others = [it for it in entry.grants if it.validity != grant.validity and it.host == grant.host]
-            entry.grants = [grant, *others][:EPOCHS_KEPT]
+            entry.grants = [grant, *others][:kept]
         return grant
 
     def _entry(self, wanted: Wanted) -> _Entry:

@@ -13,11 +13,10 @@ CHECK_SECONDS = 0.5
 class ServerKeys:
     def __init__(self, client: KeyClient, server: Host) -> None:
         self._client = client
-        self._family = server.version
         self._wanted = Wanted.to_host(server, DNS)
         self._fetching: asyncio.Task[None] | None = None
         self._doubted = False
-        self.failure: NoKeyError | None = None  # of the latest fetch
+        self._failure: NoKeyError | None = None  # of the latest fetch
 
     def held(self, at: float) -> Grant | None:
         return self._client.cached(self._wanted, at)
@@ -30,13 +29,14 @@ class ServerKeys:
         while True:
             now = time.time()
             if grant := self.held(now):
+                self._failure = None  # the client is shared, and may have got the key for another caller
                 return grant, now
             if not self._fetching or self._fetching.done():
                 self._fetching = asyncio.create_task(self._fetch())
-            if not self.failure:
+            if not self._failure:
                 await asyncio.shield(self._fetching)
-            if self.failure:
-                raise self.failure.with_traceback(None)
+            if self._failure:
+                raise self._failure.with_traceback(None)
 
     def doubt(self) -> None:
         """Has `keep` fetch the key again. It stops working when a NAT's public address changes."""
@@ -52,9 +52,8 @@ class ServerKeys:
     async def _renew(self) -> None:
         if self._doubted:
             self._doubted = False
-            # Anyone can raise the doubt, so the key is given up only if its server can replace it.
-            await asyncio.to_thread(self._client.who_am_i, self._family)
-            self._client.forget(self._wanted)
+            # Anyone can raise the doubt, so the key is given up only for another.
+            await asyncio.to_thread(self._client.refetch, self._wanted)
         grant, now = await self.current()
         begin, end = grant.validity
         if now >= (begin + end) / 2:
@@ -66,6 +65,6 @@ class ServerKeys:
             grant = await asyncio.to_thread(self._client.get, self._wanted, now)
             if not grant.validity.covers(now):
                 raise NoKeyError("the key server gave a key for another time")
-            self.failure = None
+            self._failure = None
         except NoKeyError as error:
-            self.failure = error
+            self._failure = error

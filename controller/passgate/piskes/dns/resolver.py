@@ -167,6 +167,9 @@ class _Exchange(asyncio.DatagramProtocol):
                     reply = await read_framed(reader)
                 finally:
                     writer.close()
+            # Or the authentic, empty answer that sent us here could be played again as the whole one.
+            if int.from_bytes(reply[2:4]) & dns.flags.TC:
+                raise option.MessageError("its answer is truncated there too")
             try:
                 return self._answer(*self._check(reply), "tcp")
             except option.UnsignedError:
