@@ -41,17 +41,33 @@ struct Authenticator {
   Asn as() const { return load32(bytes + kAs); }
 };
 
-// A view that can also ask for the keys which it lacks.
+// One end of a host-host key.
+struct End {
+  Asn as;
+  Address host;
+};
+
+// A view that derives hosts' keys, and can ask for the first-level keys which it lacks.
 class HostView : public View {
  public:
-  HostView(State& state, size_t thread) : View(state, thread), wanted_(state.wanted) {}
+  HostView(State& state, size_t thread)
+      : View(state, thread), wanted_(state.wanted), lanes_(KeyLanes::of(state.kernel)) {}
+
+  // The keys of kHosts and of kScmp that are in use at a Unix second.
+  std::optional<HostHostKey> host_key(const End& issuer, const End& subject, uint64_t second) const;
+  std::optional<AsHostKey> error_key(Asn issuer, const End& subject, uint64_t second) const;
 
   void want(Asn issuer, Protocol protocol) const {
     if (issuer != as) wanted_.add(protocol, issuer);
   }
 
  private:
+  // These work on the first lane of `key`. Even so they are far cheaper than setting OpenSSL up for each key.
+  bool start(KeyLanes::Blocks& key, Asn issuer, Asn subject, Protocol protocol, uint64_t second) const;
+  void descend(KeyLanes::Blocks& key, input::Type type, const Address& host) const;
+
   Wanted& wanted_;
+  const KeyLanes& lanes_;
 };
 
 // For one thread at a time.

@@ -136,13 +136,13 @@ void ErrorSigner::run(const HostView& view, Frame& frame, size_t cause, std::vec
 bool ErrorSigner::sign(const HostView& view, uint64_t now, IpPacket ip) {
   Asn host_as = view.origin(ip.destination());
   if (host_as == passport::kNoAs) return false;
-  auto first_level = view.keys.first_level(view.as, host_as, kScmp, now / kSecond);
+  auto key = view.error_key(view.as, {host_as, ip.destination()}, now / kSecond);
 
   IcmpError error = Transport::of(ip).error();
   uint8_t* object = ip.end() - ErrorObject::kSize;
   uint8_t* extensions = error.padded_quote_length() ? end_of_quote(error) : object - kExtensionHeaderSize;
   std::optional<Subject> subject = Subject::of(ip, extensions, shim_protocol_);
-  if (!first_level || !subject) return false;
+  if (!key || !subject) return false;
 
   // A link's addresses may be the neighbour's, and would fail the origin check.
   if (view.origin(ip.source()) != view.as)
@@ -156,7 +156,7 @@ bool ErrorSigner::sign(const HostView& view, uint64_t now, IpPacket ip) {
   store32(object + ErrorObject::kWord, load32(error.header + 4));
   store16(object + ErrorObject::kPort, subject->port());
   store16(object + ErrorObject::kCovered, subject->message.length);
-  Block mac = subject->mac(*cmac_, derive_as_host(*first_level, ip.destination()), ip);
+  Block mac = subject->mac(*cmac_, *key, ip);
   std::memcpy(object + ErrorObject::kMac, mac.data(), mac.size());
 
   store16(extensions + 2, 0);
@@ -183,10 +183,12 @@ Reason ErrorChecker::check(const HostView& view, uint64_t now, const IpPacket& i
   uint64_t time = load48(object + ErrorObject::kTime);
 
   Asn router_as = view.origin(ip.source());
-  if (router_as == passport::kNoAs || router_as != load32(object + ErrorObject::kAs))
-    return Reason::icmp_wrong_origin;
-  auto first_level = view.keys.first_level(router_as, view.as, kScmp, time / 1000);
-  if (!first_level) {
+  // A router that we cannot place fares no worse than if it did not sign: path MTU discovery needs it.
+  if (router_as == passport::kNoAs) return Reason::icmp_no_key;
+  if (router_as != load32(object + ErrorObject::kAs)) return Reason::icmp_wrong_origin;
+  std::optional<Address> outside = first_of_family(public_addresses_, ip.v6);
+  auto key = view.error_key(router_as, {view.as, outside.value_or(ip.destination())}, time / 1000);
+  if (!key) {
     view.want(router_as, kScmp);
     return Reason::icmp_no_key;
   }
@@ -197,8 +199,7 @@ Reason ErrorChecker::check(const HostView& view, uint64_t now, const IpPacket& i
   if (!error.checksum_is_right(ip) || !subject || subject->message.length < covered)
     return Reason::icmp_forged;
   subject->message.length = covered;
-  std::optional<Address> outside = first_of_family(public_addresses_, ip.v6);
-  Block mac = subject->mac(*cmac_, derive_as_host(*first_level, outside.value_or(ip.destination())), ip);
+  Block mac = subject->mac(*cmac_, *key, ip);
   if (!same_mac(mac, object + ErrorObject::kMac) ||
       (!outside && subject->port() != load16(object + ErrorObject::kPort)) ||
       !word_is_intact(error, load32(object + ErrorObject::kWord))) {

@@ -10,17 +10,10 @@ void Middlebox::clamp_mss(const Transport& message) const {
   tcp::clamp_mss(message.data, message.length, mtu - headers);
 }
 
-std::optional<HostHostKey> host_key(const HostView& view, const End& issuer, const End& subject,
-                                    uint64_t second) {
-  auto first_level = view.keys.first_level(issuer.as, subject.as, kHosts, second);
-  if (!first_level) return std::nullopt;
-  return derive_host_host(derive_host_as(*first_level, issuer.host), subject.host);
-}
-
 Reason parse_host_frame(const Frame& frame, IpPacket& ip) {
   constexpr uint8_t kRouterSolicitation = 133, kRedirect = 137;
   Reason reason = parse_frame(frame, ip);
-  if (reason != Reason::sound || !ip.v6 || ip.ttl() != 255) return reason;
+  if ((reason != Reason::sound && reason != Reason::unroutable) || !ip.v6 || ip.ttl() != 255) return reason;
   Transport message = Transport::of(ip);
   bool discovery = message.is_icmp() && message.length > 0 && message.data[0] >= kRouterSolicitation &&
                    message.data[0] <= kRedirect;

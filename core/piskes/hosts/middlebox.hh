@@ -20,15 +20,6 @@ struct Middlebox {
   void clamp_mss(const Transport& message) const;
 };
 
-// One end of a host-host key.
-struct End {
-  Asn as;
-  Address host;
-};
-
-std::optional<HostHostKey> host_key(const HostView& view, const End& issuer, const End& subject,
-                                    uint64_t second);
-
 // `parse_frame`, which also sets neighbour discovery aside: that belongs to the link, whoever the peers are.
 Reason parse_host_frame(const Frame& frame, IpPacket& ip);
 

@@ -50,11 +50,11 @@ Reason HostStamper::stamp(const HostView& view, Frame& frame, IpPacket ip, const
   // has just written to us holds it already.
   uint64_t second = frame.time / kSecond;
   uint8_t flags = outside ? Authenticator::kTranslated : 0;
-  std::optional<HostHostKey> key = host_key(view, receiver, sender, second);
+  std::optional<HostHostKey> key = view.host_key(receiver, sender, second);
   if (!key) {
     view.want(receiver.as, kHosts);
     flags |= Authenticator::kOwn;
-    key = host_key(view, sender, receiver, second);
+    key = view.host_key(sender, receiver, second);
   }
   if (!key) return Reason::host_no_key;
   Reason stamped = flags & Authenticator::kOwn ? Reason::host_stamped_own : Reason::host_stamped;

@@ -23,6 +23,9 @@ void translate_quote(const IpPacket& ip, const IcmpError& error, bool sender_tra
 void HostVerifier::run(const HostView& view, Frame& frame, size_t cause, std::vector<NewFrame>& made) {
   IpPacket ip{};
   Reason reason = parse_host_frame(frame, ip);
+  // Routers forward some such sources, which must not buy a place among the verified packets.
+  if (reason == Reason::unroutable && box_.hosts.contains(ip.destination()))
+    return frame.conclude(Reason::host_uncovered, Exit::aside);
   if (reason != Reason::sound) return frame.conclude(reason);
   if (repair_quote(frame, ip)) return frame.conclude(Reason::host_quote_repaired, Exit::aside);
   if (!box_.covers(ip.destination(), ip.source())) return frame.conclude(Reason::host_uncovered, Exit::aside);
@@ -92,7 +95,7 @@ Reason HostVerifier::verify(const HostView& view, uint64_t now, const IpPacket& 
 
   bool own = claim.flags() & Authenticator::kOwn;
   uint64_t second = claim.milliseconds() / 1000;
-  auto key = own ? host_key(view, sender, receiver, second) : host_key(view, receiver, sender, second);
+  auto key = own ? view.host_key(sender, receiver, second) : view.host_key(receiver, sender, second);
   if (!key) {
     if (own) view.want(sender.as, kHosts);
     return Reason::host_no_key;

@@ -123,6 +123,11 @@ def arriving(version):
     scene.add("TCP, stripped", w.syn(a, b, 1000), "host_unauthenticated")
     scene.add("from a legacy AS", w.udp(w.address(version, w.LEGACY), b), "host_uncovered")
     scene.add("from a key server", w.udp(w.address(version, w.A, 1), b), "host_uncovered")
+    martian, everyone = ("240.0.0.1", "255.255.255.255") if version == 4 else ("fe80::1", "ff02::1")
+    scene.add("an unroutable source is not verified", w.udp(martian, b), "host_uncovered")
+    scene.add("the link's own traffic", w.udp(martian, everyone), "unroutable")
+    if version == 6:
+        scene.add("neighbour discovery", w.ip(martian, b, hlim=255) / ICMPv6ND_NA(), "control")
     scene.add("C mints a key for A's address", w.carrier(plain, asn=w.C), "host_wrong_origin")
     nowhere = w.udp(w.address(version, w.NOWHERE), b)
     scene.add("and for nobody's", w.carrier(nowhere, asn=w.C), "host_wrong_origin")

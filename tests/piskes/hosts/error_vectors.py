@@ -81,7 +81,7 @@ def screening(version):
 
 def checking(version):
     a, c, router = w.address(version, w.A), w.address(version, w.C), w.address(version, w.B, 1)
-    scene = Scene("PiskesIcmpCheck", w.A, {"SIGNERS": w.prefixes(w.B)})
+    scene = Scene("PiskesIcmpCheck", w.A, {"SIGNERS": w.prefixes(w.B, w.PRIVATE)})
     probe, legacy = w.udp(a, c), w.address(version, w.LEGACY)
     scene.add("no error", w.echo(router, a), "untouched")
     scene.add("time exceeded", w.signed(router, probe), "icmp_verified")
@@ -92,6 +92,8 @@ def checking(version):
     scene.add("unsigned, from another", w.error(legacy, a, probe), "icmp_unsigned")
     scene.add("no key from C yet", w.signed(c, probe), "icmp_no_key")
     scene.add("B signs for C's router", w.signed(c, probe, asn=w.B), "icmp_wrong_origin")
+    scene.add("a router of no known AS", w.signed(w.address(version, w.NOWHERE), probe), "icmp_no_key")
+    scene.add("the same, as a signer", w.signed(w.address(version, w.PRIVATE), probe), "icmp_refused")
 
     real = w.signed(router, probe, mtu=1400, nonce=1)
     for label, forged in {

@@ -125,7 +125,9 @@ class Checker:
     def _judge(self, packet: Packet, now: int) -> str:
         if not (signature := Signature.find(packet)):
             return "icmp_unsigned"
-        if self.tables.origin(packet.source) != signature.asn:
+        if (origin := self.tables.origin(packet.source)) is None:
+            return "icmp_no_key"
+        if origin != signature.asn:
             return "icmp_wrong_origin"
         key = self.tables.first_level(signature.asn, self.tables.asn, SCMP, signature.milliseconds // 1000)
         if not key:

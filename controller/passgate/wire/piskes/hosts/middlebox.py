@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from passgate.wire.model import icmp
-from passgate.wire.model.frame import Frame, sound_frame
+from passgate.wire.model.frame import Frame, flaw, parse_frame
 from passgate.wire.model.ip import DF, FIXED_HEADER, TCP, Address, Network, Packet, put
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.repair import clamp_mss
@@ -62,6 +62,8 @@ class Middlebox:
 
     def verify(self, data: bytes, now: int) -> Outcome:
         frame = _take(data)
+        if frame == "unroutable" and self._is_for_hosts(data):
+            return conclude("host_uncovered", data, ASIDE)
         if isinstance(frame, str):
             return conclude(frame, data)
         if repaired := self._repair(frame.packet):
@@ -86,6 +88,10 @@ class Middlebox:
     def _covers(self, inside: Address, outside: Address) -> bool:
         excepted = within(inside, self.exceptions) or within(outside, self.exceptions)
         return within(inside, self.hosts) and within(outside, self.peers) and not excepted
+
+    def _is_for_hosts(self, data: bytes) -> bool:
+        frame = parse_frame(data)
+        return isinstance(frame, Frame) and within(frame.packet.destination, self.hosts)
 
     def _key(self, issuer: _End, subject: _End, milliseconds: int) -> HostHostKey | None:
         key = self.tables.first_level(issuer[0], subject[0], HOSTS, milliseconds // 1000)
@@ -175,12 +181,14 @@ class Middlebox:
 
 
 def _take(data: bytes) -> Frame | str:
-    frame = sound_frame(data)
+    frame = parse_frame(data)
     if isinstance(frame, str):
         return frame
     packet = frame.packet
     link_only = packet.version == 6 and packet.ttl == 255 and Message.of(packet).is_icmp
-    return "control" if link_only and packet.payload and 133 <= packet.payload[0] <= 137 else frame
+    if link_only and packet.payload and 133 <= packet.payload[0] <= 137:
+        return "control"
+    return flaw(packet) or frame
 
 
 def _payload_of(carrier: Message) -> Payload | None:
