@@ -6,11 +6,14 @@ client in any AS that has PISKES:
     python first_packet_encryption.py serve 198.51.100.7 4433 --key-server 198.51.100.1 --trust ca.pem
     python first_packet_encryption.py ask 198.51.100.7 4433 --key-server 192.0.2.1 --trust ca.pem
 
+In a lab, PASSGATE_KEY_SERVER and PASSGATE_TRUST stand in for the two options.
+
 Networks on the way see the addresses and the length. The two ASes can read everything, and so can whoever
 learns the server's AS's secret later: there is no forward secrecy.
 """
 
 import argparse
+import os
 import sys
 from ipaddress import ip_address
 from pathlib import Path
@@ -37,10 +40,10 @@ def serve(options: argparse.Namespace) -> None:
 
 
 def ask(options: argparse.Namespace) -> None:
+    if len(name := os.fsencode(options.name)) > NAME_BYTES:
+        raise UserError(f"a name has at most {NAME_BYTES} bytes")
     with KeyClient(options.key_server, options.trust) as keys, Socket(keys) as client:
-        client.send(
-            options.name.encode().ljust(NAME_BYTES, b"\0"), (options.address, options.port), seal=True
-        )
+        client.send(name.ljust(NAME_BYTES, b"\0"), (options.address, options.port), seal=True)
         # Any host with PISKES could write to this socket, in its own name.
         while (reply := client.receive(PATIENCE)).source != (options.address, options.port):
             pass
@@ -59,9 +62,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("address", type=address, help="the server's")
     parser.add_argument("port", type=int)
     parser.add_argument("--name", default="private.example", help="the site to ask for")
-    parser.add_argument("--key-server", action="append", required=True, help="one of this AS's")
-    parser.add_argument("--trust", type=Path, required=True, help="the CA's certificate")
+    servers, trust = os.environ.get("PASSGATE_KEY_SERVER", "").split(), os.environ.get("PASSGATE_TRUST")
+    parser.add_argument("--key-server", action="append", required=not servers, help="one of this AS's")
+    parser.add_argument("--trust", type=Path, default=trust, required=not trust, help="the CA's certificate")
     options = parser.parse_args(arguments)
+    options.key_server = options.key_server or servers
     try:
         (serve if options.role == "serve" else ask)(options)
     except (UserError, OSError) as error:

@@ -28,8 +28,8 @@ from passgate.piskes import (
     RejectedError,
     Socket,
 )
-from passgate.piskes.client import Wanted
-from passgate.piskes.hosts.guards import FETCHES_PER_SECOND, ReplayMemory
+from passgate.piskes.client import UnreachableError, Wanted
+from passgate.piskes.hosts.guards import FETCHES_PER_SECOND, Fetcher, ReplayMemory
 from passgate.wire.piskes.hierarchy import SCMP
 from passgate.wire.piskes.hosts.datagram import OWN, SEALED, TRANSLATED, Payload, udp
 from piskes.hosts import world as w
@@ -243,6 +243,22 @@ def test_spoofed_datagrams_cannot_flood_the_key_server(world, client, clock):
     assert server.verify(client.protect(b"known", CLIENT, SERVER), CLIENT, SERVER).data == b"known"
 
 
+def test_keys_that_never_come_take_a_tenth_of_a_receivers_time(clock):
+    waits = []
+
+    def time_out(*_):
+        waits.append(3)
+        clock.now += 3
+        raise UnreachableError("timed out")
+
+    fetcher, end = Fetcher(SimpleNamespace(cached=lambda *_: None, get=time_out), clock), clock() + 300
+    while clock() < end:
+        with pytest.raises(RejectedError, match=r"no_key|overloaded"):
+            fetcher.get(Wanted.to_host(ip_address(CLIENT[0]), HOSTS), clock())
+        clock.now += 0.5
+    assert 27 <= sum(waits) <= 33
+
+
 def test_no_mutation_is_accepted_or_crashes(world, client, clock):
     server, rng = Authenticator(world.secrets, clock=clock), random.Random(1)
     for seal in (False, True):
@@ -322,7 +338,7 @@ def test_a_host_checks_a_routers_error(world, clock, monkeypatch):
             verify(error)
 
 
-def test_the_example_runs(world, capsys):
+def test_the_example_runs(world, capsys, monkeypatch):
     main, port = runpy.run_path(str(EXAMPLE))["main"], free_endpoint("127.0.0.1").port
     where = ["127.0.0.1", str(port), f"--key-server={world.local.servers[0]}", f"--trust={world.local.trust}"]
     with ThreadPoolExecutor(1) as pool:
@@ -334,5 +350,9 @@ def test_the_example_runs(world, capsys):
         "127.0.0.1 in AS 4 asks for 'hidden.example'",
         "welcome to hidden.example",
     ]
-    assert main(["ask", "127.9.0.1", *where[1:]]) == 2
+    monkeypatch.setenv("PASSGATE_KEY_SERVER", str(world.local.servers[0]))
+    monkeypatch.setenv("PASSGATE_TRUST", str(world.local.trust))
+    assert main(["ask", "127.9.0.1", str(port)]) == 2
     assert "not_deployed" in capsys.readouterr().err
+    assert main(["ask", *where, "--name", "x" * 256]) == 2  # padding would not hide its length
+    assert "255 bytes" in capsys.readouterr().err

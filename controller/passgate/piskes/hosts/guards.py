@@ -10,6 +10,7 @@ from passgate.piskes.client import Grant, KeyClient, NoKeyError, NotDeployedErro
 WINDOW_SECONDS = 5.0
 CAPACITY = 1 << 19  # packets remembered, at about 70 bytes each
 FETCHES_PER_SECOND = 50.0
+FAILING_SHARE = 0.1  # of a receiver's time may go to waiting for keys that never come
 
 
 class RejectedError(UserError):
@@ -81,9 +82,14 @@ class Fetcher:
             if self._allowance < 1:
                 raise RejectedError("overloaded")
             self._allowance -= 1
+            begun = self._since
         try:
             return self._keys.get(wanted, at)
         except NotDeployedError:
             raise RejectedError("wrong_origin") from None
         except NoKeyError as error:
+            # One packet in the name of an AS that does not answer holds the receiver up for seconds.
+            with self._lock:
+                waited = max(self._clock() - begun, 0)
+                self._allowance -= waited / FAILING_SHARE * FETCHES_PER_SECOND
             raise RejectedError("no_key") from error
