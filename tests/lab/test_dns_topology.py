@@ -48,6 +48,8 @@ def test_a_host_behind_nat_has_private_addresses():
         ("ipv6 = true", 'ipv6 = true\nmiddlebox = [{ host = "NS" }]', "NS has a guard in its wire already"),
         ("ipv6 = true", 'ipv6 = true\nmiddlebox = [{ host = "C", peers = ["X"] }]', "there is no host X"),
         ("ipv6 = true", 'ipv6 = true\nmiddlebox = [{ host = "L", peers = ["C"] }]', "L's AS needs piskes"),
+        ("ipv6 = true", 'ipv6 = true\nmiddlebox = [{ host = "C", peers = ["L"] }]', "L's AS needs piskes"),
+        ("ipv6 = true", 'ipv6 = true\nmiddlebox = [{ host = "Laptop", peers = ["Home"] }]', "same public"),
         ("epoch_seconds = 60", "epoch_seconds = 1", "piskes.epoch_seconds: input should be greater"),
     ],
 )

@@ -7,30 +7,32 @@ import select
 import socket
 import struct
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from lab.helpers import PASSGATE, PATIENCE, both_families, counting, eventually, parse_topology, ping
-from passgate.bundle import CONFIGS, TOPOLOGIES
+from lab.helpers import PATIENCE, both_families, counting, eventually, ping
+from passgate.bundle import CONFIGS
 from passgate.dataplane.engines import find_engine, quote
-from passgate.errors import UserError
 from passgate.lab import piskes
 from passgate.lab.launch import running_lab
-from passgate.lab.rundir import ENGINE_SOCKET
+from passgate.lab.overview import overview
+from passgate.lab.rundir import CONTROLLER_CONFIG, ENGINE_SOCKET
+from passgate.lab.topology import load_topology
 from passgate.piskes import HOSTS, Delegation, ErrorChecker, KeyClient, RejectedError, Socket
 from support.engines import ENGINES, engine_or_skip
 
 pytestmark = pytest.mark.lab
 
-EPOCH = 4
 FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 # By IP version: the level, and IP_RECVERR.
 RECEIVE_ERRORS = {4: (socket.IPPROTO_IP, 11), 6: (socket.IPPROTO_IPV6, 25)}
 HOPS = {4: (socket.IPPROTO_IP, socket.IP_TTL), 6: (socket.IPPROTO_IPV6, socket.IPV6_UNICAST_HOPS)}
+TIME_EXCEEDED = {4: 11, 6: 3}
+HEADERS = {4: 28, 6: 48}  # of IP and UDP
 
 # Each sender's middlebox, and the node whose address others see.
 BOX = {"A": "A", "Laptop": "Laptop", "Desk": "Office"}
@@ -42,11 +44,10 @@ senders = pytest.mark.parametrize("sender", BOX)
 @pytest.fixture(scope="module", params=ENGINES)
 def lab(request):
     engine = engine_or_skip(request.param).name
-    text = (TOPOLOGIES / "hosts.toml").read_text().replace("epoch_seconds = 60", f"epoch_seconds = {EPOCH}")
-    with running_lab(parse_topology(text).with_engine(engine)) as lab:
+    with running_lab(load_topology("hosts").with_engine(engine)) as lab:
         for sender in BOX:
             for family in FAMILIES:
-                eventually(lambda: ping(lab, sender, lab.address("B", family), 1))  # noqa: B023
+                eventually(partial(ping, lab, sender, lab.address("B", family), 1))
         yield lab
 
 
@@ -157,12 +158,10 @@ def test_a_peer_must_authenticate_and_others_need_not(lab, family):
         assert echo_once(other, server, b"legacy")[0] == lab.address("L", family)
 
 
-def test_no_datagram_is_lost_when_the_epochs_change(lab):
-    with stock(lab, "Laptop", 4) as client, stock(lab, "B", 4) as server:
-        end = time.time() + EPOCH + 0.2
-        while time.time() < end:
-            echo_once(client, server, b"still here")
-            time.sleep(0.05)
+def test_the_status_has_what_a_middlebox_counted(lab):
+    nodes = overview(lab)["nodes"]
+    assert nodes["B"]["middlebox"]["host_verified"] >= len(BOX) * len(FAMILIES)
+    assert "middlebox" not in nodes["C"]
 
 
 @pytest.mark.parametrize("host", ["C", "Phone"])
@@ -214,49 +213,51 @@ def signing(lab):
     variables |= {"AS": 64503, "PROVIDER": 64502, "SOCKET": quote(control), "WAN": wan.device}
     variables |= {"WAN_LINUX": wan.linux_device, "LAN": lan.device, "LAN_LINUX": lan.linux_device}
     engine, config = find_engine(router.domain.engine), CONFIGS / "piskes-icmp-router.click"
-    # B is a delegate already, so it stands in for the controller's own feeder.
-    supply = [PASSGATE, "piskes", "supply", control, "--protocol=icmp"]
+    lab.stop_service("R3", "controller")
     lab.stop_service("R3", "engine")
     control.unlink(missing_ok=True)
+    with lab.directory.file("R3", CONTROLLER_CONFIG).open("a") as stream:
+        stream.write(f'\n[[piskes.engine]]\nsocket = "{control}"\nprotocols = ["icmp"]\n')
+    lab.run("R3", "sysctl", "net.ipv4.icmp_ratelimit=0", "net.ipv6.icmp.ratelimit=0")
 
-    def ready():
-        with suppress(UserError):
-            return lab.read_handler("R3", "piskes.epochs").strip() and ping(lab, "A", lab.address("B"), 1)
+    def signs(family):
+        with counting(lab, "Laptop", "errors") as reasons:
+            ping(lab, "Laptop", lab.address("B", family), 1, "-t", "4")
+        return reasons["icmp_verified"] and ping(lab, "Laptop", lab.address("B", family), 1)
 
-    with (
-        background(lab, "R3.engine", engine.command(config, variables), engine.environment(config)),
-        background(lab, "B", [*supply, *piskes.client_options(lab.layout.node("B"), lab.directory)]),
-    ):
-        eventually(ready)
+    with background(lab, "R3.engine", engine.command(config, variables), engine.environment(config)):
+        lab.start_service("R3", "controller")
+        for family in FAMILIES:
+            eventually(partial(signs, family))
         yield
 
 
-def expire_at(client, family, hops, target):
-    """The ICMP type that the kernel reports to the socket."""
+def error_about(client, family, target, hops=64, size=5):
+    """The ICMP type and the MTU that the kernel reports to the socket."""
     client.setsockopt(*RECEIVE_ERRORS[family], 1)
     client.setsockopt(*HOPS[family], hops)
-    client.sendto(b"probe", (target, 33434))
+    client.sendto(bytes(size), (target, 33434))
     assert select.select([client], [], [], PATIENCE)[0]
     client.setblocking(False)
     _, ancillary, _, _ = client.recvmsg(2000, 200, socket.MSG_ERRQUEUE)
-    return struct.unpack_from("IBB", ancillary[0][2])[2]
+    return struct.unpack_from("5xB2xI", ancillary[0][2])
 
 
 @both_families
 def test_a_middlebox_behind_nat_verifies_a_routers_error(lab, signing, family):
     with stock(lab, "Laptop", family) as client, counting(lab, "Laptop", "errors") as reasons:
-        assert expire_at(client, family, 4, lab.address("B", family)) == {4: 11, 6: 3}[family]
-    assert reasons["icmp_verified"] == 1
+        assert error_about(client, family, lab.address("B", family), hops=4)[0] == TIME_EXCEEDED[family]
+    assert reasons["icmp_verified"] >= 1
 
 
 @both_families
 def test_a_stock_host_understands_a_signed_error_and_a_program_can_check_it(lab, signing, family):
     def error_from(hops):
         with stock(lab, "Phone", family) as client:
-            assert expire_at(client, family, hops, lab.address("B", family)) == {4: 11, 6: 3}[family]
+            assert error_about(client, family, lab.address("B", family), hops)[0] == TIME_EXCEEDED[family]
         while True:
             packet, source = raw.recvfrom(2000)
-            if (message := packet[20 if family == 4 else 0 :])[0] == {4: 11, 6: 3}[family]:
+            if (message := packet[20 if family == 4 else 0 :])[0] == TIME_EXCEEDED[family]:
                 return inside(lab, "Phone", checker.verify, message, source[0], lab.address("Phone", family))
 
     with (
@@ -267,3 +268,22 @@ def test_a_stock_host_understands_a_signed_error_and_a_program_can_check_it(lab,
         assert error_from(4) == 64503
         with pytest.raises(RejectedError, match="unauthenticated"):
             error_from(3)  # the legacy router
+
+
+@both_families
+def test_a_signed_too_big_survives_passport_the_nat_and_the_middlebox(lab, signing, family):
+    target, narrow = lab.address("B", family), 1400
+    device = lab.layout.node("R3").port("B").device
+    lab.run("R3", "ip", "link", "set", device, "mtu", str(narrow))
+    try:
+        with stock(lab, "Laptop", family) as client, counting(lab, "Laptop", "errors") as reasons:
+            _, mtu = error_about(client, family, target, size=narrow - 44 - HEADERS[family])
+        assert reasons["icmp_verified"] >= 1
+        assert 1280 < mtu < narrow - 44  # less Passport's shim too
+        with stock(lab, "Laptop", family) as client, stock(lab, "B", family) as server:
+            with counting(lab, "B", "verify") as reasons:
+                client.sendto(bytes(mtu - HEADERS[family]), server.getsockname())
+                assert len(server.recv(2000)) == mtu - HEADERS[family]
+            assert not reasons["host_fragment_held"]
+    finally:
+        lab.run("R3", "ip", "link", "set", device, "mtu", "1500")

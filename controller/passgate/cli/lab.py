@@ -179,7 +179,10 @@ def _show(shown: "Lab", as_json: bool) -> None:
     header = ["Router", "Reservation", "kbit/s", "State", "Admitted", "Forged", "Replayed", "Excess"]
     _print_table(header, _reservation_rows(nodes))
     counted = [
-        (name, part, node[part]) for name, node in nodes.items() for part in ("guard", "stub") if part in node
+        (name, part, node[part])
+        for name, node in nodes.items()
+        for part in ("guard", "stub", "middlebox")
+        if part in node
     ]
     _print_table(
         ["Host", "Its", "Counters"], [[name, part, _listed(counts)] for name, part, counts in counted]

@@ -102,6 +102,14 @@ def _appliances(lab: Lab, host: Node) -> dict[str, Any]:
     with suppress(UserError):
         if any(it.host == host.name for it in topology.stubs):
             found["stub"] = dict(stub_counters(lab, host.name))
+    with suppress(UserError):
+        if any(it.host == host.name and it.peers for it in topology.middleboxes):
+            counts = (Counter(lab.counters(host.name, it)) for it in ("stamp", "errors", "verify"))
+            found["middlebox"] = {
+                reason: count
+                for reason, count in sum(counts, Counter[str]()).items()
+                if reason not in ("untouched", "not_ip", "unroutable", "control")
+            }
     return found
 
 

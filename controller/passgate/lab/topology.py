@@ -342,6 +342,11 @@ class Topology(Table):
                 raise Mistake(f"there is no host {unknown[0]}", table, index, "peers")
             if not home[it.host].piskes and (isinstance(it, Stub) or it.host in guarded or peers):
                 raise Mistake(f"{it.host}'s AS needs piskes = true", *place)
+            for peer in peers:
+                if not home[peer].piskes:
+                    raise Mistake(f"{peer}'s AS needs piskes = true", table, index, "peers")
+                if home[peer].nat.get(peer, peer) == home[it.host].nat.get(it.host, it.host):
+                    raise Mistake(f"{peer} has the same public address as {it.host}", table, index, "peers")
         for index, stub in enumerate(self.stubs):
             if stub.server not in guarded:
                 raise Mistake(f"{stub.server} is no dns_server with a guard", "stub", index, "server")
