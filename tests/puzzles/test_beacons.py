@@ -16,7 +16,7 @@ from passgate.lan.puzzles.beacons.collector import Collector
 from passgate.lan.puzzles.beacons.issuer import Issuer
 from passgate.lan.puzzles.beacons.listener import Listener
 from passgate.lan.puzzles.beacons.server import EMERGENCY_COUNT, Emergency, Server
-from passgate.lan.puzzles.beacons.tracker import Clocks, Tracker
+from passgate.lan.puzzles.beacons.tracker import MAX_PACKAGES, Clocks, Tracker
 from passgate.wire.lan import beacon as wire
 from passgate.wire.lan.beacon import Beacon, Header, Package
 
@@ -229,9 +229,28 @@ def test_headers_without_enough_proof_are_never_verified():
 
 @pytest.mark.parametrize("age", [3600, 86400])
 def test_a_replayed_header_does_not_hold_a_host_up(age):
-    replayed = ISSUER.package(START - age, EMERGENCY_COUNT).header
-    best = replace(replayed, proof=reversal.solve(replayed.proof_seed, 10)).packet()
+    best = with_best_proof(ISSUER.package(START - age, EMERGENCY_COUNT).header)
     assert Lan().run(7, lambda _: [best]) == [1]
+
+
+def with_best_proof(header):
+    return replace(header, proof=reversal.solve(header.proof_seed, 10)).packet()
+
+
+def test_the_header_of_a_longer_package_whose_parts_never_come_does_not_hold_a_host_up():
+    published = with_best_proof(ISSUER.package(START, wire.MAX_BROADCAST_COUNT).header)
+    assert Lan().run(7, lambda _: [published]) == [1]
+
+
+def test_whole_packages_whose_beacons_never_come_neither_hold_a_host_up_nor_push_its_own_out():
+    others = [Issuer(KEY, period, ISSUER.certificate).package(START, 64) for period in range(200, 212)]
+    packets = [packet for other in others for packet in (with_best_proof(other.header), *other.parts)]
+    lan = Lan()
+    assert lan.run(22, lambda _: packets)[0] == 3
+    assert len(lan.tracker.packages) == MAX_PACKAGES
+    for other in others:
+        lan.tracker.add(other, START + 22)
+    assert lan.run(10) == [4, 3]
 
 
 def test_an_observation_is_bounded(monkeypatch):
@@ -239,7 +258,7 @@ def test_an_observation_is_bounded(monkeypatch):
     monkeypatch.setattr(collecting, "MAX_PILE", 20)
     collector = Collector(Tracker(30), AUTHORITY.public_key(), quota=1)
     for number in range(100):
-        collector.observe(forged_header(number), START, 0)
+        collector.observe(forged_header(number), Clocks(START, 0))
     assert len(collector._seen) == 30
     collector.conclude(1)
     assert collector.signature_checks == 20

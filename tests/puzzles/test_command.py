@@ -21,8 +21,8 @@ ENDS = "--client [2001:db8::9]:4000 --server [2001:db8::1]:53"
 OLD, NEW = "11" * 32, "22" * 32
 
 
-def puzzle(words, status=0, stdin=None):
-    done = CliRunner().invoke(app, words.split(), input=stdin, catch_exceptions=False)
+def puzzle(words, status=0):
+    done = CliRunner().invoke(app, words.split(), catch_exceptions=False)
     assert done.exit_code == status, done.output
     return json.loads(done.stdout) if "--json" in words else done.output
 
@@ -54,6 +54,13 @@ def test_solve_and_verify(terms):
     }.items():
         assert puzzle(f"verify {words} --json", status=1)["reason"] == f"puzzle_{reason}"
         assert puzzle(f"verify {words}", status=1).startswith("Not valid: ")
+
+
+def test_a_difficulty_names_its_scheme():
+    Path("request").write_bytes(b"hello")
+    puzzle("solve request paid --difficulty 256")
+    assert puzzle("verify paid --difficulty 256 --json")["valid"]
+    assert puzzle("verify paid --difficulty 24 --json", status=1)["reason"] == "puzzle_terms"
 
 
 def test_calibration_chooses_the_easiest_that_costs_enough(monkeypatch):
@@ -90,6 +97,9 @@ def test_ask_says_what_it_tried():
         ("beacon package key out --certificate junk", "junk is not a beacon server's certificate"),
         ("beacon show junk --trust key/public.pem", "junk is not a package"),
         ("beacon show junk --trust key/key.pem", "not an Ed25519 public key"),
+        ("beacon package key key/key.pem --days 1", "holds a key, and is not replaced"),
+        ("beacon certify key key/public.pem key/public.pem", "holds a key, and is not replaced"),
+        ("beacon listen --trust junk --server 127.0.0.1:9" + " --package junk" * 9, "at most 8 packages"),
         ("beacon serve key", "give --to, --listen or both"),
         ("beacon listen --trust key/public.pem --listen 127.0.0.1:9", "give a --package"),
     ],

@@ -1,6 +1,8 @@
 """The shipped configs in network namespaces, with stock dnsmasq behind the guard and stock dig as a client.
 
 client <-> [puzzle-solver.click] <-> [puzzle-guard.click] <-> server
+
+Beacons are broadcast over a link of their own.
 """
 
 import json
@@ -14,10 +16,13 @@ import dns.message
 import pytest
 
 from passgate.bundle import CONFIGS
+from passgate.lan.puzzles.beacons import trust
+from passgate.lan.puzzles.beacons.issuer import Issuer
 from support.workbench import connect, wait_until
 
 pytestmark = pytest.mark.lab
 
+PASSGATE = Path(sys.executable).with_name("passgate")
 SERVERS = ["192.0.2.1", "2001:db8::1"]
 ANSWER = "198.51.100.7"
 
@@ -95,6 +100,37 @@ def count(control, reason):
     return int(dict(zip(words[::2], words[1::2], strict=True)).get(f"puzzle_{reason}", 0))
 
 
+def test_hosts_with_only_the_key_hear_the_beacons_that_are_broadcast(network):
+    client, wire = network
+    trust.create_key(Path("server"))
+    link = f"ip link add lan0 type veth peer name lan0 netns {client.pid}"
+    for holder, first, number in ((wire, link, 1), (client, "true", 2)):
+        script = f"""{first}; echo 0 > /proc/sys/net/ipv6/conf/lan0/disable_ipv6; ip link set lan0 up
+            ip addr add 203.0.113.{number}/24 dev lan0; ip addr add fe80::{number}/64 dev lan0 nodad"""
+        subprocess.run(inside(holder, "sh", "-ec", script), check=True)
+    wait_until(
+        lambda: (
+            b"ff00::/8"
+            in subprocess.check_output(inside(wire, "ip", "-6", "route", "list", "table", "local"))
+        )
+    )
+
+    common = ["--emergency", "--proof-bits", "4", "--for", "100s"]
+    serve = ["serve", "server", "--to", "203.0.113.255:4810", "--to", "[ff02::1%lan0]:4811", *common]
+    listen = ["listen", "--trust", "server/public.pem", "--once", "--json", *common, "--listen"]
+    with ExitStack() as stack:
+
+        def start(holder, *words):
+            command = inside(holder, PASSGATE, "puzzle", "beacon", *words)
+            return stack.enter_context(process(command, stdout=subprocess.PIPE))
+
+        start(wire, *serve)
+        listeners = [start(client, *listen, place) for place in ("0.0.0.0:4810", "[::]:4811")]
+        heard = [json.load(listener.stdout) for listener in listeners]
+    issuer = Issuer(trust.load_key(Path("server")), 10)
+    assert [one["beacon"] for one in heard] == [issuer.beacon_at(one["time"]).value.hex() for one in heard]
+
+
 @pytest.mark.parametrize("terms", ["EAGER true", "INTERACTIVE true"])
 def test_dig_is_served_through_the_solver(engine, network, terms):
     client, wire = network
@@ -114,7 +150,7 @@ def test_without_the_solver_only_the_command_or_a_guard_that_is_off_gets_an_answ
             wait_until(lambda: count(guard, "required"))
         assert int(guard.read("guard.served")) == 0
 
-        ask = [Path(sys.executable).with_name("passgate"), "puzzle", "ask", f"[{SERVERS[1]}]:53", "query"]
+        ask = [PASSGATE, "puzzle", "ask", f"[{SERVERS[1]}]:53", "query"]
         asked = subprocess.run(inside(client, *ask, "--timeout", "10s", "--json"), capture_output=True)
         report = json.loads(asked.stdout)
         assert dns.message.from_wire(bytes.fromhex(report["reply"])).answer[0][0].address == ANSWER

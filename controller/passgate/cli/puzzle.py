@@ -108,7 +108,9 @@ def solve(
 @app.command(epilog="Example: passgate puzzle verify paid --client 192.0.2.9:4000 --server 192.0.2.1:53")
 def verify(
     message: Annotated[Path, typer.Argument(help="A request with its payment; - is standard input.")],
-    difficulty: Annotated[int, typer.Option(min=0, metavar="N", help="The least that will do.")] = 0,
+    difficulty: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The least that will do, in its scheme.")
+    ] = 0,
     scheme: Annotated[SchemeName | None, typer.Option(help="The scheme that it must have.")] = None,
     sender: _Client = None,
     server: _Server = None,
@@ -126,7 +128,9 @@ def verify(
         raise UserError(f"{message}: {error}") from None
     beacons = [value for text in beacon or () if (value := _beacon(text))]
     fault = payment.fault(_bind(data, sender, server), paid, difficulty, beacons)
-    if paid and scheme and paid.scheme is not Scheme[scheme.name]:
+    if difficulty and not scheme:  # else the easiest square root would pass for any number of bits
+        scheme = SchemeName.HASH if difficulty in wire.HASH_BITS else SchemeName.SQRT
+    if paid and scheme and paid.scheme not in (Scheme.INQUIRY, Scheme[scheme.name]):
         fault = "puzzle_terms"
     terms = {"scheme": paid.scheme.name.lower(), "difficulty": paid.difficulty} if paid else {}
     if as_json:

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # cryptography is slow to load, so each command imports what 
 
 EXIT_NO_BEACON = 1
 _DAY = 86400
+_LARGEST_KEY = 1 << 16
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 app = typer.Typer(
@@ -72,9 +73,7 @@ def certify(
     from passgate.lan.puzzles.beacons import trust
 
     expiry = int(time.time()) + days * _DAY
-    write_atomically(
-        out, trust.certify(trust.load_key(authority), trust.load_public_key(server), expiry).encode()
-    )
+    _write(out, trust.certify(trust.load_key(authority), trust.load_public_key(server), expiry).encode())
     print(f"Wrote {out}, which lasts until {_date(expiry)}")
 
 
@@ -92,7 +91,7 @@ def package(
     if count > MAX_COUNT:
         raise UserError(f"{count:,} beacons are more than the {MAX_COUNT:,} of a package: use fewer --days")
     made = _issuer(directory, period, certificate).package(time.time(), count)
-    write_atomically(out, made.encode())
+    _write(out, made.encode())
     _describe(made.header, as_json)
 
 
@@ -160,12 +159,14 @@ def listen(
     from passgate.lan.puzzles.beacons import trust
     from passgate.lan.puzzles.beacons.collector import Collector
     from passgate.lan.puzzles.beacons.listener import Feed, Listener
-    from passgate.lan.puzzles.beacons.tracker import Tracker
+    from passgate.lan.puzzles.beacons.tracker import MAX_PACKAGES, Tracker
 
     if not inlets and (emergency or not servers):
         raise UserError("--emergency needs --listen" if servers else "give --listen, --server or both")
     if not packages and not emergency:
         raise UserError("give a --package, or use --emergency")
+    if len(packages or ()) > MAX_PACKAGES:
+        raise UserError(f"a listener holds at most {MAX_PACKAGES} packages")
     authority, tracker = trust.load_public_key(trusted), Tracker(seconds_of("--skew", skew, _DAY))
     for path in packages or ():
         tracker.add(trust.load_package(path, authority), time.time())
@@ -212,6 +213,14 @@ def _issuer(directory: Path, period: int, certificate: Path | None) -> "Issuer":
     )
     issuer.check_certificate(time.time())
     return issuer
+
+
+def _write(out: Path, content: bytes) -> None:
+    """A slip in the order of the arguments must not cost a key."""
+    with suppress(OSError):
+        if out.is_file() and out.stat().st_size < _LARGEST_KEY and out.read_bytes().startswith(b"-----BEGIN"):
+            raise UserError(f"{out} holds a key, and is not replaced")
+    write_atomically(out, content)
 
 
 def _describe(header: Header, as_json: bool) -> None:

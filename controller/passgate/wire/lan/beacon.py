@@ -115,6 +115,11 @@ class Header:
         """No beacon is in force from then on."""
         return min(self.start + self.count * self.period, self.certificate.expiry)
 
+    @property
+    def source(self) -> tuple[bytes, int]:
+        """Packages with the same source have the same beacons, where they overlap."""
+        return self.certificate.key, self.period
+
     def index_at(self, time: float) -> int:
         """Of the beacon in force, from 1. The thesis rounds up, which is one short on each boundary."""
         return int((time - self.start) // self.period) + 1

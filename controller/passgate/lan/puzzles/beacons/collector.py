@@ -2,6 +2,9 @@
 
 Only a header needs a signature check, and only one that came again and again during an observation gets it.
 So a flood must spend the quota of full-size packets on each check that it causes.
+
+Packages are public, so an authentic header may be a replay whose parts never come, or whose beacons do not.
+So authentic headers take turns, and the search goes on until a package has verified a beacon.
 """
 
 from collections import Counter
@@ -10,7 +13,7 @@ from hashlib import sha256
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from passgate.lan.puzzles import reversal
-from passgate.lan.puzzles.beacons.tracker import MAX_PACKAGES, Tracker
+from passgate.lan.puzzles.beacons.tracker import Clocks, Tracker
 from passgate.lan.puzzles.beacons.trust import is_authentic
 from passgate.wire.lan.beacon import HEADER_PACKET_SIZE, Header, Package
 
@@ -18,6 +21,7 @@ OBSERVATION = 1.0  # seconds, in which the server sends its header 20 times
 QUOTA = 10
 MAX_OBSERVED = 1 << 17  # more than a gigabit link carries in an observation
 MAX_PILE = 1 << 14
+MAX_AWAITED = 16
 _RENEWAL = 3600  # seconds before a long package ends
 
 
@@ -29,25 +33,19 @@ class Collector:
         self._began: float | None = None
         self._seen: Counter[bytes] = Counter()
         self._pile: list[tuple[int, Header]] = []  # each with the zero bits of its proof
-        self._header: Header | None = None  # authentic, and waiting for its parts
-        self._parts: dict[bytes, bytes] = {}  # by digest
+        self._awaited: dict[
+            Header, dict[bytes, bytes]
+        ] = {}  # authentic, each with its parts so far by digest
+        self._turns: Counter[bytes] = Counter()  # how often each was awaited, by its signature
         self.signature_checks = 0
 
-    def is_needed(self, wall: float) -> bool:
-        """From when the server starts on the next package, which is half-way through the last."""
-        headers = [p.header for p in self._tracker.packages if not self._tracker.is_over(p.header, wall)]
-        return len(headers) < MAX_PACKAGES and not any(
-            header.start - self._tracker.skew
-            <= wall
-            < header.end - min((header.end - header.start) / 2, _RENEWAL)
-            for header in headers
-        )
-
-    def observe(self, packet: bytes, wall: float, steady: float) -> None:
-        if len(packet) != HEADER_PACKET_SIZE or not self.is_needed(wall):
+    def observe(self, packet: bytes, now: Clocks) -> None:
+        if len(packet) != HEADER_PACKET_SIZE:
             return
         if self._began is None:
-            self._began = steady
+            if not self._is_needed(now):
+                return
+            self._began = now.steady
         name = sha256(packet).digest()
         if name not in self._seen and len(self._seen) == MAX_OBSERVED:
             return
@@ -59,37 +57,54 @@ class Collector:
         except ValueError:
             return
         bits = reversal.zero_bits(header.proof_seed, header.proof)
-        if bits >= self._proof_bits and self._is_news(header, wall):
+        if bits >= self._proof_bits and self._is_news(header, now.wall):
             self._pile.append((bits, header))
 
     def conclude(self, steady: float) -> None:
-        """Ends an observation that is over, and checks its pile, the best proof first."""
+        """Ends an observation that is over. Checks the fewest turns first, then the best proof."""
         if self._began is None or steady < self._began + OBSERVATION:
             return
-        pile = sorted(self._pile, key=lambda entry: -entry[0])
+        pile = sorted(self._pile, key=lambda entry: (self._turns[entry[1].signature], -entry[0]))
         self._began, self._seen, self._pile = None, Counter(), []
         for _, header in pile:
             self.signature_checks += 1
             if is_authentic(header, self._authority):
-                self._header, self._parts = header, {}
+                self._await(header)
                 return
 
     def take_part(self, packet: bytes, wall: float) -> Package | None:
         """Parts come in any order. Returns the package that this one completes, which the tracker gets."""
-        header, digest = self._header, sha256(packet).digest()
-        if not header or digest not in header.digests:
-            return None
-        self._parts[digest] = packet
-        if len(self._parts) < len(set(header.digests)):
-            return None
-        package = Package(header, tuple(self._parts[digest] for digest in header.digests))
-        self._header, self._parts = None, {}
-        self._tracker.add(package, wall)
-        return package
+        digest = sha256(packet).digest()
+        for header, parts in self._awaited.items():
+            if digest not in header.digests:
+                continue
+            parts[digest] = packet
+            if len(parts) == len(set(header.digests)):
+                del self._awaited[header]
+                package = Package(header, tuple(parts[digest] for digest in header.digests))
+                self._tracker.add(package, wall)
+                return package
+        return None
+
+    def _await(self, header: Header) -> None:
+        if len(self._awaited) == MAX_AWAITED:
+            del self._awaited[next(iter(self._awaited))]
+        if len(self._turns) == MAX_PILE:
+            self._turns.clear()
+        self._awaited[header] = {}
+        self._turns[header.signature] += 1
+
+    def _is_needed(self, now: Clocks) -> bool:
+        """Also from when the server starts on the next package, which is half-way through the last."""
+        return not any(
+            header.start - self._tracker.skew
+            <= now.wall
+            < header.end - min((header.end - header.start) / 2, _RENEWAL)
+            for header in self._tracker.followed(now.steady)
+        )
 
     def _is_news(self, header: Header, wall: float) -> bool:
-        """A replayed header, whose parts are no longer sent, gives way to a later one. Never the reverse."""
-        known = [p.header for p in self._tracker.packages] + ([self._header] if self._header else [])
-        skew = self._tracker.skew
-        timely = header.start - skew <= wall and not self._tracker.is_over(header, wall)
-        return timely and all(header.end > old.end for old in known if old.start - skew <= wall)
+        """Anyone can give a header another proof, so that makes no new one."""
+        known = [*self._awaited, *(package.header for package in self._tracker.packages)]
+        timely = header.start - self._tracker.skew <= wall and not self._tracker.is_over(header, wall)
+        return timely and all(header.signed != old.signed for old in known)

@@ -68,7 +68,7 @@ class Listener:
             with suppress(ValueError):
                 kind = self._tracker.offer(wire.Beacon.decode(packet), clocks)
         elif self._collector and packet.startswith(wire.Kind.HEADER.prefix):
-            self._collector.observe(packet, clocks.wall, clocks.steady)
+            self._collector.observe(packet, clocks)
             kind = "header"
         elif self._collector and packet.startswith(wire.Kind.PART.prefix):
             kind = "package" if self._collector.take_part(packet, clocks.wall) else "part"

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from passgate.errors import UserError
 from passgate.wire.lan.beacon import Beacon, Header, Package
 
 MAX_PACKAGES = 8
@@ -30,13 +29,19 @@ class Tracker:
         self.packages: list[Package] = []
         self._held: list[Held] = []  # the newest first
         self._settles = math.inf
+        self._source: tuple[bytes, int] | None = None  # of the newest
 
     def add(self, package: Package, wall: float) -> None:
-        """The package must be authentic."""
+        """The package must be authentic. If there are too many, the oldest that is not in use goes."""
         self.packages = [old for old in self.packages if not self.is_over(old.header, wall)]
         if len(self.packages) == MAX_PACKAGES:
-            raise UserError(f"a listener holds at most {MAX_PACKAGES} packages")
+            self.packages.remove(min(self.packages, key=lambda old: old.header.source == self._source))
         self.packages.append(package)
+
+    def followed(self, steady: float) -> list[Header]:
+        """Of the packages whose server is being heard."""
+        source = self._source if self.in_force(steady) else None
+        return [package.header for package in self.packages if package.header.source == source]
 
     def is_over(self, header: Header, wall: float) -> bool:
         return wall >= header.end + self.skew
@@ -58,6 +63,7 @@ class Tracker:
             if not expected - reach <= index <= expected + reach + 2:
                 return "untimely"
             self._accept(beacon, header.period, now.steady)
+            self._source = header.source
             return "new"
         return "forged" if covering else "uncovered"
 
