@@ -26,12 +26,6 @@ FromDevice($LINUX, METHOD LINUX, PROMISC true, BURST 32, SNAPLEN 9234)
     -> solver :: PuzzleSolver(PORTS $PORTS, $TERMS)
     -> to_wire;
 
-// Alerts, over IPv4 and over IPv6, are for the solver. They start with PGPA.
 FromDevice($WIRE, METHOD LINUX, PROMISC true, BURST 32, SNAPLEN 9234)
-    -> arriving :: Classifier(12/080045 23/11 42/50475041, 12/86dd 20/11 62/50475041, -);
-arriving[0] -> solver;
-arriving[1] -> solver;
-arriving[2] -> to_linux;
-
-// Alerts for clients that pay for themselves.
-solver[1] -> to_linux;
+    -> alerts :: PuzzleAlerts(solver)
+    -> to_linux;

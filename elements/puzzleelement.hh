@@ -26,8 +26,6 @@ class PuzzleElement : public FrameElement {
  protected:
   using Buffer = passgate::puzzles::Buffer;
 
-  explicit PuzzleElement(int drop_port) : FrameElement(drop_port) {}
-
   // Reads the terms and completes `args`. The difficulties are the defaults for each scheme.
   int complete_terms(Args& args, passgate::puzzles::Terms& terms, uint16_t square_root, uint16_t hash);
   // Nothing where puzzles are made without beacons.

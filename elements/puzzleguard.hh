@@ -48,8 +48,6 @@ If false, payments are removed unchecked and all requests are equal.
 */
 class PuzzleGuard : public PuzzleElement {
  public:
-  PuzzleGuard() : PuzzleElement(/*drop_port=*/2) {}
-
   const char* class_name() const override { return "PuzzleGuard"; }
   const char* port_count() const override { return "1/1-3"; }
 

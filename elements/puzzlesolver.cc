@@ -40,15 +40,24 @@ int PuzzleSolver::initialize(ErrorHandler* errh) {
 void PuzzleSolver::process(Frame* frames, size_t count) {
   FrameClock().set_steady_time(frames, count);
   std::optional<Beacons> held = beacons();
-  {
-    std::lock_guard lock(lock_);
-    bidder_->set_active(active());
-    for (size_t i = 0; i < count; i++) {
-      Buffer inquiry = bidder_->take(frames[i], held ? &*held : nullptr);
-      if (!inquiry.empty()) new_frames().push_back({i, Exit::onward, std::move(inquiry)});
-    }
-    if (!bidder_->has_work()) return;
+  std::unique_lock lock(lock_);
+  bidder_->set_active(active());
+  for (size_t i = 0; i < count; i++) {
+    Buffer inquiry = bidder_->take(frames[i], held ? &*held : nullptr);
+    if (!inquiry.empty()) new_frames().push_back({i, Exit::onward, std::move(inquiry)});
   }
+  dispatch(std::move(lock));
+}
+
+void PuzzleSolver::hear(Frame* frames, size_t count) {
+  std::unique_lock lock(lock_);
+  for (size_t i = 0; i < count; i++) bidder_->hear(frames[i]);
+  dispatch(std::move(lock));
+}
+
+void PuzzleSolver::dispatch(std::unique_lock<std::mutex> lock) {
+  if (!bidder_->has_work()) return;
+  lock.unlock();
   job_added_.notify_one();
   wake_after(kCollectionInterval);
 }

@@ -28,8 +28,7 @@ thread of the element's own has solved a puzzle of DIFFICULTY for it. Each furth
 to MAX_DIFFICULTY or what fits the MTU. No other frame waits meanwhile.
 
 If INTERACTIVE is true, each copy leaves as an inquiry, and the puzzle is the one that the guard's alert
-names. Bring alerts from the wire to the same input. Those for other requests leave by output 1, if it exists.
-docs/puzzles.md explains the arguments and the reasons.
+names. A PuzzleAlerts brings those from the wire. docs/puzzles.md explains the arguments and the reasons.
 
 =h solved read-only
 Puzzles solved and sent.
@@ -37,25 +36,29 @@ Puzzles solved and sent.
 =h active read/write
 If false, nothing is paid for.
 
-=a PuzzleGuard, PuzzleBeacons
+=a PuzzleAlerts, PuzzleGuard, PuzzleBeacons
 */
 class PuzzleSolver : public PuzzleElement {
  public:
-  PuzzleSolver() : PuzzleElement(/*drop_port=*/1) {}
   ~PuzzleSolver() override { stop(); }
 
   const char* class_name() const override { return "PuzzleSolver"; }
-  const char* port_count() const override { return "1/1-2"; }
+  const char* port_count() const override { return PORTS_1_1; }
 
   int initialize(ErrorHandler* errh) override;
   void cleanup(CleanupStage) override { stop(); }
   void add_handlers() override;
+
+  // Concludes frames from the wire, for PuzzleAlerts.
+  void hear(passgate::Frame* frames, size_t count);
 
  private:
   int configure_from(Args& args) override;
   void process(passgate::Frame* frames, size_t count) override;
   std::vector<Buffer> wake() override;
 
+  // Releases the lock, and wakes the worker if a puzzle waits.
+  void dispatch(std::unique_lock<std::mutex> lock);
   void work();
   void stop();
 

@@ -236,6 +236,14 @@ def test_other_addresses_pass_and_a_checksum_stays_as_wrong_or_absent_as_it_was(
     ]
 
 
+def test_bytes_behind_a_datagram_leave_no_packet_cut_short(engine):
+    asked = request(b"surplus")
+    longer = Ether(frame(asked) + b"more")
+    longer[IP].len += 4
+    del longer[IP].chksum
+    assert Guarded(engine, "PORTS 53", [bytes(longer)]).served == [frame(asked)]
+
+
 def test_the_guard_and_the_library_agree_on_mutated_messages(engine):
     chance, asked = random.Random(8), handshake(1)
     seeds = [pay(asked, Scheme.HASH, 2, attempt=n).attach(asked.data) for n in range(200)]
@@ -309,6 +317,7 @@ def test_waiting_requests_leave_without_further_traffic_and_the_defence_can_be_s
         ("PuzzleGuard(ETHERNET 02:00)", "not an Ethernet address"),
         ("PuzzleGuard(RATE 0)", "RATE"),
         ("PuzzleSolver(ADDRESSES 192.0.2.1)", "ADDRESSES needs PORTS"),
+        ("PuzzleAlerts(beacons)", "PuzzleSolver"),
         ("PuzzleSolver(PADDING 2000)", "PADDING exceeds the MTU"),
         ("PuzzleSolver(INTERACTIVE true, BEACONS beacons)", "take no BEACONS"),
     ],

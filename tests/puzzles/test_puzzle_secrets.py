@@ -1,4 +1,4 @@
-"""No handler of PuzzleGuard, PuzzleSolver or PuzzleBeacons shows a secret, or a whole beacon."""
+"""No handler of PuzzleGuard, PuzzleSolver, PuzzleAlerts or PuzzleBeacons shows a secret or a beacon."""
 
 import re
 
@@ -14,12 +14,12 @@ INTERACTIVE = "PORTS 53, INTERACTIVE true, UNPAID false"
 def test_no_handler_shows_anything_as_long_as_a_secret(engine):
     config = f"""require(passgate); beacons :: PuzzleBeacons;
         solver :: PuzzleSolver(PORTS 53, BEACONS beacons) -> guard :: PuzzleGuard({INTERACTIVE}) -> Discard;
-        guard[1] -> alerts :: Discard; {sources([[INQUIRY]], "solver")}"""
+        guard[1] -> alerts :: PuzzleAlerts(solver) -> Discard; {sources([[INQUIRY]], "solver")}"""
     with running(engine, config) as (_, control):
         control.write("beacons.set", "5a" * 32 + " 600s")
         control.write("s0.active", "true")
         wait_until(lambda: int(control.read("alerts.count")) == 1)
-        values = read_everything(control, ["beacons", "solver", "guard"])
+        values = read_everything(control, ["beacons", "solver", "guard", "alerts"])
     assert {"beacons.current", "solver.solved", "guard.price"} <= set(values)
     for name, value in values.items():
         assert value.isascii(), name

@@ -7,12 +7,15 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from scapy.layers.l2 import Ether
 
 from passgate.wire.lan.puzzle import Alert, Freshness, Payment, Scheme
 from puzzles.frames import (
     BEACONS,
+    CLIENT_ETHERNET,
     SERVER_ETHERNET,
     alert_frame,
+    datagram,
     frame,
     handshake,
     paid,
@@ -24,12 +27,15 @@ from support.engines import engine_or_skip
 from support.workbench import connect, read_capture, running, wait_until, write_config
 
 OUT = "out :: ToDump(out.pcap, SNAPLEN 0, UNBUFFERED true)"
+# Frames from the server's Ethernet address come from the wire.
+SIDES = f"""sides :: Classifier(6/{SERVER_ETHERNET.replace(":", "")}, -); sides[1] -> solver;
+    sides[0] -> alerts :: PuzzleAlerts(solver) -> host :: ToDump(host.pcap, SNAPLEN 0, UNBUFFERED true)"""
 
 
 @contextlib.contextmanager
-def stepping(engine, graph, batches):
-    """Gives a function that sends the next batch to `solver`, and waits until so many frames have left."""
-    config = f"require(passgate); beacons :: PuzzleBeacons; {graph}; {sources(batches, 'solver')}"
+def stepping(engine, graph, batches, into="solver"):
+    """Gives a function that sends the next batch, and waits until so many frames have left."""
+    config = f"require(passgate); beacons :: PuzzleBeacons; {graph}; {sources(batches, into)}"
     with running(engine, config) as (process, control):
         numbers = iter(range(len(batches)))
 
@@ -99,11 +105,22 @@ def test_one_alert_is_heeded_for_each_inquiry_and_only_within_the_limits(engine,
     alert = Alert(Scheme.SQRT, Freshness.CHALLENGE, 1, 512, 400, 77, asked.tag, b"c" * 32)
     strays = [replace(alert, tag=bytes(8)), replace(alert, difficulty=2048), replace(alert, padding=9000)]
     alerts = [alert_frame(asked, one) for one in (*strays, alert, alert)]
-    graph = f"solver :: PuzzleSolver({service} INTERACTIVE true, MAX_DIFFICULTY 1024) -> {OUT}"
-    with stepping(engine, graph, [[frame(asked), *alerts]]) as (step, control, _):
+    graph = f"solver :: PuzzleSolver({service} INTERACTIVE true, MAX_DIFFICULTY 1024) -> {OUT}; {SIDES}"
+    with stepping(engine, graph, [[frame(asked), *alerts]], "sides") as (step, control, _):
         assert step(2) == [frame(asked, Payment()), paid(asked, 512, padding=400, challenge=alert)]
-        wait_until(lambda: control.read("solver.count") == "6")
-        assert control.read("solver.reasons").endswith("puzzle_unheeded 3\npuzzle_stray_alert 1\n")
+        wait_until(lambda: control.read("alerts.count") == "5")
+        assert control.read("alerts.reasons") == "puzzle_other 1\npuzzle_alert 1\npuzzle_unheeded 3\n"
+    assert read_capture("host.pcap") == alerts[:1]
+
+
+def test_nothing_from_the_wire_is_paid_for_or_sent_back(engine):
+    asked, back = request(b"own"), Ether(src=SERVER_ETHERNET, dst=CLIENT_ETHERNET)
+    ends = [(asked.client, asked.server), (asked.server, asked.client), (("192.0.2.7", 9), asked.client)]
+    arriving = [datagram(*pair, b"PGPA, but no alert", back) for pair in ends] * 2
+    graph = f"solver :: PuzzleSolver(PORTS 53, EAGER true, DIFFICULTY 256) -> {OUT}; {SIDES}"
+    with stepping(engine, graph, [[*arriving, frame(asked)]], "sides") as (step, _, _):
+        assert step(1) == [paid(asked, 256)]
+    assert read_capture("host.pcap") == arriving
 
 
 @pytest.mark.parametrize(("service", "asked"), [("", handshake(1)), ("PORTS 53,", request(b"ask"))])
@@ -111,7 +128,7 @@ def test_a_solver_meets_an_interactive_guard(engine, service, asked):
     graph = f"""solver :: PuzzleSolver({service} INTERACTIVE true)
         -> guard :: PuzzleGuard({service} INTERACTIVE true, UNPAID false, COPIES 2,
                                 ETHERNET {SERVER_ETHERNET}) -> {OUT};
-        guard[1] -> Queue -> Unqueue -> solver"""
+        guard[1] -> Queue -> Unqueue -> PuzzleAlerts(solver) -> Discard"""
     with stepping(engine, graph, [[frame(asked)]]) as (step, control, _):
         assert step(1) == [frame(asked)]
         assert set(control.read("guard.reasons").split()[::2]) == {

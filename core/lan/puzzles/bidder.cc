@@ -6,19 +6,22 @@ Buffer Bidder::take(Frame& frame, const Beacons* beacons) {
   Carrier carrier;
   Buffer instead;
   Reason reason = Reason::puzzle_other;
-  if (carrier.open_reply(settings_.service, frame) == Reason::sound) {
-    if (auto alert = Alert::parse(carrier.message())) reason = take_alert(carrier, *alert);
-    // Of all frames, only alerts come in from the wire. One that is unsound must not go out again.
-    if (reason == Reason::puzzle_other && settings_.service.ports.empty())
-      reason = Reason::puzzle_stray_alert;
-  }
-  if (reason == Reason::puzzle_other && carrier.open_request(settings_.service, frame) == Reason::sound) {
+  if (carrier.open_request(settings_.service, frame) == Reason::sound) {
     reason = settings_.active ? take_request(frame, carrier, beacons, instead) : Reason::puzzle_free;
   }
-  bool kept = !instead.empty() || reason == Reason::puzzle_solving || reason == Reason::puzzle_alert ||
-              reason == Reason::puzzle_unheeded;
+  bool kept = !instead.empty() || reason == Reason::puzzle_solving;
   frame.conclude(reason, kept ? Exit::replaced : Exit::onward);
   return instead;
+}
+
+void Bidder::hear(Frame& frame) {
+  Carrier carrier;
+  Reason reason = Reason::puzzle_other;
+  if (carrier.open_reply(settings_.service, frame) == Reason::sound) {
+    if (auto alert = Alert::parse(carrier.message())) reason = take_alert(carrier, *alert);
+  }
+  bool kept = reason == Reason::puzzle_alert || reason == Reason::puzzle_unheeded;
+  frame.conclude(reason, kept ? Exit::replaced : Exit::onward);
 }
 
 Reason Bidder::take_request(const Frame& frame, const Carrier& carrier, const Beacons* beacons,
@@ -64,7 +67,7 @@ Reason Bidder::take_alert(const Carrier& carrier, const Alert& alert) {
     sent.inquiring = false;
     return Reason::puzzle_alert;
   }
-  return Reason::puzzle_stray_alert;
+  return Reason::puzzle_other;  // it may be for a client that pays for itself
 }
 
 // Null if every place is taken by a request that is being solved.

@@ -32,8 +32,11 @@ class Bidder {
 
   explicit Bidder(BidderSettings settings) : settings_(std::move(settings)) {}
 
-  // Concludes an outgoing frame, or an alert. Returns the frame to send in its place, or nothing.
+  // Concludes an outgoing frame. Returns the frame to send in its place, or nothing.
   Buffer take(Frame& frame, const Beacons* beacons);
+  // Concludes a frame from the wire, which may be an alert. It is never taken for a request: a stranger could
+  // else have its own puzzles solved here.
+  void hear(Frame& frame);
 
   // The easiest that waits, so that requests which someone provokes again and again cannot starve a new one.
   std::optional<Job> next_job();

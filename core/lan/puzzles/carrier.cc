@@ -105,7 +105,7 @@ size_t Carrier::room(size_t mtu) const {
 Buffer Carrier::rebuild(size_t kept, View more) const {
   Buffer out(static_cast<const uint8_t*>(frame_), message_.data + kept);
   out.insert(out.end(), more.data, more.end());
-  if (!ip_.header || (kept == message_.size && more.size == 0)) return out;
+  if (!ip_.header || (message_.data + kept == ip_.end() && more.size == 0)) return out;
 
   // A datagram that was damaged on its way stays so, and one without a checksum gets none.
   const uint8_t* udp = message_.data - kUdpSize;

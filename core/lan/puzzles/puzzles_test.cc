@@ -203,6 +203,8 @@ TEST(Puzzles, MutatedFramesStayWithinTheirBytesAndTheQueueWithinItsCapacity) {
       if (random() % 8 == 0) bytes.resize(random() % bytes.size());
       reasons.insert(offer(guard, bytes, i * kMillisecond));
       offer(bidder, bytes, i * kMillisecond);
+      Frame heard{bytes.data(), static_cast<uint32_t>(bytes.size()), {}, {}, 0};
+      bidder.hear(heard);
       guard.serve(i * kMillisecond);
       ASSERT_LE(guard.gauges().length, 8u);
     }

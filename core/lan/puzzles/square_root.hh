@@ -13,7 +13,7 @@ struct HardPrime {
   constexpr size_t bytes() const { return (bits() + 7) / 8; }
 };
 
-// Each takes at least twice as long to solve as the one before.
+// Each takes about twice as long to solve as the one before.
 inline constexpr std::array<HardPrime, 10> kHardPrimes = {{{256, 435},
                                                            {512, 425},
                                                            {768, 279},

@@ -6,6 +6,7 @@ from passgate.dataplane.engines import quote
 from passgate.errors import UserError
 from passgate.lan import counterflood
 from passgate.lan.cll import folder
+from passgate.lan.cll.plumbing import Link
 from passgate.lan.cll.settings import Settings, click_arguments
 
 STATE, SEND, SORT, RECEIVE = "state", "cll/send", "cll/sort", "cll/receive"
@@ -53,15 +54,24 @@ from_stack -> [1]cll[0] -> to_stack;
 
 def _next_to_wire(settings: Settings, mtu: int) -> _Parts:
     if settings.filter is not None:
-        return _Parts(f"{settings.filter}\nfilter :: WireFilter;\n{_through('filter')}", {})
+        return _Parts(f"{settings.filter}\nfilter :: WireFilter;\n{_through('filter', settings)}", {})
     if (terms := settings.counter_flooding) is not None:
         text = f"require(library {counterflood.LIBRARY});\ndefence :: {counterflood.stage(terms, mtu)};\n"
-        return _Parts(text + _through("defence"), {"CHECKS": str(counterflood.checks(terms))})
-    return _Parts("from_wire -> [0]cll[1] -> to_wire;\n", {})
+        return _Parts(text + _through("defence", settings), {"CHECKS": str(counterflood.checks(terms))})
+    return _Parts(f"from_wire -> {_into_cll(settings)} -> to_wire;\n", {})
 
 
-def _through(element: str) -> str:
-    return f"from_wire -> [0]{element}[0] -> [0]cll[1] -> [1]{element}[1] -> to_wire;\n"
+def _through(element: str, settings: Settings) -> str:
+    return f"from_wire -> [0]{element}[0] -> {_into_cll(settings)} -> [1]{element}[1] -> to_wire;\n"
+
+
+def _into_cll(settings: Settings) -> str:
+    return "PuzzleAlerts(puzzles/solver) -> [0]cll[1]" if "INTERACTIVE" in _puzzles(settings) else "[0]cll[1]"
+
+
+def _puzzles(settings: Settings) -> dict[str, str]:
+    given = [] if settings.puzzles is None or settings.puzzles == "default" else settings.puzzles.split(",")
+    return {"RATE": str(_PUZZLE_RATE)} | click_arguments("--puzzles", given)
 
 
 def _round_handshakes(settings: Settings, mtu: int) -> _Parts:
@@ -74,13 +84,15 @@ def _round_handshakes(settings: Settings, mtu: int) -> _Parts:
     )
     if settings.puzzles is None:
         return _Parts(f"cll[2] -> [2]cll;\ncll[3] -> {way_out};", {})
-    given = [] if settings.puzzles == "default" else settings.puzzles.split(",")
-    terms = {"RATE": str(_PUZZLE_RATE)} | click_arguments("--puzzles", given)
+    terms = _puzzles(settings)
     if not terms["RATE"].isdecimal() or len(terms["RATE"]) > 6:
         raise UserError("--puzzles: rate is the number of handshakes to check in a second")
     beacons = f"{terms['BEACONS']} :: PuzzleBeacons;\n" if "BEACONS" in terms else ""
+    variables = {"$MTU": str(mtu)} | {f"${it}": terms.pop(it) for it in ("UNPAID", "EAGER") if it in terms}
+    if "INTERACTIVE" in terms:
+        variables["$ETHERNET"] = Link.find(settings.wire).mac
     text = f"""require(library puzzles.click);
-define($MTU {mtu});
+define({_listed(variables)});
 {beacons}puzzles :: PuzzleHandshakes({_listed(terms)});
 cll[2] -> [0]puzzles[0] -> [2]cll;
 cll[3] -> [1]puzzles[1] -> {way_out};"""
