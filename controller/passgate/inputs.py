@@ -59,10 +59,12 @@ class Input:
     def is_utf16(self) -> bool:
         return self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
+    def text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.stream, "utf-16" if self.is_utf16 else "utf-8-sig", errors="replace")
+
     def lines(self) -> Iterator[str]:
         """The text, with any line ends. Half a line before a cut is left out: it may look whole."""
-        text = io.TextIOWrapper(self.stream, "utf-16" if self.is_utf16 else "utf-8-sig", errors="replace")
-        return (line for line in text if not self.truncated or line.endswith("\n"))
+        return (line for line in self.text() if not self.truncated or line.endswith("\n"))
 
     def _with_head(self, source: io.BufferedIOBase) -> tuple[bytes, io.BufferedReader]:
         """A pipe can neither seek nor promise to peek so far, so the head is read and then put back."""

@@ -131,9 +131,8 @@ def _show(console: "Console", outcome: "Outcome", in_lab: bool) -> None:
 
     from passgate.cli.claims import claims_table
 
-    summary = outcome.summary
-    if summary.rows:
-        columns = (Column(heading, justify="right") for heading in summary.header)
+    for summary in (each for each in [outcome.summary, *outcome.more_summaries] if each.rows):
+        columns = (Column(heading, justify="right", overflow="fold") for heading in summary.header)
         table = Table(*columns, title=summary.title, box=box.SIMPLE_HEAD)
         for row in summary.rows:
             table.add_row(*row)

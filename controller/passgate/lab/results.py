@@ -62,6 +62,7 @@ class Outcome:
     checks: list[Claim]
     claims: list[Claim]
     measurements: dict[str, Any] = field(default_factory=dict)
+    more_summaries: list[Summary] = field(default_factory=list)
 
     @property
     def valid(self) -> bool:
