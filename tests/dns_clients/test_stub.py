@@ -314,7 +314,7 @@ def test_a_failure_that_is_over_does_not_fail_a_later_query(server, monkeypatch)
     assert asyncio.run(keys.current())[0].validity == (100, 200)
 
 
-def test_keys_come_back_with_their_server(kept, net):
+def test_keys_come_back_with_their_server(kept, net, caplog):
     kept.at(10)
     kept.client.up = False
     kept.at(110)
@@ -322,3 +322,4 @@ def test_keys_come_back_with_their_server(kept, net):
         net.world.call(kept.keys.current())
     kept.client.up = True
     eventually(lambda: kept.keys.held(110))
+    assert caplog.text.count("cannot fetch the key for 127.2.0.53: down") == 1

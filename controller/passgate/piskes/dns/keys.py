@@ -1,13 +1,15 @@
 """The keys for one DNS server, for an event loop: fetched in threads, and ahead of their use."""
 
 import asyncio
+import logging
 import time
-from contextlib import suppress
 
 from passgate.piskes.client import Grant, KeyClient, NoKeyError, Wanted
 from passgate.wire.piskes.hierarchy import DNS, Host
 
 CHECK_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
 
 
 class ServerKeys:
@@ -44,9 +46,15 @@ class ServerKeys:
 
     async def keep(self) -> None:
         """Holds the present key, and from half way through its life the next, so that no query waits."""
+        failing = False
         while True:
-            with suppress(NoKeyError):
+            try:
                 await self._renew()
+                failing = False
+            except NoKeyError as error:
+                if not failing:
+                    log.warning("cannot fetch the key for %s: %s", self._wanted.peer, error)
+                failing = True
             await asyncio.sleep(CHECK_SECONDS)
 
     async def _renew(self) -> None:
