@@ -1,0 +1,1 @@
+"""Who gains from a defence against spoofing: section 8 of the Passport paper. See docs/adoptability.md."""
