@@ -6,6 +6,7 @@
 //     passgate piskes supply /run/passgate/middlebox.sock --protocol hosts --protocol icmp \
 //         --key-server 198.51.100.1 --trust ca.pem
 //
+// The key server must delegate both protocols to the box, with a token if it shares its address with hosts.
 // Whoever can open SOCKET can change the keys, so keep it in a directory of mode 0700. Offloads must be off on
 // both devices and on any veth that leads to them.
 

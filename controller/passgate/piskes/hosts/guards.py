@@ -8,7 +8,7 @@ from passgate.errors import UserError
 from passgate.piskes.client import Grant, KeyClient, NoKeyError, NotDeployedError, Wanted
 
 WINDOW_SECONDS = 5.0
-CAPACITY = 1 << 19  # packets remembered, at about 70 bytes each
+CAPACITY = 1 << 19  # packets remembered, at about 80 bytes each
 FETCHES_PER_SECOND = 50.0
 FAILING_SHARE = 0.1  # of a receiver's time may go to waiting for keys that never come
 
