@@ -127,7 +127,8 @@ def read_option(message: bytes) -> Option:
     data = _our_data(message)
     if len(data) != _FIELDS_BYTES + MAC_BYTES:
         raise UnsignedError("the message is not authenticated")
-    return Option(*struct.unpack("!HI", data[:6]), int.from_bytes(data[6:12]), data[12:])
+    length, asn = struct.unpack("!HI", data[:6])
+    return Option(length, asn, int.from_bytes(data[6:12]), data[12:])
 
 
 def refusal(message: bytes) -> Refusal | None:
