@@ -1,12 +1,13 @@
 """The model plays peers, honest and hostile, against configs/cll-host.click."""
 
+import random
 import time
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv6Address
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from scapy.layers.inet import IP, UDP
+from scapy.layers.inet import IP, UDP, fragment
 from scapy.layers.inet6 import (
     ICMPv6ND_NA,
     ICMPv6ND_NS,
@@ -322,6 +323,21 @@ def test_legacy_hosts_are_no_way_round(rig):
         assert rig.judge(frame) == f"cll_{reason}"
 
 
+def test_the_stack_gets_nothing_over_its_mtu(rig):
+    host, peer = rig.host, enrol()
+    session = rig.meet(peer)
+    full, over = (datagram(peer, host, bytes(size - 28)) for size in (1420, 1421))
+    assert [rig.judge(session.seal(it)) for it in (over, full)] == ["cll_too_big", "cll_unicast_ok"]
+    assert rig.delivered() == full
+
+    plain = datagram(PRINTER, host, random.Random(1).randbytes(1500 - 28))
+    assert rig.judge(flipped(plain, 24)) == "cll_malformed"  # splitting must not mend the checksum
+    assert rig.judge(arp(PRINTER, host).ljust(1514, b"\0")) == "cll_too_big"
+    assert rig.judge(plain) == "cll_legacy"
+    pieces = [plain[:14] + bytes(it) for it in fragment(IP(plain[14:]), 1400)]
+    assert [rig.delivered(), rig.delivered()] == pieces
+
+
 def test_a_crash_forgets_sessions_and_no_timestamps(engine, tmp_path):
     host, peer = enrol(1), enrol()
     request, broadcast = peer.request(address(host)).frame, peer.sign(hello(BROADCAST, peer.mac))
@@ -346,6 +362,7 @@ def test_a_base_certificate_passes_nothing_until_a_lease_comes(engine, tmp_path)
     with running_host(engine, tmp_path, host) as rig:
         assert rig.control.read("state.address") == ""
         assert rig.judge(peer.sign(hello(BROADCAST, peer.mac))) == "cll_no_certificate"
+        assert rig.judge(datagram(peer, server)) == "cll_not_for_us"
         rig.host = replace(host, credential=lease.encode() + server.credential)
         rig.control.write("state.certificate", format_line("certificate", rig.host.credential))
         assert rig.control.read("state.address").split() == ["10.0.0.1", str(lease.valid_until)]

@@ -191,6 +191,7 @@ def test_a_host_cannot_have_passport_vouch_for_its_neighbour(lan):
 
 def test_a_legacy_host_is_heard_only_where_it_is_listed(lan):
     assert transfers(lan, "Printer", "A") and transfers(lan, "A", "Printer")
+    assert reaches(lan, "Printer", lan.address("A"), "-s", "3000")  # in fragments of the wire's whole MTU
     before = lan.reasons("B")["cll_unprotected"]
     lan.run(
         "Printer", "ip", "neighbour", "replace", lan.address("B"), "lladdr", lan.ethernet("B"), "dev", WIRE

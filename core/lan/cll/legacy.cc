@@ -1,6 +1,7 @@
 // Plain frames, to and from the listed hosts that have no CLL. Anyone can pose as one of those, so the rules
 // here see to it that doing so gains nothing but that host's own address.
 #include "core/lan/cll/link.hh"
+#include "core/net/fragment.hh"
 
 namespace passgate::cll {
 
@@ -52,6 +53,19 @@ Reason Link::receive_plain(const Frame& frame) {
   Identity sender{host->mac, host->address, {}, forwards};
   Reason reason = check_inner(frame, &sender, settings_.defences);
   return reason == Reason::sound ? Reason::cll_legacy : reason;
+}
+
+// A legacy host fills the wire's MTU, and nothing tells it of the stack's. DF is overlooked, since the packet
+// has crossed the link that it was measured for.
+Reason Link::split_plain(const Frame& frame, Output& output) const {
+  size_t size = frame.length - kEthernetHeaderSize;
+  if (type_of(frame.data) != ether_type::kIpv4 || size > settings_.mtu) return Reason::cll_too_big;
+  IpPacket ip{};
+  Reason parsed = parse_ip(frame.data + kEthernetHeaderSize, size, false, ip);
+  if (parsed != Reason::sound && parsed != Reason::unroutable) return Reason::cll_malformed;
+  std::vector<Bytes> pieces = split_packet(frame, ip, stack_mtu());
+  for (Bytes& piece : pieces) output.to_stack.push_back(std::move(piece));
+  return pieces.empty() ? Reason::cll_malformed : Reason::cll_legacy;
 }
 
 }  // namespace passgate::cll

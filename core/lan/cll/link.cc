@@ -52,8 +52,7 @@ void Link::send(Frame& frame, Output& output) {
 
 Reason Link::send_inner(Frame& frame, Output& output) {
   if (!is_ready(frame.time)) return Reason::cll_no_certificate;
-  if (frame.length > kEthernetHeaderSize + settings_.mtu - signed_frame::kOverhead)
-    return Reason::cll_too_big;
+  if (!fits_stack(frame)) return Reason::cll_too_big;
   // Addresses are the receiver's to judge: it could not trust this side to.
   if (Reason reason = check_inner(frame, nullptr, settings_.defences); reason != Reason::sound) return reason;
   if (source_of(frame.data) != self_.mac) return Reason::cll_foreign_source;
@@ -126,6 +125,11 @@ void Link::receive(Frame& frame, Output& output) {
   Reason reason = receive_any(frame, output);
   bool for_stack =
       reason == Reason::cll_unicast_ok || reason == Reason::cll_signed_ok || reason == Reason::cll_legacy;
+  // The stack's device would refuse it, and the frames behind it would wait while the engine tried again.
+  if (for_stack && !fits_stack(frame)) {
+    reason = reason == Reason::cll_legacy ? split_plain(frame, output) : Reason::cll_too_big;
+    for_stack = false;
+  }
   frame.conclude(reason, for_stack ? Exit::onward : Exit::replaced);
 }
 
@@ -133,8 +137,8 @@ Reason Link::receive_any(Frame& frame, Output& output) {
   if (frame.length < kHeaderSize) return Reason::cll_malformed;
   Kind kind = kind_of(frame);
   if (kind == Kind::dhcp) return Reason::cll_dhcp;
+  if (!credential_.empty() && !is_for_us(frame)) return Reason::cll_not_for_us;
   if (!is_ready(frame.time)) return Reason::cll_no_certificate;
-  if (!is_for_us(frame)) return Reason::cll_not_for_us;
   if (type_of(frame.data) != kEtherType) return receive_plain(frame);
   if (kind == Kind::unicast) return receive_unicast(frame, output);
   if (kind == Kind::signed_frame) return receive_signed(frame);

@@ -77,6 +77,8 @@ class Link {
 
   // link.cc
   bool is_ready(uint64_t now) const { return self_.ipv4 != 0 && (now < end_ || !settings_.defences.expiry); }
+  size_t stack_mtu() const { return settings_.mtu - signed_frame::kOverhead; }
+  bool fits_stack(const Frame& frame) const { return frame.length <= kEthernetHeaderSize + stack_mtu(); }
   bool is_for_us(const Frame& frame) const;
   Reason send_inner(Frame& frame, Output& output);
   Reason send_unicast(Frame& frame, Output& output);
@@ -116,6 +118,7 @@ class Link {
   bool stands_for(const LegacyHost& host, const uint8_t* address, uint64_t now);
   Reason send_plain(const Frame& frame, const LegacyHost& host);
   Reason receive_plain(const Frame& frame);
+  Reason split_plain(const Frame& frame, Output& output) const;
 
   Settings settings_;
   Authority authority_;
