@@ -6,6 +6,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from ipaddress import IPv4Address
 
 import pytest
@@ -96,6 +97,8 @@ def test_ipv6_goes_through_cll_too(lan):
 
 def test_a_renewed_lease_renews_the_certificate(lan):
     first, until = lan.leases_taken("C")[0], lan.status("C").valid_until
+    remote.renew(lan.credentials("C"), own_certificate(lan.credentials("C")))
+    assert lan.status("C").address == first.address  # a new base certificate leaves the lease alone
     assert (first.address in lan.spec.pool, first.server) == (True, lan.address("S"))
     with connection(lan, "C", "A") as (near, far):
         # Certificates count whole seconds, so the first renewal may end when the lease did.
@@ -213,6 +216,8 @@ def test_a_running_host_takes_a_renewed_certificate(lan):
     )
     remote.renew(folder, own_certificate(folder))
     assert lan.status("A").valid_until > until
+    with pytest.raises(UserError, match="other addresses"):
+        remote.renew(folder, replace(own_certificate(folder), address=IPv4Address("10.1.1.9")))
     assert transfers(lan, "A", "B")
 
 

@@ -18,6 +18,7 @@ app.add_typer(counterflood.app)
 Folder = Annotated[Path, typer.Argument(metavar="HOST_DIR", help="The folder that `ca issue` filled.")]
 
 _MAX_FILTER_BYTES = 1 << 20
+_DAY = 86_400
 
 
 @app.command()
@@ -40,8 +41,12 @@ def host(
         str | None,
         typer.Option(metavar="DEVICE", help="Make no interface: protect the router or host behind DEVICE."),
     ] = None,
-    rollover: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long keys are used.")] = 1800,
-    skew: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How far clocks may differ.")] = 120,
+    rollover: Annotated[
+        int, typer.Option(min=1, max=_DAY, metavar="SECONDS", help="How long keys are used.")
+    ] = 1800,
+    skew: Annotated[
+        int, typer.Option(min=1, max=_DAY, metavar="SECONDS", help="How far clocks may differ.")
+    ] = 120,
     dhcp_rate: Annotated[
         int, typer.Option(min=1, max=10_000, metavar="N", help="DHCP messages a second from each client.")
     ] = 10,

@@ -13,7 +13,7 @@ from passgate.errors import UserError
 from passgate.lan.cll import folder as files
 from passgate.lan.cll.describe import moment
 from passgate.lan.cll.graph import DEFENCE_ELEMENTS, RECEIVE, SEND, SORT, STATE
-from passgate.wire.lan.certificate import Certificate, format_line
+from passgate.wire.lan.certificate import Certificate, decode_credential, format_line, parse_line
 
 _PATIENCE_SECONDS = 10
 _NOT_FOR_US = "cll_not_for_us"
@@ -116,11 +116,16 @@ def install(folder: Path, credential: bytes) -> None:
 
 def renew(folder: Path, certificate: Certificate) -> None:
     """A DHCP client's engine keeps its lease, and the next is made from the new base certificate."""
-    with engine(folder):
+    with engine(folder) as control:
+        old = decode_credential(parse_line("certificate", control.read(f"{STATE}.certificate")))[0]
         agent = _ask_agent(folder)
     role = "server" if certificate.pool else None if certificate.address else "client"
     if role != (agent.role if agent else None):
         raise UserError(f"{folder}: the certificate gives the host another part in DHCP; restart the host")
+    # Only a start moves addresses to the stack, so with others the host would be cut off.
+    moved = certificate.address and (certificate.address, certificate.ipv6) != (old.address, old.ipv6)
+    if moved or certificate.mac != old.mac:
+        raise UserError(f"{folder}: the certificate gives the host other addresses; restart the host")
     if certificate.address:
         install(folder, certificate.encode())
     _ask_agent(folder, certificate.encode())
