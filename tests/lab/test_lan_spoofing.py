@@ -32,5 +32,6 @@ def test_every_attack_succeeds_without_cll_and_fails_with_it(engine):
 
 def test_a_certificate_is_enough_for_the_attacks_if_addresses_are_not_checked():
     weak = scenario(host_options=["--set", "DISABLE=addresses"])
-    trials = measure.try_in_one_lan(weak, Run("lan-spoofing", "builtin", True, 1), 1, Arm.INSIDER)
+    trials = measure.try_in_one_lan(weak, Run("lan-spoofing", "builtin", True, 1), 2, Arm.INSIDER)
+    assert all(it.encrypted for it in trials)
     assert {it.attack for it in trials if not it.effect.harm} == {"Rogue DHCP server", "DHCP starvation"}

@@ -54,7 +54,9 @@ def _station(spec: Lan, station: Station) -> Iterator[Command]:
     yield ["ip", "link", "set", WIRE, "address", spec.ethernet(station.name)]
     yield from _shaper(WIRE, station.rate)
     if spec.ipv6:
-        settings = ("accept_dad=0", "router_solicitations=0", "disable_ipv6=0")
+        # A new interface says what it must at once, so that none of its multicasts is counted later on.
+        quiet = ("accept_dad=0", "router_solicitations=0", "mldv2_unsolicited_report_interval=1")
+        settings = (*quiet, "disable_ipv6=0")
         yield ["sysctl", *(f"net.ipv6.conf.{scope}.{it}" for it in settings for scope in ("default", WIRE))]
     if not station.dhcp:
         address = f"{spec.address(station.name)}/{SUBNET.prefixlen}"

@@ -37,9 +37,7 @@ def serve_dhcp(stage: Stage) -> Effect:
     watch.wait_until_judged()
     lan.stop(CLIENT, "udhcpc")
     fooled = any(it.router == lan.address(ATTACKER) for it in lan.leases_taken(CLIENT))
-    # Counted first: a host without a lease refuses the honest datagram that it overhears, too.
-    effect = watch.effect(int(fooled), 1, honest=False)
-    return replace(effect, honest=stage.arrivals()[1])
+    return watch.effect(int(fooled), 1, stage.arrivals()[1])
 
 
 def starve_dhcp(stage: Stage) -> Effect:

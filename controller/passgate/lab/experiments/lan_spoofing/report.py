@@ -59,12 +59,12 @@ def summary(trials: list[Trial]) -> Summary:
 
 
 def figure(trials: list[Trial], engine: str) -> Figure:
-    drawing = Figure(figsize=(11, 5.6), layout="constrained")
-    outcomes, *panels = drawing.subplots(1, 3, sharey=True, width_ratios=(3, 2, 2))
+    drawing = Figure(figsize=(11.5, 6), layout="constrained")
+    outcomes, *panels = drawing.subplots(1, 3, sharey=True, width_ratios=(5, 4, 4))
     _draw_outcomes(outcomes, trials)
     seen = _draw_causes(panels[0], trials, Arm.OUTSIDER) | _draw_causes(panels[1], trials, Arm.INSIDER)
-    panels[0].set_title("Why CLL stopped the frames\nof an outsider", fontsize=11)
-    panels[1].set_title("Why CLL stopped the frames\nof an insider, who is certified", fontsize=11)
+    panels[0].set_title("Why CLL refused the outsider,\nwho has no certificate", fontsize=11)
+    panels[1].set_title("Why CLL refused the insider,\nwho has valid certificates", fontsize=11)
     keys = [Patch(color=colour, label=cause) for cause, (colour, _) in _CAUSES.items() if cause in seen]
     drawing.legend(handles=keys, loc="outside lower right", ncols=5, frameon=False, fontsize=9)
     drawing.suptitle(f"Spoofing on a LAN, without and with the cryptographic link layer ({engine} engine)")
@@ -76,38 +76,37 @@ def _draw_outcomes(axes: Axes, trials: list[Trial]) -> None:
     for row, attack in enumerate(attacks):
         for column, arm in enumerate(Arm):
             tried = effects(trials, arm, attack)
-            harmed = any(it.harm for it in tried)
-            axes.barh(row, 0.96, 0.88, left=column - 0.48, color=_SUCCEEDS if harmed else _FAILS)
-            axes.text(
-                column, row, _score(tried), ha="center", va="center", color="white" if harmed else "black"
-            )
+            fill, ink = (_SUCCEEDS, "white") if any(it.harm for it in tried) else (_FAILS, "black")
+            axes.barh(row, 0.96, 0.88, left=column - 0.48, color=fill)
+            axes.text(column, row, _score(tried), ha="center", va="center", color=ink)
     axes.set_xticks(range(len(Arm)), list(Arm))
     axes.set_yticks(range(len(attacks)), attacks)
     axes.set(xlim=(-0.5, len(Arm) - 0.5), ylim=(len(attacks) - 0.5, -0.5))
-    axes.set_title("Attempts that harmed the victim", fontsize=11)
-    axes.tick_params(length=0)
+    axes.set_title("Attempts that succeeded", fontsize=11)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
 
 
 def _draw_causes(axes: Axes, trials: list[Trial], arm: Arm) -> set[str]:
     seen: set[str] = set()
     for row, attack in enumerate(attacks_in(trials)):
-        tried = effects(trials, arm, attack)
-        frames, causes = sum(it.frames for it in tried), Counter[str]()
-        for reason, count in _reasons(tried).items():
-            causes[next((it for it, (_, names) in _CAUSES.items() if reason in names.split()), _OTHER)] += (
-                count
-            )
+        causes = Counter(map(_cause_of, _reasons(effects(trials, arm, attack)).elements()))
         left = 0.0
         for cause in filter(causes.__contains__, _CAUSES):
-            axes.barh(row, share := 100 * causes[cause] / frames, 0.7, left=left, color=_CAUSES[cause][0])
+            share = 100 * causes[cause] / causes.total()
+            axes.barh(row, share, 0.7, left=left, color=_CAUSES[cause][0])
             left += share
-        axes.text(102, row, f"of {frames}", va="center", fontsize=8)
+        axes.text(103, row, f"{causes.total():,} frames", va="center", fontsize=8)
         seen |= set(causes)
-    axes.set(xlim=(0, 122), xticks=(0, 50, 100), xlabel="% of the frames sent")
+    axes.set(xlim=(0, 136), xticks=(0, 50, 100), xticklabels=("0", "50%", "100%"))
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_bounds(0, 100)
     return seen
+
+
+def _cause_of(reason: str) -> str:
+    return next((cause for cause, (_, reasons) in _CAUSES.items() if reason in reasons.split()), _OTHER)
 
 
 def _reasons(tried: list[Effect]) -> Counter[str]:
