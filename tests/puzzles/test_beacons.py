@@ -69,6 +69,17 @@ def test_forged_beacons_change_nothing():
     assert in_force(tracker, 0) == [1]
 
 
+def test_sifting_a_flood_keeps_just_the_beacons_that_would_be_taken():
+    genuine = [ISSUER.beacon_at(START + n * PERIOD) for n in range(100)]
+    forged = [replace(beacon, value=bytes(32)) for beacon in genuine]
+    packets, tracker = [beacon.encode() for beacon in genuine * 2 + forged], tracking()
+    for wall in (START + seconds for seconds in (0, 59, 60, 500, 100, 1020)):
+        taken = [it.encode() for it in genuine if tracking().offer(it, Clocks(wall, 0)) == "new"]
+        kept = tracker.sift(packets, wall)
+        assert taken and set(taken) <= set(kept) <= set(packets[:100])
+        assert len(kept) <= len(taken) + 12
+
+
 def test_a_late_joiner_gets_past_a_replay_and_settles_after_two_periods():
     tracker = tracking()
     assert [offer(tracker, index, 505) for index in (40, 48, 51, 50)] == [
@@ -179,8 +190,7 @@ class Lan:
             now = Clocks(START + tick / 16, tick / 16)
             packets = self.server.due(now.wall)
             self.emergency.work()
-            for packet in [*flood(tick), *reversed(packets)]:
-                self.listener.take(packet, now)
+            self.listener.take_all([*flood(tick), *reversed(packets)], now)
             self.collector.conclude(now.steady)
         self.ticks += seconds * 16
         return in_force(self.tracker, self.ticks / 16)
@@ -231,6 +241,12 @@ def test_headers_without_enough_proof_are_never_verified():
 def test_a_replayed_header_does_not_hold_a_host_up(age):
     best = with_best_proof(ISSUER.package(START - age, EMERGENCY_COUNT).header)
     assert Lan().run(7, lambda _: [best]) == [1]
+
+
+def test_a_host_gets_its_package_and_its_beacons_through_a_flood_of_beacons():
+    lan, forged = Lan(), [Beacon(START + 10, bytes([n]) * 32).encode() for n in range(50)]
+    assert lan.run(11, lambda _: forged) == [2, 1]
+    assert lan.listener.counts["sifted"] >= 11 * 16 * 50
 
 
 def with_best_proof(header):

@@ -85,6 +85,7 @@ def test_ask_says_what_it_tried():
         ("solve missing out", "cannot read missing"),
         ("solve junk out --difficulty 1000", "1000 is no difficulty of sqrt"),
         ("solve junk out --server 192.0.2.1:53", "both --client and --server"),
+        ("solve junk out --client [::1]:9 --server 192.0.2.1:53", "both be IPv4"),
         ("solve junk out --beacon 12", "64 hexadecimal digits"),
         ("solve /dev/zero out", "longer than the 65507 bytes"),
         ("verify junk", "junk: the footer is cut short"),

@@ -166,3 +166,4 @@ def test_the_suite_judges_by_the_worst_prime_and_shows_the_thesis():
 
 def test_the_timed_program_gives_what_the_suite_reads():
     assert len(suite.judge(calibration.time_core(1, peers=True)).figures) == 60
+    assert len(suite.time_listener(2)) == 2

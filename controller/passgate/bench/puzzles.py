@@ -1,10 +1,21 @@
 """Table 4.1 of the LAN thesis: verifying and solving puzzles. The work is done in bench/puzzles."""
 
+import os
+import select
+import socket
 import statistics
+import time
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from passgate.bench.findings import Figure, Findings, Row
 from passgate.lab.results import claim
+from passgate.lan.puzzles import udp
+from passgate.lan.puzzles.beacons.issuer import Issuer
+from passgate.lan.puzzles.beacons.listener import Listener, now
+from passgate.lan.puzzles.beacons.tracker import Tracker
 from passgate.lan.puzzles.calibration import time_core
+from passgate.wire.lan.beacon import Beacon
 from passgate.wire.lan.puzzle import FACTORS, hard_prime
 
 # The table's 64-bit columns, from a 2.66 GHz Core 2: by the prime's bits, the squarings in a second, and
@@ -21,10 +32,33 @@ THESIS = {
     6155: (39_250, 340),
     8206: (24_430, 763),
 }
+_FORGED_AT_ONCE = 200  # a socket's usual buffer holds them
 
 
 def measure(quick: bool) -> Findings:
-    return judge(time_core(3 if quick else 15, peers=True))
+    rounds = 3 if quick else 15
+    findings = judge(time_core(rounds, peers=True))
+    findings.rows.append(Row.of("puzzle-forged-beacon", time_listener(rounds)))
+    return findings
+
+
+def time_listener(rounds: int) -> list[float]:
+    """The nanoseconds of processor time in which a listener reads a forged beacon and discards it."""
+    tracker, clocks = Tracker(skew=300), now()
+    tracker.add(Issuer(Ed25519PrivateKey.generate(), period=10).package(clocks.wall, 64), clocks.wall)
+    listener, times = Listener(tracker), []
+    with socket.socket(type=socket.SOCK_DGRAM) as inlet, socket.socket(type=socket.SOCK_DGRAM) as forger:
+        inlet.bind(("127.0.0.1", 0))
+        inlet.setblocking(False)
+        for _ in range(rounds):
+            for _ in range(_FORGED_AT_ONCE):
+                forger.sendto(Beacon(int(clocks.wall), os.urandom(32)).encode(), inlet.getsockname())
+            select.select([inlet], [], [], 10)
+            began = time.thread_time_ns()
+            packets = udp.waiting(inlet.recv)
+            listener.take_all(packets, clocks)
+            times.append((time.thread_time_ns() - began) / len(packets))
+    return times
 
 
 def judge(times: dict[str, list[float]]) -> Findings:

@@ -246,7 +246,10 @@ def _bind(data: bytes, sender: str | None, server: str | None) -> Request:
         return Request(data)
     if sender is None or server is None:
         raise UserError("give both --client and --server for a UDP payload, or neither for a frame")
-    return Request(data, Place.parse("--client", sender).endpoint, Place.parse("--server", server).endpoint)
+    source, destination = Place.parse("--client", sender), Place.parse("--server", server)
+    if source.family != destination.family:
+        raise UserError("--client and --server must both be IPv4, or both IPv6")
+    return Request(data, source.endpoint, destination.endpoint)
 
 
 def _beacon(text: str | None) -> bytes | None:

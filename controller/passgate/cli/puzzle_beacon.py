@@ -26,6 +26,10 @@ EXIT_NO_BEACON = 1
 _DAY = 86400
 _LARGEST_KEY = 1 << 16
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+_CAUSES = {
+    "untimely": "the clocks differ by more than --skew",
+    "forged": "the package may be of another key or --period than the server's",
+}
 
 app = typer.Typer(
     no_args_is_help=True, help="The beacon service, which stops puzzles being solved in advance."
@@ -185,8 +189,8 @@ def listen(
                 return
     heard = _counts(listener.counts) or "nothing"
     if not listener.counts["new"]:
-        clock = "; the clocks differ by more than --skew" if listener.counts["untimely"] else ""
-        _say(f"no beacon could be verified (heard: {heard}){clock}")
+        causes = "".join(f"; {cause}" for kind, cause in _CAUSES.items() if listener.counts[kind])
+        _say(f"no beacon could be verified (heard: {heard}){causes}")
         raise typer.Exit(EXIT_NO_BEACON)
     _say(f"heard: {heard}")
 

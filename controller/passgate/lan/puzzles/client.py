@@ -109,7 +109,7 @@ class _Asker:
                 raise UserError(f"cannot send the request: {error.strerror}")
         heeded, deadline = None, time.monotonic() + self._offer.timeout
         while select.select([self._connection], [], [], max(0, deadline - time.monotonic()))[0]:
-            for datagram, _ in udp.waiting(self._connection):
+            for datagram in udp.waiting(self._connection.recv):
                 if (alert := Alert.decode(datagram)) is None:
                     self._exchange.reply = datagram
                     return None

@@ -4,12 +4,13 @@ import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from passgate.errors import UserError
 from passgate.wire.lan.puzzle import Endpoint
 
 MAX_DATAGRAM = 65535
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,12 @@ def send(connection: socket.socket, datagram: bytes) -> OSError | None:
     return failure
 
 
-def waiting(connection: socket.socket, most: int = 256) -> list[tuple[bytes, Any]]:
-    """The datagrams that have come, with their senders; few enough that a flood cannot hold the caller."""
+def waiting(receive: Callable[[int], _T], most: int = 256) -> list[_T]:
+    """What has come, by a socket's `recv` or `recvfrom`; so little that a flood cannot hold the caller."""
     found = []
     for _ in range(most):
         try:
-            found.append(connection.recvfrom(MAX_DATAGRAM))
+            found.append(receive(MAX_DATAGRAM))
         except OSError:  # none is left, or an ICMP error came
             break
     return found

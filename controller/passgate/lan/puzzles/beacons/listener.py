@@ -18,6 +18,7 @@ from passgate.lan.puzzles.beacons.tracker import Clocks, Held, Tracker
 from passgate.wire.lan import beacon as wire
 
 _TICK = 0.25
+_CALM = 32  # packets at once
 _FEED_INTERVAL = 1.0  # for an engine that has restarted
 
 
@@ -62,6 +63,18 @@ class Listener:
         self._tracker, self._collector, self._feeds = tracker, collector, feeds
         self.counts: Counter[str] = Counter()
 
+    def take_all(self, packets: list[bytes], clocks: Clocks) -> None:
+        """In a flood, a packet that can be of no use is only counted, as `sifted`."""
+        if len(packets) > _CALM:
+            kept = self._tracker.sift(packets, clocks.wall)
+            if self._collector:
+                pieces = wire.Kind.HEADER.prefix, wire.Kind.PART.prefix
+                kept += [packet for packet in packets if packet.startswith(pieces)]
+            self.counts["sifted"] += len(packets) - len(kept)
+            packets = kept
+        for packet in packets:
+            self.take(packet, clocks)
+
     def take(self, packet: bytes, clocks: Clocks) -> None:
         kind = "other"
         if packet.startswith(wire.Kind.BEACON.prefix):
@@ -92,8 +105,7 @@ class Listener:
             ready = select.select([*inlets, *servers], [], [], min(_TICK, asking.wait(time.monotonic())))[0]
             clocks = now()
             for inlet in ready:
-                for packet, _ in udp.waiting(inlet):
-                    self.take(packet, clocks)
+                self.take_all(udp.waiting(inlet.recv), clocks)
             self._keep_packages(clocks)
 
             beacons, is_new = self._tracker.in_force(clocks.steady), self.counts["new"] > known

@@ -98,7 +98,7 @@ class Server:
                 for outlet in outlets:
                     self.counts["unsent" if udp.send(outlet, packet) else "sent"] += 1
             for inlet in select.select(inlets, [], [], self._wait(time.time()))[0]:
-                for request, sender in udp.waiting(inlet):
+                for request, sender in udp.waiting(inlet.recvfrom):
                     if reply := self.answer(request):
                         with suppress(OSError):  # the sender's address is whatever it claims
                             inlet.sendto(reply, sender)

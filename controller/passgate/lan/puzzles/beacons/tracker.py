@@ -1,11 +1,14 @@
 """Tells the beacon in force from forged and replayed ones, at the cost of a hash each."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 
-from passgate.wire.lan.beacon import Beacon, Header, Package
+from passgate.wire.lan.beacon import FINGERPRINT_SIZE, Beacon, Header, Package
 
 MAX_PACKAGES = 8
+_SIFT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Tracker:
         self._held: list[Held] = []  # the newest first
         self._settles = math.inf
         self._source: tuple[bytes, int] | None = None  # of the newest
+        self._plausible: set[bytes] = set()
+        self._plausible_span = 0.0, 0.0  # the wall times for which that set will do
 
     def add(self, package: Package, wall: float) -> None:
         """The package must be authentic. If there are too many, the oldest that is not in use goes."""
@@ -37,6 +42,7 @@ class Tracker:
         if len(self.packages) == MAX_PACKAGES:
             self.packages.remove(min(self.packages, key=lambda old: old.header.source == self._source))
         self.packages.append(package)
+        self._plausible_span = 0.0, 0.0
 
     def followed(self, steady: float) -> list[Header]:
         """Of the packages whose server is being heard."""
@@ -55,17 +61,30 @@ class Tracker:
         fingerprint = beacon.fingerprint
         for package in covering:
             header = package.header
-            index, expected = header.index_at(beacon.time), header.index_at(now.wall)
+            index = header.index_at(beacon.time)
             if package.fingerprint(index) != fingerprint:
                 continue
-            # The upper bound keeps a server whose clock once leapt ahead from shutting out its later beacons.
-            reach = math.ceil(self.skew / header.period)
-            if not expected - reach <= index <= expected + reach + 2:
+            if index not in self._timely(header, now.wall):
                 return "untimely"
             self._accept(beacon, header.period, now.steady)
             self._source = header.source
             return "new"
         return "forged" if covering else "uncovered"
+
+    def sift(self, packets: Iterable[bytes], wall: float) -> list[bytes]:
+        """Each packet that `offer` might accept, once. This is several times as fast as offering them all."""
+        if not self._plausible_span[0] <= wall < self._plausible_span[1]:
+            self._plausible_span = wall, wall + _SIFT_SECONDS
+            self._plausible = {
+                package.fingerprint(index)
+                for package in self.packages
+                for index in range(
+                    self._timely(package.header, wall).start,
+                    self._timely(package.header, wall + _SIFT_SECONDS).stop,
+                )
+            }
+        plausible = self._plausible
+        return [it for it in dict.fromkeys(packets) if sha256(it).digest()[:FINGERPRINT_SIZE] in plausible]
 
     def in_force(self, steady: float) -> list[Held]:
         """The current beacon, and the one before it if that was heard. None once the server falls silent."""
@@ -74,6 +93,11 @@ class Tracker:
     def is_settled(self, steady: float) -> bool:
         """A newcomer's first beacon may be a replay. Within two periods it has surely heard a newer one."""
         return steady >= self._settles and bool(self.in_force(steady))
+
+    def _timely(self, header: Header, wall: float) -> range:
+        """The upper bound keeps a server whose clock once leapt ahead from shutting out its later beacons."""
+        expected, reach = header.index_at(wall), math.ceil(self.skew / header.period)
+        return range(expected - reach, expected + reach + 3)
 
     def _accept(self, beacon: Beacon, period: int, steady: float) -> None:
         current = self.in_force(steady)[:1]
