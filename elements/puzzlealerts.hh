@@ -18,8 +18,8 @@ hands a guard's alerts to a PuzzleSolver
 =d
 
 Takes Ethernet frames that come in from the wire. An alert for a request of SOLVER's goes no further, and
-names the puzzle that SOLVER then solves. Every other frame passes unchanged, and so does an alert for a
-client that pays for itself.
+names the puzzle that SOLVER then solves. An alert for another request passes if it is a datagram, as its
+client may pay for itself, and is dropped if not. Every other frame passes unchanged.
 
 Only a solver with INTERACTIVE true needs this element. docs/puzzles.md explains the reasons.
 

@@ -109,8 +109,13 @@ def test_one_alert_is_heeded_for_each_inquiry_and_only_within_the_limits(engine,
     with stepping(engine, graph, [[frame(asked), *alerts]], "sides") as (step, control, _):
         assert step(2) == [frame(asked, Payment()), paid(asked, 512, padding=400, challenge=alert)]
         wait_until(lambda: control.read("alerts.count") == "5")
-        assert control.read("alerts.reasons") == "puzzle_other 1\npuzzle_alert 1\npuzzle_unheeded 3\n"
-    assert read_capture("host.pcap") == alerts[:1]
+        stray = "puzzle_other 1" if service else "puzzle_stray_alert 1"
+        assert set(control.read("alerts.reasons").splitlines()) == {
+            stray,
+            "puzzle_alert 1",
+            "puzzle_unheeded 3",
+        }
+    assert read_capture("host.pcap") == (alerts[:1] if service else [])
 
 
 def test_nothing_from_the_wire_is_paid_for_or_sent_back(engine):

@@ -67,7 +67,8 @@ Reason Bidder::take_alert(const Carrier& carrier, const Alert& alert) {
     sent.inquiring = false;
     return Reason::puzzle_alert;
   }
-  return Reason::puzzle_other;  // it may be for a client that pays for itself
+  // A datagram may be for a client that pays for itself. No stack knows what to do with a bare frame.
+  return settings_.service.ports.empty() ? Reason::puzzle_stray_alert : Reason::puzzle_other;
 }
 
 // Null if every place is taken by a request that is being solved.
