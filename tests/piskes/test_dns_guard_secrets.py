@@ -130,7 +130,7 @@ def test_status_gives_the_counters_and_the_problems(engine):
         control.write("guard.reset")
         assert [control.read(f"guard.{name}").strip() for name in ("replies", "evicted")] == ["0", "0"]
     assert (found["queries"], found["replies"]) == ({"dns_sent_to_tcp": 1, "dns_verified": 6}, 1)
-    assert found["problems"][-1] == "2 queries were forgotten before their responses: raise PENDING"
+    assert found["problems"][-1] == "2 queries were forgotten unanswered: if the server is up, raise PENDING"
     assert "no guard answers" in str(command("status", "--socket", "control").exception)
 
 
@@ -144,3 +144,9 @@ def test_run_quotes_its_words_and_refuses_an_unknown_setting(tmp_path, monkeypat
     assert "'REPLAY=false' is not NAME=VALUE with one of: COVER" in str(
         command(*words, "REPLAY=false").exception
     )
+
+
+def test_run_refuses_a_socket_that_others_can_reach(tmp_path):
+    tmp_path.chmod(0o755)
+    result = command("run", "--as", "7", "--wire", "a", "--linux", "b", "--socket", str(tmp_path / "s"))
+    assert "has mode 755" in str(result.exception)

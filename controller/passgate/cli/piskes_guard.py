@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 SOCKET = Path("/run/passgate/guard.sock")
 _OWN_OPTIONS = {"AS": "--as", "WIRE": "--wire", "LINUX": "--linux", "SOCKET": "--socket"}
 
-Socket = Annotated[Path, typer.Option(metavar="PATH", help="The guard's control socket.")]
+Socket = Annotated[
+    Path, typer.Option(metavar="PATH", help="The guard's control socket, in a directory of mode 700.")
+]
 
 app = typer.Typer()
 guard = typer.Typer(
@@ -50,6 +52,7 @@ def run(
     from passgate.bundle import CONFIGS
     from passgate.cli.router import router
     from passgate.dataplane.engines import quote
+    from passgate.files import make_private_directory
 
     config = CONFIGS / "dns-guard.click"
     known = sorted(set(re.findall(r"\$([A-Z_]+)", config.read_text())) - set(_OWN_OPTIONS))
@@ -64,10 +67,7 @@ def run(
         words.append(f"{name}={value if re.fullmatch(r'[0-9A-Za-z.]+', value) else quote(value)}")
     if wire == linux:
         raise UserError("--wire and --linux must be two interfaces")
-    try:
-        socket.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"{socket.parent}: {error.strerror}") from None
+    make_private_directory(socket.parent)  # whoever can open the socket commands the guard
     router(config, words, engine)
 
 

@@ -48,12 +48,11 @@ def read_status(socket: Path) -> Status:
     ]
     routes, evicted = int(values["piskes.route_count"]), int(values["guard.evicted"])
     load = float(values["guard.replay_load"])
+    supplied = _covers(epochs)
     problems = {
-        "secret values for the present are missing: is `passgate piskes supply` running?": not _covers(
-            epochs
-        ),
+        "secret values for the present are missing: is `passgate piskes supply` running?": not supplied,
         "no prefix has an origin, so every authenticated query fails that check": routes == 0,
-        f"{evicted} queries were forgotten before their responses: raise PENDING": evicted > 0,
+        f"{evicted} queries were forgotten unanswered: if the server is up, raise PENDING": evicted > 0,
         f"the replay filters have {load:.1f} times the load that they are sized for: raise RATE": load > 1,
     }
     return Status(
