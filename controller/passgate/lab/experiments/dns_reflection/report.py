@@ -8,14 +8,15 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
-from passgate.lab.experiments.dns_reflection.judge import MIN_AMPLIFICATION
 from passgate.lab.experiments.dns_reflection.scenario import ARMS, Burst, DnsScenario, Packets, Trial
 from passgate.lab.results import Summary
 
 COLUMNS = ("guard", "second", "attacker_bytes", "victim_bytes", "honest_queries", "honest_answers")
 STEPS_PER_SECOND = 2
 COLOURS = {"open": "#D55E00", "guarded": "#0072B2"}
+GREY = "#555555"
 
 
 def rows(trials: list[Trial]) -> list[dict[str, object]]:
@@ -90,10 +91,12 @@ def figure(trials: list[Trial], scenario: DnsScenario, engine: str) -> Figure:
     _draw_rates(panels["rate"], trials)
     _draw_lookups(panels["honest"], trials)
     _draw_gains(panels["gain"], trials)
+    for name in ("rate", "honest"):
+        panels[name].set_yscale("log")
+        panels[name].yaxis.set_major_formatter("{x:,g}")
+        panels[name].tick_params(axis="y", which="minor", labelleft=False)
+    panels["honest"].yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     for axes in panels.values():
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.tick_params(axis="y", which="minor", labelleft=False)
         axes.grid(axis="y", alpha=0.3)
         axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
@@ -129,7 +132,7 @@ def _draw_rates(axes: Axes, trials: list[Trial]) -> None:
         axes.plot([(step + 0.5) / STEPS_PER_SECOND for step in steps], rates, **style)
 
     sent = [burst.sent for burst in trials[-1].bursts]
-    draw(trials[-1], sent, color="#555555", linestyle=":", label="Sent by the attacker", zorder=3)
+    draw(trials[-1], sent, color=GREY, linestyle=":", label="Sent by the attacker", zorder=3)
     for trial in trials:
         received = [burst.received for burst in trial.bursts]
         draw(trial, received, color=COLOURS[trial.arm], linewidth=2, marker=".", label=ARMS[trial.arm])
@@ -138,29 +141,35 @@ def _draw_rates(axes: Axes, trials: list[Trial]) -> None:
             _label(axes, burst, 0.04, "nothing", COLOURS[trial.arm])
     axes.set(ylabel="kbit/s", xlim=(0, trials[0].seconds))
     axes.margins(y=0.2)
-    axes.set_title("What the victim receives", size=10)
+    axes.set_title("What the attack brings on the victim", size=10)
 
 
 def _draw_lookups(axes: Axes, trials: list[Trial]) -> None:
     for trial in trials:
         answered = [(second, 1000 * delay) for second, delay in trial.honest if delay is not None]
         axes.scatter([it[0] for it in answered], [it[1] for it in answered], s=4, color=COLOURS[trial.arm])
-    share = f"{len(trials[-1].honest_delays)} of {len(trials[-1].honest)}"
-    axes.set(ylabel="Milliseconds", xlabel="Seconds")
+    unguarded, guarded = (f"{len(trial.honest_delays)} of {len(trial.honest)}" for trial in trials)
+    axes.set(ylabel="Delay, ms", xlabel="Seconds")
+    axes.margins(y=0.2)
     axes.set_title(
-        f"Its own lookups: with the guard and its stub, {share} answered",
+        f"The victim's own lookups: {unguarded} answered directly,\n"
+        f"and {guarded} through its stub and the guard",
         size=10,
     )
 
 
 def _draw_gains(axes: Axes, trials: list[Trial]) -> None:
-    floor = 0.05
     for side, trial in zip((-0.2, 0.2), trials, strict=True):
-        gains = [burst.amplification for burst in trial.bursts]
+        gains = [*(burst.amplification for burst in trial.bursts), trial.amplification]
         places = [number + side for number in range(len(gains))]
-        bars = axes.bar(places, [max(gain, floor) for gain in gains], 0.38, color=COLOURS[trial.arm])
-        axes.bar_label(bars, [f"{gain:.2g}x" for gain in gains], size=9)
-    axes.axhline(1, color="#555555", linestyle=":")
-    axes.set_xticks(range(len(trials[0].bursts)), [burst.kind for burst in trials[0].bursts])
-    axes.set(ylim=(floor, 5 * MIN_AMPLIFICATION), xlabel="Kind of spoofed query")
-    axes.set_title("Bytes at the victim for each byte sent", size=10)
+        bars = axes.bar(places, gains, 0.38, color=COLOURS[trial.arm])
+        axes.bar_label(bars, [f"{gain:.{0 if gain >= 10 else 2}f}" for gain in gains], size=9, padding=1)
+    # Linear up to 1, so that zero has a place.
+    axes.set_yscale("symlog", linthresh=1, linscale=0.7)
+    axes.set_yticks([0, 0.5, 1, 2, 5, 10, 20, 50, 100])
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.axhline(1, color=GREY, linestyle=":")
+    kinds = [*(burst.kind for burst in trials[0].bursts), "all"]
+    axes.set_xticks(range(len(kinds)), kinds)
+    axes.set(xlabel="Kind of spoofed query", ylabel="Bytes at the victim for each byte sent")
+    axes.set_title("Amplification (logarithmic above 1)", size=10)
