@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager
 from ipaddress import ip_address
 from pathlib import Path
@@ -52,9 +53,13 @@ def dig(lab, host, *words):
     return lab.run(host, "dig", "+tries=1", f"+timeout={PATIENCE}", *words)
 
 
-def dns_reasons_since(lab, before):
-    """Without those of ARP, and of the guard's own talk with its key server."""
-    return {name for name in guard_reasons(lab, "NS") - before if name.startswith("dns_")} - {"dns_other"}
+def assert_all_verified_and_signed(lab, before, stubs):
+    """`stubs` is what they have counted since. After a stall, two tries of a query can share one entry."""
+    counted = guard_reasons(lab, "NS") - before
+    assert counted.pop("dns_unsigned", 0) <= stubs["retransmitted"]
+    # ARP has other reasons, and the guard's own talk with its key server is dns_other.
+    assert {it for it in counted if it.startswith("dns_")} - {"dns_other"} == {"dns_verified", "dns_signed"}
+    assert counted["dns_signed"] >= stubs["sent"]
 
 
 @contextmanager
@@ -99,7 +104,7 @@ def test_the_first_packet_is_authenticated_and_answered(lab, host, tmp_path):
     resolve_and_capture(lab, host, tmp_path)
     stub = stub_counters(lab, host)
     assert (stub["authenticated"], stub["sent"], stub["sent_tcp"]) == (1, 1, 0)
-    assert dns_reasons_since(lab, before) == {"dns_verified", "dns_signed"}
+    assert_all_verified_and_signed(lab, before, stub)
     assert datagrams_read(lab, "NS") - read == 1 + stub["retransmitted"]
 
 
@@ -113,10 +118,13 @@ def test_no_query_is_lost_or_refused_across_an_epoch_change(lab, tmp_path):
     while lookups == 2 or time.time() < change + 0.2:
         assert {dig(lab, host, "+short", f"n{lookups}.any.lab.test") for host in CLIENTS} == {"192.0.2.1\n"}
         lookups += 1
+    stubs = Counter()
     for host in CLIENTS:
         assert resolve_and_capture(lab, host, tmp_path) > first[host]
-        assert (stub_counters(lab, host) - before[host])["authenticated"] == lookups
-    assert dns_reasons_since(lab, reasons) == {"dns_verified", "dns_signed"}
+        counted = stub_counters(lab, host) - before[host]
+        assert counted["authenticated"] == lookups
+        stubs += counted
+    assert_all_verified_and_signed(lab, reasons, stubs)
 
 
 def test_ordinary_programs_use_the_stub_and_only_on_its_host(lab):
