@@ -6,7 +6,7 @@
 //
 // `passgate piskes guard run` runs this file, and `passgate piskes supply` gives it its secret values and the
 // origins of prefixes through SOCKET. Whoever can open the socket commands the guard, so keep it in a directory
-// of mode 0700. docs/dns-guard.md explains every argument.
+// of mode 0700. Linux itself must take nothing from WIRE. docs/dns-guard.md has that, and every argument.
 
 require(passgate);
 require(library priority-queues.click);

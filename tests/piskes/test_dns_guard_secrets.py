@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from elements.handlers import read_everything
 from passgate.cli import router
 from passgate.cli.main import app
+from passgate.dataplane import bypass
 from passgate.dataplane.controlsocket import HandlerError
 from passgate.errors import UserError
 from passgate.wire.piskes.hierarchy import DNS
@@ -138,6 +139,8 @@ def test_run_quotes_its_words_and_refuses_an_unknown_setting(tmp_path, monkeypat
     calls = []
     monkeypatch.setattr(router, "router", lambda *arguments: calls.append(arguments))
     words = ["run", "--as", "7", "--wire", "a,b", "--linux", "c", "--socket", str(tmp_path / "new/s")]
+    assert "there is no interface a,b" in str(command(*words).exception)
+    monkeypatch.setattr(bypass, "require_no_bypass", lambda wire: None)
     assert command(*words, "MTU=1280", "EXEMPT=10.0.0.0/8 ::1").exit_code == 0
     assert {"AS=7", 'WIRE="a,b"', "MTU=1280", 'EXEMPT="10.0.0.0/8 ::1"'} < set(calls[0][1])
     assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700

@@ -51,6 +51,7 @@ def run(
 
     from passgate.bundle import CONFIGS
     from passgate.cli.router import router
+    from passgate.dataplane.bypass import require_no_bypass
     from passgate.dataplane.engines import quote
     from passgate.files import make_private_directory
 
@@ -68,6 +69,7 @@ def run(
     if wire == linux:
         raise UserError("--wire and --linux must be two interfaces")
     make_private_directory(socket.parent)  # whoever can open the socket commands the guard
+    require_no_bypass(wire)
     router(config, words, engine)
 
 
