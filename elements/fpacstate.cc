@@ -4,6 +4,7 @@
 #include <click/handler.hh>
 
 #include "core/passport/table_text.hh"
+#include "cryptoarg.hh"
 #include "tables.hh"
 #include "threads.hh"
 
@@ -19,9 +20,7 @@ int FpacState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .read("RESERVATIONS", StringArg(), path)
           .read("PROTOCOL", TextArg{passport::parse_shim_protocol}, settings.shim_protocol)
           .read("CLOCK", FrameClock::arg(), clock_)
-          .read("CRYPTO",
-                choice_arg<AesKernel>({{"fastest", AesKernel::vaes}, {"openssl", AesKernel::openssl}}),
-                settings.kernel)
+          .read("CRYPTO", crypto_arg(), settings.kernel)
           .complete() < 0) {
     return -1;
   }

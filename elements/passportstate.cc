@@ -9,6 +9,7 @@
 
 #include "core/passport/table_text.hh"
 #include "core/script.hh"
+#include "cryptoarg.hh"
 #include "tables.hh"
 #include "threads.hh"
 
@@ -87,9 +88,7 @@ int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .read("SEQUENCE", settings.sequence)
           .read("INTERVAL", TextArg{parse_duration}, settings.interval)
           .read("CLOCK", FrameClock::arg(), clock_)
-          .read("CRYPTO",
-                choice_arg<CmacKernel>({{"fastest", CmacKernel::fastest}, {"openssl", CmacKernel::openssl}}),
-                settings.kernel)
+          .read("CRYPTO", crypto_arg(), settings.kernel)
           .read("ROUTES", StringArg(), routes)
           .read("KEYS", StringArg(), keys)
           .read("SOURCE_AS", TextArg{parse_asn}, settings.source_as)

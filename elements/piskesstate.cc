@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/passport/table_text.hh"
+#include "cryptoarg.hh"
 #include "passportstate.hh"
 #include "tables.hh"
 #include "threads.hh"
@@ -45,7 +46,7 @@ std::string take_wanted(State& state) {
 int PiskesState::configure(Vector<String>& conf, ErrorHandler* errh) {
   passport::Settings settings;
   settings.threads = thread_count();
-  AesKernel kernel = AesKernel::vaes;
+  AesKernel kernel = AesKernel::fastest;
   String routes;
   String keys;
   if (Args(conf, this, errh)
@@ -55,9 +56,7 @@ int PiskesState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .read("ROUTES", StringArg(), routes)
           .read("KEYS", StringArg(), keys)
           .read("CLOCK", FrameClock::arg(), clock_)
-          .read("CRYPTO",
-                choice_arg<AesKernel>({{"fastest", AesKernel::vaes}, {"openssl", AesKernel::openssl}}),
-                kernel)
+          .read("CRYPTO", crypto_arg(), kernel)
           .complete() < 0) {
     return -1;
   }

@@ -53,7 +53,7 @@ void check_verdicts(const Packets& packets, const Arrivals& kind) {
 }
 
 void add_verify(Bench& bench, const std::string& name, const std::shared_ptr<Router>& router,
-                const Arrivals& kind, CmacKernel kernel = CmacKernel::fastest) {
+                const Arrivals& kind, AesKernel kernel = AesKernel::fastest) {
   struct Run {
     HugeVector<replay::Window> windows;
     std::unique_ptr<replay::Suppressor> suppressor;
@@ -84,7 +84,7 @@ void add_verify(Bench& bench, const std::string& name, const std::shared_ptr<Rou
 
 // Whether every MAC is what OpenSSL makes with the key of its AS on the route.
 bool has_right_macs(const Internet& internet, const Stamped& packet, const Route& route) {
-  auto openssl = Cmac::make(CmacKernel::openssl);
+  auto openssl = Cmac::make(AesKernel::openssl);
   Asn previous = kOurAs;
   for (size_t slot = 0; slot <= packet.shim().slot_count(); slot++) {
     bool last = slot == packet.shim().slot_count();
@@ -160,7 +160,7 @@ void add_passport(Bench& bench) {
     add_verify(bench, "verify-" + std::to_string(hops) + "-hops", router,
                {false, false, false, Sources::uniform, hops});
   }
-  if (!bench.quick) add_verify(bench, "verify-portable", router, {}, CmacKernel::openssl);
+  if (!bench.quick) add_verify(bench, "verify-portable", router, {}, AesKernel::openssl);
 }
 
 }  // namespace passgate::bench

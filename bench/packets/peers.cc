@@ -40,7 +40,7 @@ void make_messages(Packets& packets, size_t keys) {
 
 // A sample of the tags, against those of our own kernel.
 void check_cmacs(Packets& packets, size_t count) {
-  auto cmac = Cmac::make(CmacKernel::fastest);
+  auto cmac = Cmac::make(AesKernel::fastest);
   for (size_t number = count - 1; number < count; number -= 1000) {
     const uint8_t* buffer = packets.buffer(number);
     Block key = Internet::key(key_number(buffer), false);

@@ -46,7 +46,7 @@ void make_arrivals(const Internet& internet, const Arrivals& kind, Packets& pack
   for (uint32_t owner = 0; owner < internet.ases().size(); owner++)
     keys.push_back(Internet::key(owner, false));
   Random random(2);
-  auto cmac = Cmac::make(CmacKernel::fastest);
+  auto cmac = Cmac::make(AesKernel::fastest);
   Address ours = our_host(kind.v6);
   Internet::Host only = internet.host(internet.networks(kind.v6)[0], random);
   uint8_t flags = Shim::kVersion | (kind.sequence ? Shim::kSequence : 0);

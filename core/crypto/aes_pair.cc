@@ -1,13 +1,11 @@
 #include "core/crypto/aes_pair.hh"
 
-#include <algorithm>
 #include <cstdlib>
 #include <mutex>
 
 #include "core/crypto/ciphers.hh"
 
 #if defined(__x86_64__)
-#include <cpuid.h>
 #include <immintrin.h>
 #endif
 
@@ -24,14 +22,6 @@ using Schedule = AesPair::Schedule;
 
 constexpr size_t kRounds = AesPair::kRounds;
 
-AesKernel best_kernel() {
-  if (!__builtin_cpu_supports("aes")) return AesKernel::openssl;
-  // Clang 14's __builtin_cpu_supports does not know VAES.
-  unsigned unused = 0, features = 0;
-  __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
-  return features & bit_VAES && __builtin_cpu_supports("avx2") ? AesKernel::vaes : AesKernel::aesni;
-}
-
 __m128i load(const Block& block) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(&block)); }
 VAES __m256i load(const Block (&two)[2]) { return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(two)); }
 
@@ -39,17 +29,6 @@ Block to_block(__m128i value) {
   Block block;
   _mm_storeu_si128(reinterpret_cast<__m128i*>(&block), value);
   return block;
-}
-
-AESNI void expand(const Block& from, Schedule& schedule, unsigned key) {
-  schedule[0][key] = from;
-  for (int round = 1, constant = 1; round <= int{kRounds}; round++) {
-    __m128i words = load(schedule[round - 1][key]);
-    __m128i mixed = _mm_shuffle_epi32(_mm_aeskeygenassist_si128(words, 0), 0xFF) ^ _mm_set1_epi32(constant);
-    words ^= _mm_slli_si128(words, 4);
-    schedule[round][key] = to_block(words ^ _mm_slli_si128(words, 8) ^ mixed);
-    constant = constant << 1 ^ (constant >> 7) * 0x11B;
-  }
 }
 
 AESNI inline Block encrypt_one(const Schedule& schedule, unsigned key, const Block& block) {
@@ -84,10 +63,7 @@ VAES void encrypt_wide(AesPair::Job* jobs, size_t count, ScheduleOf schedule_of)
 
 #else
 
-AesKernel best_kernel() { return AesKernel::openssl; }
-
 // Never called
-void expand(const Block&, Schedule&, unsigned) {}
 Block encrypt_one(const Schedule&, unsigned, const Block&) { std::abort(); }
 Block decrypt_one(const Schedule&, unsigned, const Block&) { std::abort(); }
 template <typename ScheduleOf>
@@ -96,15 +72,6 @@ void encrypt_wide(AesPair::Job*, size_t, ScheduleOf) {}
 #endif
 
 }  // namespace
-
-AesKernel available(AesKernel wanted) {
-  static const AesKernel best = best_kernel();
-  return std::max(wanted, best);
-}
-
-const char* name_of(AesKernel kernel) {
-  return kernel == AesKernel::vaes ? "vaes" : kernel == AesKernel::aesni ? "aesni" : "openssl";
-}
 
 struct AesPair::Portable {
   Portable(const Block& first, const Block& second)
@@ -125,8 +92,10 @@ AesPair::AesPair(const Block& first, const Block& second, AesKernel kernel) {
   if (available(kernel) == AesKernel::openssl) {
     portable_ = std::make_unique<Portable>(first, second);
   } else {
-    expand(first, schedule_, 0);
-    expand(second, schedule_, 1);
+    const ExpandedKey keys[] = {ExpandedKey(first), ExpandedKey(second)};
+    for (size_t round = 0; round <= kRounds; round++) {
+      for (unsigned key : {0, 1}) schedule_[round][key] = keys[key].rounds[round];
+    }
   }
 }
 

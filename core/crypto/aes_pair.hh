@@ -3,19 +3,13 @@
 
 #include <memory>
 
-#include "core/crypto/block.hh"
+#include "core/crypto/aes.hh"
 
 namespace passgate {
 
-// Each stands for the next where the processor lacks it. All give the same results.
-enum class AesKernel : uint8_t { vaes, aesni, openssl };
-
-AesKernel available(AesKernel wanted);
-const char* name_of(AesKernel kernel);
-
 class AesPair {
  public:
-  static constexpr size_t kRounds = 10;
+  static constexpr size_t kRounds = ExpandedKey::kRounds;
   // The keys lie side by side in each round, so that one VAES instruction serves both.
   using Schedule = Block[kRounds + 1][2];
 

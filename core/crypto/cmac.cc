@@ -4,10 +4,12 @@
 
 namespace passgate {
 
-std::unique_ptr<Cmac> Cmac::make(CmacKernel kernel) {
-  std::unique_ptr<Cmac> made = kernel == CmacKernel::fastest ? make_vaes_cmac() : nullptr;
-  if (!made && kernel != CmacKernel::openssl) made = make_aesni_cmac();
-  return made ? std::move(made) : make_openssl_cmac();
+std::unique_ptr<Cmac> Cmac::make([[maybe_unused]] AesKernel kernel) {
+#if defined(__x86_64__)
+  if (available(kernel) == AesKernel::vaes) return make_vaes_cmac();
+  if (available(kernel) == AesKernel::aesni) return make_aesni_cmac();
+#endif
+  return make_openssl_cmac();
 }
 
 }  // namespace passgate

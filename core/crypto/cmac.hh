@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "core/crypto/block.hh"
+#include "core/crypto/aes.hh"
 #include "core/net/bytes.hh"
 
 namespace passgate {
@@ -28,13 +28,10 @@ struct alignas(16) CmacJob {
   uint32_t key_fingerprint() const { return load32(key->data()) ^ load32(subkey.data()); }
 };
 
-// From the fastest down. A processor that lacks one gets the next.
-enum class CmacKernel : uint8_t { fastest, aesni, openssl };
-
 // An object serves one thread.
 class Cmac {
  public:
-  static std::unique_ptr<Cmac> make(CmacKernel kernel);
+  static std::unique_ptr<Cmac> make(AesKernel kernel);
 
   virtual ~Cmac() = default;
   // "aesni" for AES instructions of any width, or "openssl".

@@ -7,7 +7,7 @@ namespace passgate {
 
 std::unique_ptr<Cmac> make_openssl_cmac();
 
-// Null on a processor without the instructions.
+// Only for a processor that has the instructions.
 std::unique_ptr<Cmac> make_vaes_cmac();
 std::unique_ptr<Cmac> make_aesni_cmac();
 

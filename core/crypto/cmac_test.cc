@@ -18,7 +18,7 @@ constexpr char kRfcMessage[] =
     "6bc1bee22e409f96e93d7e117393172aae2d8a571e03ac9c9eb76fac45af8e51"
     "30c81c46a35ce411e5fbc1191a0a52eff69f2445df4f9b17ad2b417be66c3710";
 
-constexpr CmacKernel kKernels[] = {CmacKernel::fastest, CmacKernel::aesni, CmacKernel::openssl};
+constexpr AesKernel kKernels[] = {AesKernel::fastest, AesKernel::aesni, AesKernel::openssl};
 
 TEST(Cmac, EveryKernelGivesTheTagsOfRfc4493) {
   struct Example {
@@ -27,7 +27,7 @@ TEST(Cmac, EveryKernelGivesTheTagsOfRfc4493) {
   };
   Block key = hex_block(kRfcKey);
   Bytes message = from_hex(kRfcMessage);
-  for (CmacKernel kernel : kKernels) {
+  for (AesKernel kernel : kKernels) {
     for (Example example : {Example{1, 0, "070a16b46b4d4144f79bdd9dd04a287c"},
                             Example{2, 8, "dfa66747de9ae63030ca32611497c827"},
                             Example{1, 24, "dfa66747de9ae63030ca32611497c827"},
@@ -46,7 +46,7 @@ TEST(Cmac, EveryKernelGivesTheTagsOfRfc4493) {
 TEST(Cmac, EveryKernelAgreesWithOpensslOnRandomBatches) {
   std::mt19937 random(1);
   auto fill = [&](uint8_t* at, size_t size) { std::generate_n(at, size, std::ref(random)); };
-  auto results = [](CmacKernel kernel, std::vector<CmacJob> jobs) {
+  auto results = [](AesKernel kernel, std::vector<CmacJob> jobs) {
     std::vector<CmacJob*> list(jobs.size());
     std::iota(list.begin(), list.end(), jobs.data());
     Cmac::make(kernel)->run(list.data(), list.size());
@@ -67,9 +67,9 @@ TEST(Cmac, EveryKernelAgreesWithOpensslOnRandomBatches) {
       jobs[i] = {{}, &keys[i], tails.data() + tails.size() - tail, tail, blocks, {}, {}};
       fill(jobs[i].message, sizeof jobs[i].message);
     }
-    std::vector<Block> expected = results(CmacKernel::openssl, jobs);
-    ASSERT_EQ(results(CmacKernel::fastest, jobs), expected) << round;
-    ASSERT_EQ(results(CmacKernel::aesni, jobs), expected) << round;
+    std::vector<Block> expected = results(AesKernel::openssl, jobs);
+    ASSERT_EQ(results(AesKernel::fastest, jobs), expected) << round;
+    ASSERT_EQ(results(AesKernel::aesni, jobs), expected) << round;
   }
 }
 
@@ -79,10 +79,10 @@ TEST(Cmac, TheFastestKernelIsAesniWhereTheProcessorHasIt) {
 #else
   const char* expected = "openssl";
 #endif
-  EXPECT_STREQ(Cmac::make(CmacKernel::fastest)->name(), expected);
-  EXPECT_STREQ(Cmac::make(CmacKernel::aesni)->name(), expected);
-  EXPECT_LE(Cmac::make(CmacKernel::aesni)->width(), 128U);
-  EXPECT_STREQ(Cmac::make(CmacKernel::openssl)->name(), "openssl");
+  EXPECT_STREQ(Cmac::make(AesKernel::fastest)->name(), expected);
+  EXPECT_STREQ(Cmac::make(AesKernel::aesni)->name(), expected);
+  EXPECT_LE(Cmac::make(AesKernel::aesni)->width(), 128U);
+  EXPECT_STREQ(Cmac::make(AesKernel::openssl)->name(), "openssl");
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ class OpensslLanes final : public KeyLanes {
   }
 
   void cmac(const Blocks& keys, const Message* messages, Blocks& tags, size_t count) const override {
-    auto openssl = Cmac::make(CmacKernel::openssl);
+    auto openssl = Cmac::make(AesKernel::openssl);
     for (size_t i = 0; i < count; i++) {
       CmacJob job{};
       std::copy_n(messages[i].data, kBlockSize, job.message);
@@ -42,13 +42,6 @@ class OpensslLanes final : public KeyLanes {
 };
 
 }  // namespace
-
-ExpandedKey::ExpandedKey(const Block& key) {
-  rounds[0] = key;
-#if defined(__x86_64__)
-  if (available(AesKernel::aesni) == AesKernel::aesni) expand_with_aesni(*this);
-#endif
-}
 
 const KeyLanes& KeyLanes::of([[maybe_unused]] AesKernel kernel) {
 #if defined(__x86_64__)

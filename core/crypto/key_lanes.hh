@@ -2,19 +2,10 @@
 // That is how a key hierarchy is descended, and then a message checked, with nothing stored.
 #pragma once
 
-#include "core/crypto/aes_pair.hh"
+#include "core/crypto/aes.hh"
 #include "core/frame.hh"
 
 namespace passgate {
-
-// A key that many items share, with its round keys where the processor has AES instructions.
-struct alignas(16) ExpandedKey {
-  explicit ExpandedKey(const Block& key);
-
-  const Block& key() const { return rounds[0]; }
-
-  Block rounds[AesPair::kRounds + 1]{};
-};
 
 // Threads may share one.
 class KeyLanes {
@@ -42,9 +33,8 @@ class KeyLanes {
 };
 static_assert(kMaxBatch <= 32);
 
-// For `of` and ExpandedKey, on a processor that has the instructions.
+// For `of`, on a processor that has the instructions.
 const KeyLanes& vaes_key_lanes();
 const KeyLanes& aesni_key_lanes();
-void expand_with_aesni(ExpandedKey& key);
 
 }  // namespace passgate

@@ -15,7 +15,7 @@ namespace {
 TEST(Path, PacketsArriveVerifiedAndAsTheyLeft) {
   for (bool full_payload : {false, true}) {
     std::mt19937 random(1);
-    Router source(1, CmacKernel::fastest, full_payload), second(2), third(3, CmacKernel::openssl), last(4);
+    Router source(1, AesKernel::fastest, full_payload), second(2), third(3, AesKernel::openssl), last(4);
     std::vector<Bytes> sent = traffic(random, 500, 1000);
     std::vector<Bytes> packets = sent;
     EXPECT_EQ(distinct(stamp(source, packets)), (std::set{Reason::shim, Reason::tunnel}));

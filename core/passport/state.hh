@@ -27,7 +27,7 @@ struct Settings {
   bool sequence = false;
   uint64_t interval = replay::kDefaultInterval;
   Asn source_as = kNoAs;  // for captures: the origin of every source
-  CmacKernel kernel = CmacKernel::fastest;
+  AesKernel kernel = AesKernel::fastest;
   size_t threads = 1;
 };
 

@@ -29,7 +29,7 @@ inline Address host(Asn as, bool v6) {
 
 // One of the ASes 1 - 2 - 3 - 4 - 5, where the last is legacy.
 struct Router {
-  static Settings settings(Asn as, CmacKernel kernel = CmacKernel::fastest, bool full_payload = false) {
+  static Settings settings(Asn as, AesKernel kernel = AesKernel::fastest, bool full_payload = false) {
     Settings settings;
     settings.as = as;
     settings.local = {host(as, false), host(as, true)};
@@ -38,7 +38,7 @@ struct Router {
     return settings;
   }
 
-  explicit Router(Asn as, CmacKernel kernel = CmacKernel::fastest, bool full_payload = false)
+  explicit Router(Asn as, AesKernel kernel = AesKernel::fastest, bool full_payload = false)
       : Router(settings(as, kernel, full_payload)) {}
 
   explicit Router(const Settings& from)

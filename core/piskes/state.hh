@@ -36,7 +36,7 @@ class Wanted {
 class State {
  public:
   // The routes are those of `routing`, which may be the router's own. Our AS is its AS.
-  explicit State(passport::State& routing_state, AesKernel wanted = AesKernel::vaes)
+  explicit State(passport::State& routing_state, AesKernel wanted = AesKernel::fastest)
       : routing(routing_state),
         as(routing.settings.as),
         threads(routing.settings.threads),

@@ -120,7 +120,7 @@ class MostCopies final : public Selection {
   size_t places_;
   size_t capacity_;
   Block secret_;
-  std::unique_ptr<Cmac> cmac_ = Cmac::make(CmacKernel::fastest);
+  std::unique_ptr<Cmac> cmac_ = Cmac::make(AesKernel::fastest);
   std::unordered_map<uint64_t, uint32_t> counts_;  // by digest
   uint64_t discount_ = 0;                          // ranks include it, so that they need not change
   std::map<Rank, Bytes> kept_;

@@ -45,7 +45,7 @@ class ErrorSigner {
   std::vector<Address> local_;
   uint8_t shim_protocol_;
   uint16_t nonce_;
-  std::unique_ptr<Cmac> cmac_ = Cmac::make(CmacKernel::fastest);
+  std::unique_ptr<Cmac> cmac_ = Cmac::make(AesKernel::fastest);
 };
 
 class ErrorChecker {
@@ -67,7 +67,7 @@ class ErrorChecker {
   std::vector<Address> public_addresses_;
   uint8_t shim_protocol_;
   Freshness& seen_;
-  std::unique_ptr<Cmac> cmac_ = Cmac::make(CmacKernel::fastest);
+  std::unique_ptr<Cmac> cmac_ = Cmac::make(AesKernel::fastest);
 };
 
 }  // namespace passgate::piskes

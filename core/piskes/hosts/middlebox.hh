@@ -41,7 +41,7 @@ class HostStamper {
   uint32_t nonce_;
   bool can_answer_;
   Reassembly reassembly_;
-  std::unique_ptr<Cmac> cmac_ = Cmac::make(CmacKernel::fastest);
+  std::unique_ptr<Cmac> cmac_ = Cmac::make(AesKernel::fastest);
 };
 
 class HostVerifier {
@@ -59,7 +59,7 @@ class HostVerifier {
   Middlebox box_;
   Freshness& seen_;
   Reassembly reassembly_;
-  std::unique_ptr<Cmac> cmac_ = Cmac::make(CmacKernel::fastest);
+  std::unique_ptr<Cmac> cmac_ = Cmac::make(AesKernel::fastest);
 };
 
 }  // namespace passgate::piskes
