@@ -17,8 +17,8 @@ lets only the most often repeated handshakes reach the signature check
 
 Goes between the wire and CLLReceive. It takes handshakes out of their envelopes, and passes them on at once
 unless there is an attack. Then they wait for the end of the period, when its winners leave together. Other
-frames pass unchanged. A handshake without a padded, broadcast envelope is dropped, to output 1 if there is
-one.
+frames pass unchanged. It drops a handshake without a padded, broadcast envelope, and a copy of one that it
+has just passed, to output 1 if there is one.
 
 =h reasons read-only
 Frames by reason. C<count>, C<verdicts> and C<reset> go with it.

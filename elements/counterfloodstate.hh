@@ -23,9 +23,10 @@ holds a host's defence against floods of forged handshakes
 =d
 
 One CounterFloodReceive and one CounterFloodSend name it. More than THRESHOLD handshakes in a second, or
-VERIFY in a PERIOD, are an attack. The host then checks only the VERIFY handshakes of each PERIOD that came
-most often, and repeats its own at the link's RATE for twice DURATION. It counts the copies of up to DIGESTS
-different handshakes exactly. MTU is the wire's, and must be the same on all hosts.
+VERIFY in a PERIOD, are an attack; copies count once in a PERIOD. The host then checks only the VERIFY
+handshakes of each PERIOD that came most often, and repeats its own at the link's RATE for twice DURATION. It
+counts the copies of up to DIGESTS different handshakes exactly. MTU is the wire's, and must be the same on
+all hosts.
 
 For comparison, DISCIPLINE C<first> or C<random> replaces C<copies>, and FLOOD C<false> sends each handshake
 once. SEED fixes the random choice. With CLOCK C<packets>, time passes only as frames arrive.

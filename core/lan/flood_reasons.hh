@@ -6,6 +6,7 @@
   /* receiving */                 \
   X(flood_calm, passed)           \
   X(flood_queued, passed)         \
+  X(flood_copy, dropped)          \
   X(flood_bare, dropped)          \
   X(flood_unicast, dropped)       \
   X(flood_unpadded, dropped)      \

@@ -66,6 +66,21 @@ def test_an_attack_is_too_many_in_a_second_or_in_a_period_and_it_ends(engine, ga
     assert result.to_host[-1] == (29 * gap + SECOND, handshake(30))
 
 
+def test_copies_are_no_attack_and_get_one_check_in_a_period(engine):
+    result = simulate(engine, [(n * MS, forged(1)) for n in range(250)], SMALL)
+    assert result.to_host == [(n * 100 * MS, handshake(1)) for n in range(3)]
+    assert result.received == {"flood_calm": 3, "flood_copy": 247}
+
+
+def test_a_flood_that_outlasts_an_attack_is_not_taken_for_copies_of_what_has_passed(engine):
+    """Its first copy is queued and loses. The attack ends at 100 ms, before that period does."""
+    attack = [(0, forged(1)), (1, forged(2)), (2, forged(3))]
+    attack += [(99 * MS + n, forged(1 + n % 3)) for n in range(9)]
+    honest = [(98 * MS, forged(0)), (101 * MS, forged(0)), (102 * MS, forged(0))]
+    result = simulate(engine, [*attack, *honest, (SECOND, other(PEER))], SMALL)
+    assert [time for time, frame in result.to_host if frame == handshake(0)] == [101 * MS]
+
+
 @pytest.mark.parametrize(("discipline", "winners"), [("copies", [9, 8, 7]), ("first", [1, 2, 3])])
 def test_the_winners_leave_when_the_period_ends(engine, discipline, winners):
     numbers = [1, 2, 3, 4, 7, 8, 9, 5, 9, 8, 7, 9, 8, 6, 9]

@@ -28,7 +28,7 @@ OURS = handshake(1, source=OWN)
 
 
 def attack(start=-10 * MS, end=100 * MS):
-    return [(time, forged(1000)) for time in range(start, end, 2 * MS)]
+    return [(time, forged(SECOND + time)) for time in range(start, end, 2 * MS)]
 
 
 def ticks(end, gap=MS):
@@ -56,6 +56,20 @@ def test_the_flood_can_be_switched_off(engine):
 def test_an_attack_that_begins_just_after_a_single_copy_still_gets_a_flood(engine):
     result = simulate(engine, [(0, OURS), *attack(1, 9 * MS), *ticks(100 * MS)], SETTINGS)
     assert [time for time, _ in result.to_wire] == [0, *range(11 * MS, 31 * MS, MS)]
+
+
+def test_a_handshake_that_is_itself_one_too_many_is_flooded(engine):
+    """Its receiver queues it, and the attacker can wait until late in the period to crowd it out."""
+    result = simulate(engine, [(0, OURS), *attack(-6 * MS, 0), *ticks(100 * MS)], SETTINGS)
+    assert result.received == {"flood_calm": 3}
+    assert len(result.to_wire) == 21
+
+
+def test_honest_floods_do_not_keep_an_attack_alive(engine):
+    """A peer begins to flood during the attack, and has a new handshake three times a second."""
+    floods = [(start + n * MS, forged(start)) for start in range(0, 3 * SECOND, 333 * MS) for n in range(21)]
+    events = [*attack(), *floods, (2 * SECOND + 100 * MS, OURS), *ticks(3 * SECOND, SECOND)]
+    assert simulate(engine, events, SETTINGS).to_wire == [(2 * SECOND + 100 * MS, wrap(OURS))]
 
 
 def test_each_unanswered_flood_doubles_the_next_up_to_two_periods(engine):

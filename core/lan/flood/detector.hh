@@ -1,6 +1,10 @@
 // Decides whether the LAN is under attack, from the times at which handshakes arrive.
 #pragma once
 
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
 #include "core/lan/flood/settings.hh"
 
 namespace passgate::flood {
@@ -22,20 +26,45 @@ class RateWatch {
   size_t oldest_ = 0;
 };
 
+// Copies of a handshake count once in a period. Otherwise every honest flood would be an attack itself, and
+// call for the next: a LAN with a handshake a second would never be calm again.
 class Detector {
  public:
   explicit Detector(const Settings& settings)
-      : in_second_(settings.threshold, kSecond), in_period_(settings.verify, settings.period) {}
+      : settings_(settings),
+        in_second_(settings.threshold, kSecond),
+        in_period_(settings.verify, settings.period) {}
 
-  void add(uint64_t now) {
+  void add(uint64_t digest, uint64_t now) {
+    while (!recent_.empty() && recent_.front().expiry <= now) forget_oldest();
+    if (!passed_.emplace(digest, false).second) return;
+    // More than `verify` are an attack, however they are counted.
+    if (recent_.size() > settings_.verify) forget_oldest();
+    recent_.push_back({digest, now + settings_.period});
     in_second_.add(now);
     in_period_.add(now);
   }
   bool attacked(uint64_t now) const { return in_second_.exceeded(now) || in_period_.exceeded(now); }
 
+  // For the handshake that was added last: true once for each time that it counts.
+  bool may_pass(uint64_t digest) { return !std::exchange(passed_.at(digest), true); }
+
  private:
+  struct Recent {
+    uint64_t digest;
+    uint64_t expiry;
+  };
+
+  void forget_oldest() {
+    passed_.erase(recent_.front().digest);
+    recent_.pop_front();
+  }
+
+  Settings settings_;
   RateWatch in_second_;
-  RateWatch in_period_;  // or a second's worth of checks could be had in one burst
+  RateWatch in_period_;                        // or a second's worth of checks could be had in one burst
+  std::deque<Recent> recent_;                  // at most `verify` + 1
+  std::unordered_map<uint64_t, bool> passed_;  // the same, by digest
 };
 
 }  // namespace passgate::flood

@@ -28,7 +28,7 @@ Frame frame_of(Bytes& bytes, uint64_t time = 0) {
 
 void offer(Selection& selection, uint32_t number) {
   Bytes bytes = request(number);
-  selection.offer(frame_of(bytes));
+  selection.offer(frame_of(bytes), number);
 }
 
 std::unique_ptr<Selection> make_selection(uint32_t verify, uint32_t digests, Discipline discipline) {
@@ -111,7 +111,7 @@ TEST(FloodEnvelope, NoMutationLeadsOutsideTheFrame) {
     ASSERT_GE(arriving.data, bytes.data());
     ASSERT_LE(arriving.data + arriving.length, bytes.data() + bytes.size());
   }
-  EXPECT_EQ(seen.size(), 7U) << "every reason of the receiver's";
+  EXPECT_EQ(seen.size(), 8U) << "every reason of the receiver's";
 }
 
 }  // namespace

@@ -7,6 +7,13 @@
 
 namespace passgate::flood {
 
+Receiver::Receiver(const Settings& settings, const Block& secret)
+    : settings_(settings),
+      secret_(secret),
+      cmac_(Cmac::make(AesKernel::fastest)),
+      detector_(settings),
+      selection_(Selection::make(settings, secret)) {}
+
 void Receiver::receive(Frame& frame) {
   // A handshake without an envelope would be a way round the queue.
   if (!is_envelope(frame))
@@ -16,13 +23,15 @@ void Receiver::receive(Frame& frame) {
   if (!is_handshake(frame)) return frame.conclude(Reason::flood_malformed);
 
   last_heard_ = frame.time;
-  detector_.add(frame.time);
-  if (!detector_.attacked(frame.time)) return frame.conclude(Reason::flood_calm);
+  uint64_t digest = digest_of(frame);
+  detector_.add(digest, frame.time);
+  if (!detector_.attacked(frame.time))
+    return frame.conclude(detector_.may_pass(digest) ? Reason::flood_calm : Reason::flood_copy);
 
   if (!period_end_) period_end_ = frame.time + settings_.period;
   last_queued_ = frame.time;
   offered_++;
-  selection_->offer(frame);
+  selection_->offer(frame, digest);
   frame.conclude(Reason::flood_queued, Exit::replaced);
 }
 
@@ -34,6 +43,16 @@ std::vector<Bytes> Receiver::due(uint64_t now) {
   counts_.selected += winners.size();
   counts_.discarded += std::exchange(offered_, 0) - winners.size();
   return winners;
+}
+
+uint64_t Receiver::digest_of(const Frame& frame) {
+  CmacJob job{};
+  job.key = &secret_;
+  job.blocks = 1;
+  job.tail = frame.data;
+  job.tail_length = frame.length;
+  cmac_->run(job);
+  return load64(job.tag.data());
 }
 
 }  // namespace passgate::flood

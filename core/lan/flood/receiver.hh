@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "core/crypto/cmac.hh"
 #include "core/lan/flood/detector.hh"
 #include "core/lan/flood/selection.hh"
 
@@ -17,11 +18,13 @@ class Receiver {
     uint64_t discarded = 0;  // copies of winners too
   };
 
-  Receiver(const Settings& settings, const Block& secret)
-      : settings_(settings), detector_(settings), selection_(Selection::make(settings, secret)) {}
+  // The secret keeps an attacker from making digests collide.
+  Receiver(const Settings& settings, const Block& secret);
 
   // Concludes the frame. Call `due` with its time first, or it may join a period that is over.
   void receive(Frame& frame);
+  // Counts a handshake that this host sends, as all the others will.
+  void count_own(const Frame& frame) { detector_.add(digest_of(frame), frame.time); }
   // The winners, if a period has ended.
   std::vector<Bytes> due(uint64_t now);
   std::optional<uint64_t> next_event() const { return period_end_; }
@@ -35,7 +38,11 @@ class Receiver {
   size_t digests() const { return selection_->digests(); }
 
  private:
+  uint64_t digest_of(const Frame& frame);
+
   Settings settings_;
+  Block secret_;
+  std::unique_ptr<Cmac> cmac_;
   Detector detector_;
   std::unique_ptr<Selection> selection_;
   std::optional<uint64_t> period_end_;

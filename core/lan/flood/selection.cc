@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/crypto/ciphers.hh"
-#include "core/crypto/cmac.hh"
+#include "core/net/bytes.hh"
 
 namespace passgate::flood {
 namespace {
@@ -19,7 +19,7 @@ class FirstCome final : public Selection {
  public:
   explicit FirstCome(size_t places) : places_(places) {}
 
-  void offer(const Frame& frame) override {
+  void offer(const Frame& frame, uint64_t /*digest*/) override {
     if (kept_.size() < places_) kept_.push_back(copy_of(frame));
   }
   std::vector<Bytes> take() override { return std::exchange(kept_, {}); }
@@ -34,7 +34,7 @@ class RandomChoice final : public Selection {
  public:
   RandomChoice(size_t places, const Block& secret) : places_(places), cipher_(secret) {}
 
-  void offer(const Frame& frame) override {
+  void offer(const Frame& frame, uint64_t /*digest*/) override {
     offered_++;
     if (kept_.size() < places_) return kept_.push_back(copy_of(frame));
     if (uint64_t place = draw() % offered_; place < places_) kept_[place] = copy_of(frame);
@@ -62,11 +62,9 @@ class RandomChoice final : public Selection {
 // that overtakes a kept one does so with a copy in hand, so the winners are always there at the end.
 class MostCopies final : public Selection {
  public:
-  MostCopies(size_t places, size_t capacity, const Block& secret)
-      : places_(places), capacity_(capacity), secret_(secret) {}
+  MostCopies(size_t places, size_t capacity) : places_(places), capacity_(capacity) {}
 
-  void offer(const Frame& frame) override {
-    uint64_t digest = digest_of(frame);
+  void offer(const Frame& frame, uint64_t digest) override {
     if (counts_.size() == capacity_ && counts_.count(digest) == 0) return discount_all();
     uint64_t copies = discount_ + ++counts_[digest];
 
@@ -96,16 +94,6 @@ class MostCopies final : public Selection {
  private:
   using Rank = std::pair<uint64_t, uint64_t>;  // copies and digest
 
-  uint64_t digest_of(const Frame& frame) {
-    CmacJob job{};
-    job.key = &secret_;
-    job.blocks = 1;
-    job.tail = frame.data;
-    job.tail_length = frame.length;
-    cmac_->run(job);
-    return load64(job.tag.data());
-  }
-
   // The table is full. To refuse newcomers would let an attacker fill it first and so shut everyone out.
   // Instead, as in Misra and Gries's summary, the newcomer and every other frame lose one copy, which
   // forgets those that came once. It takes more than `capacity_` frames to cause each such loss.
@@ -119,8 +107,6 @@ class MostCopies final : public Selection {
 
   size_t places_;
   size_t capacity_;
-  Block secret_;
-  std::unique_ptr<Cmac> cmac_ = Cmac::make(AesKernel::fastest);
   std::unordered_map<uint64_t, uint32_t> counts_;  // by digest
   uint64_t discount_ = 0;                          // ranks include it, so that they need not change
   std::map<Rank, Bytes> kept_;
@@ -132,7 +118,7 @@ std::unique_ptr<Selection> Selection::make(const Settings& settings, const Block
   if (settings.discipline == Discipline::first) return std::make_unique<FirstCome>(settings.verify);
   if (settings.discipline == Discipline::random)
     return std::make_unique<RandomChoice>(settings.verify, secret);
-  return std::make_unique<MostCopies>(settings.verify, settings.digests, secret);
+  return std::make_unique<MostCopies>(settings.verify, settings.digests);
 }
 
 }  // namespace passgate::flood

@@ -11,11 +11,12 @@ namespace passgate::flood {
 
 class Selection {
  public:
-  // The secret keeps an attacker from predicting the random choice, and from making digests collide.
+  // The secret keeps an attacker from predicting the random choice.
   static std::unique_ptr<Selection> make(const Settings& settings, const Block& secret);
 
   virtual ~Selection() = default;
-  virtual void offer(const Frame& frame) = 0;
+  // Frames with the same digest are copies.
+  virtual void offer(const Frame& frame, uint64_t digest) = 0;
   // Gives the winners, the best first, and starts the next period.
   virtual std::vector<Bytes> take() = 0;
   // The digests that are held now.

@@ -18,6 +18,8 @@ std::optional<Bytes> Sender::send(Frame& frame) {
     return std::nullopt;
   }
 
+  // It may be the very one that takes the others over the limit, and so the first that must wait.
+  receiver_.count_own(frame);
   Message message{HandshakeName(frame), *envelope, frame.time};
   Reason reason = Reason::flood_once;
   if (settings_.floods && receiver_.attacked(frame.time)) {

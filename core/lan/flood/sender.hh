@@ -21,7 +21,7 @@ class Sender {
   };
 
   // What `receiver` hears tells whether there is an attack.
-  Sender(const Settings& settings, const Receiver& receiver) : settings_(settings), receiver_(receiver) {}
+  Sender(const Settings& settings, Receiver& receiver) : settings_(settings), receiver_(receiver) {}
 
   // Concludes the frame. For a handshake, returns the envelope that leaves in its place.
   std::optional<Bytes> send(Frame& frame);
@@ -52,7 +52,7 @@ class Sender {
   void finish_flood(uint64_t now);
 
   Settings settings_;
-  const Receiver& receiver_;
+  Receiver& receiver_;
   std::deque<Message> sent_once_;
   std::deque<Flood> floods_;  // one runs at a time, because each needs the host's whole share of the link
   std::deque<PastFlood> past_;

@@ -12,6 +12,7 @@ REASONS = {
     "flood_other": "passed",
     "flood_calm": "passed",
     "flood_queued": "passed",
+    "flood_copy": "dropped",
     "flood_bare": "dropped",
     "flood_unicast": "dropped",
     "flood_unpadded": "dropped",
