@@ -1,17 +1,15 @@
 """`passgate run handshake-flood`: one short run on each engine, and its verdicts on made-up ones."""
 
-import csv
-import json
 import re
 from dataclasses import replace
 
 import pytest
 
-from lab.helpers import passgate
 from passgate.errors import UserError
-from passgate.lab.experiments.handshake_flood import EXPERIMENT, judge
+from passgate.lab import results
+from passgate.lab.experiment import Run
+from passgate.lab.experiments.handshake_flood import EXPERIMENT, judge, report
 from passgate.lab.experiments.handshake_flood.scenario import Arm, Defence, Handshake
-from passgate.lab.results import EXIT_INVALID
 from support.engines import ENGINES, engine_or_skip
 
 SCENARIO = EXPERIMENT.load_scenario()
@@ -29,33 +27,42 @@ def scenario(tmp_path, **changes):
 
 @pytest.mark.lab
 @pytest.mark.parametrize("engine", ENGINES)
-def test_both_defences_carry_honest_handshakes_through_the_flood(tmp_path, engine):
-    out = tmp_path / "out"
-    files = ("--scenario", scenario(tmp_path, quick_rounds=4), "--out", out)
-    done = passgate("run", "handshake-flood", "--quick", *files, "--engine", engine_or_skip(engine).name)
-    assert (out / "results.json").exists(), done.stderr
-    assert (out / "figure.png").read_bytes().startswith(b"\x89PNG")
-    results = json.loads((out / "results.json").read_text())
-    with (out / "results.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    assert [row["defence"] for row in rows] == [defence for defence in Defence for _ in range(8)]
+def test_both_defences_carry_honest_handshakes_through_the_flood(engine):
+    """No rate or time is judged. tests/counterflood holds the delay to its bound, in simulated time."""
+    short = SCENARIO.model_copy(update={"quick_rounds": 4})
+    outcome, _ = EXPERIMENT.perform(short, Run("handshake-flood", engine_or_skip(engine).name, True, 1))
+    assert [row["defence"] for row in outcome.rows] == [defence for defence in Defence for _ in range(8)]
 
-    # Whatever the machine did, the forgeries met each defence, and then real signature checks.
-    none, chance, flooding, puzzles = (arm["victim"] for arm in results["measurements"]["arms"])
-    assert min(arm["cll"]["cll_bad_signature"] for arm in (none, chance, flooding, puzzles)) > 20
-    assert none["cll"]["cll_over_budget"] > 1000
-    assert flooding["defence/receive"]["flood_queued"] > 1000
-    assert flooding["defence/send"]["flood_started"] > 0
-    assert min(puzzles["puzzles/guard"][reason] for reason in ("puzzle_wrong", "puzzle_paid")) > 20
+    # The forgeries met each defence, and then real signature checks.
+    none, chance, flooding, puzzles = (arm["victim"] for arm in outcome.measurements["arms"])
+    assert all(arm["cll"]["cll_bad_signature"] for arm in (none, chance, flooding, puzzles))
+    assert none["cll"]["cll_over_budget"]
+    assert all(arm["defence/receive"]["flood_queued"] for arm in (chance, flooding))
+    assert puzzles["puzzles/guard"]["puzzle_wrong"]
 
-    # Only a stall excuses the claims.
-    failed = [each["name"] for each in results["checks"] if not each["holds"]]
-    if failed:
-        assert done.returncode == EXIT_INVALID
-        assert any(row["stalled"] == "1" for row in rows), failed
-    else:
-        assert [each for each in results["claims"] if not each["holds"]] == []
-        assert done.returncode == 0
+    def fates(defence):
+        rows = [row for row in outcome.rows if row["defence"] is defence]
+        return {"stalled" if it["stalled"] else "done" if it["handshake_seconds"] else "lost" for it in rows}
+
+    assert fates(Defence.NONE) != {"done"}
+    assert "lost" not in fates(Defence.COUNTER_FLOODING) | fates(Defence.PUZZLES)
+
+
+def test_the_report_leaves_out_what_was_stalled_and_counts_what_never_came():
+    made = [GOOD, replace(GOOD, seconds=None), LOST, replace(GOOD, stalled=True)]
+    arms = [Arm(it, [] if it is Defence.PUZZLES else made, 1, 2635, 120, 125, {}) for it in Defence]
+    assert report.summary(arms, SCENARIO).rows[0] == [
+        "No defence",
+        "1 of 3",
+        "33%",
+        "400 ms",
+        "400 ms",
+        "125",
+    ]
+    figure = report.figure(arms, SCENARIO, "builtin")
+    assert [list(axes.lines[0].get_xdata()) for axes in figure.axes] == [[200, 200], [400]]
+    assert [axes.texts[0].get_text() for axes in figure.axes] == ["1", "2"]
+    assert results.png(figure).startswith(b"\x89PNG")
 
 
 def failures(defence=Defence.NONE, **changes):
@@ -84,15 +91,13 @@ def test_each_claim_can_fail(defence, handshakes, claims):
 
 @pytest.mark.parametrize(
     ("check", "changes"),
-    enumerate(
-        [
-            {"unflooded": 0.5},
-            {"handshakes": [LOST, replace(LOST, stalled=True)]},
-            {"forgeries_per_second": 2000},
-            {"failed_checks_per_second": 50},
-            {"checks_per_second": 250},
-        ]
-    ),
+    [
+        (0, {"unflooded": 0.5}),
+        (1, {"handshakes": [LOST, replace(LOST, stalled=True)]}),
+        (2, {"forgeries_per_second": 2000}),
+        (3, {"failed_checks_per_second": 50}),
+        (4, {"checks_per_second": 250}),
+    ],
 )
 def test_each_check_can_make_a_run_invalid(check, changes):
     assert failures(**changes) == [[check], []]

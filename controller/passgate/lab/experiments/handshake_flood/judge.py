@@ -34,7 +34,7 @@ def claims(arms: list[Arm], scenario: FloodScenario) -> list[Claim]:
     return [
         claim(f"{undefended.title}: share that succeed", undefended.succeeded, "<=", 0.5),
         claim(f"{flooding.title}: share that succeed", flooding.succeeded, "=", 1),
-        claim(f"{flooding.title}: longest wait of a request, in s", checked, "<", scenario.bound),
-        claim(f"{flooding.title}: longest request and reply, in s", whole, "<", 2 * scenario.bound),
+        claim(f"{flooding.title}: slowest request (s)", checked, "<", scenario.bound),
+        claim(f"{flooding.title}: slowest handshake (s)", whole, "<", 2 * scenario.bound),
         claim(f"{puzzles.title}: share that succeed", puzzles.succeeded, ">=", 0.99),
     ]

@@ -100,6 +100,7 @@ def _measure(
                 seed=seed,
             )
         )
+        lan.wait_until(lambda: lan.status(VICTIM).events["failed_checks"], "the victim to check a forgery")
         time.sleep(SETTLE_SECONDS)
         forged, began = _forged(lan), time.monotonic()
         lan.write_handler(VICTIM, "state.reset")
@@ -158,8 +159,8 @@ def _attacks(lan: LanLab, scenario: FloodScenario, defence: Defence, seed: int) 
         paid = {"frames": [request], "per_second": scenario.paid_per_second, "difficulty": EASIEST_PUZZLE}
         unpaid = {"frames": [request, false], "per_second": rate - scenario.paid_per_second}
         return [unpaid, paid] if scenario.paid_per_second else [unpaid]
-    # Just enough different frames to take every place, so that each has the most copies.
-    return [{"frames": [counterflood.wrap(request)], "per_second": rate, "different": scenario.verify}]
+    # The fewest different frames that are an attack and take every place, so that each has the most copies.
+    return [{"frames": [counterflood.wrap(request)], "per_second": rate, "different": scenario.verify + 1}]
 
 
 def _forger(

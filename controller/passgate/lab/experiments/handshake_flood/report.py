@@ -6,7 +6,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from passgate.lab.experiments.handshake_flood.scenario import Arm, Defence, FloodScenario
 from passgate.lab.results import Summary
@@ -14,12 +13,14 @@ from passgate.lan.counterflood import settings_text
 
 COLUMNS = ("defence", "client", "request_seconds", "handshake_seconds", "stalled")
 
-STYLES: dict[Defence, dict[str, Any]] = {
-    Defence.NONE: {"color": "#D55E00", "linestyle": "-."},
-    Defence.RANDOM: {"color": "#555555", "linestyle": ":"},
-    Defence.COUNTER_FLOODING: {"color": "#0072B2"},
-    Defence.PUZZLES: {"color": "#009E73", "linestyle": "--"},
+COLOURS = {
+    Defence.NONE: "#D55E00",
+    Defence.RANDOM: "#555555",
+    Defence.COUNTER_FLOODING: "#0072B2",
+    Defence.PUZZLES: "#009E73",
 }
+# The column of those that never got through, and the axis's end, in multiples of the deadline.
+_NEVER_AT, _RIGHT_AT = 1.15, 1.24
 
 
 def rows(arms: list[Arm]) -> list[dict[str, object]]:
@@ -68,36 +69,49 @@ def summary(arms: list[Arm], scenario: FloodScenario) -> Summary:
 
 
 def figure(arms: list[Arm], scenario: FloodScenario, engine: str) -> Figure:
-    drawing = Figure(figsize=(9, 4.8), layout="constrained")
+    """A row for each defence, and in it a dot for each handshake."""
+    drawing = Figure(figsize=(10, 4.4), layout="constrained")
     requests, whole = drawing.subplots(1, 2, sharey=True)
-    for arm in arms:
-        checked = sorted(it.checked for it in arm.judged if it.checked is not None)
-        _curve(requests, arm, checked, scenario.deadline)
-        label = f"{arm.title}: {len(arm.times)} of {len(arm.judged)} succeed"
-        _curve(whole, arm, arm.times, scenario.deadline, label)
-    _frame(requests, "The victim has checked the request", scenario.bound, "p + 2t", scenario.deadline)
-    _frame(whole, "The handshake is complete", 2 * scenario.bound, "2 (p + 2t)", scenario.deadline)
-    requests.set(ylabel="Honest handshakes", ylim=(-0.02, 1.03))
-    requests.yaxis.set_major_formatter(PercentFormatter(1))
-    drawing.legend(loc="outside lower center", ncols=2, frameon=False)
+    for row, arm in enumerate(arms):
+        _dots(requests, row, arm, [it.checked for it in arm.judged], scenario.deadline)
+        _dots(whole, row, arm, [it.seconds for it in arm.judged], scenario.deadline)
+    _frame(requests, "Until the victim has checked the request", scenario.bound, "p + 2t", scenario.deadline)
+    _frame(whole, "Until the handshake is complete", 2 * scenario.bound, "2 (p + 2t)", scenario.deadline)
+    labels = [f"{arm.title}\n{len(arm.times)} of {len(arm.judged)} succeed" for arm in arms]
+    requests.set_yticks(range(len(arms)), labels)
+    requests.set_ylim(len(arms) - 0.5, -0.9)
     drawing.suptitle(
-        f"{scenario.forgeries_per_second:,.0f} forged handshakes a second, at a host that checks "
-        f"{scenario.checks_per_second} ({engine} engine)"
+        f"Honest handshakes among {scenario.forgeries_per_second:,.0f} forged ones a second, at a host that "
+        f"checks {scenario.checks_per_second} ({engine} engine)"
     )
     return drawing
 
 
-def _curve(axes: Axes, arm: Arm, times: list[float], end: float, label: str | None = None) -> None:
-    shares = [count / max(1, len(arm.judged)) for count in range(len(times) + 1)]
-    moments = [1000 * moment for moment in (0, *times, max([end, *times]))]
-    axes.step(moments, [*shares, shares[-1]], where="post", label=label, linewidth=1.8, **STYLES[arm.defence])
+def _dots(axes: Axes, row: int, arm: Arm, times: list[float | None], end: float) -> None:
+    """From top to bottom in the order in which they were made, so that equal times do not hide each other."""
+    heights = [row + 0.6 * ((index + 0.5) / len(times) - 0.5) for index in range(len(times))]
+    dots = [(1000 * time, height) for time, height in zip(times, heights, strict=True) if time is not None]
+    colour = COLOURS[arm.defence]
+    axes.plot([x for x, _ in dots], [y for _, y in dots], "o", color=colour, markersize=4.5, alpha=0.75)
+    never = len(times) - len(dots)
+    weight = "bold" if never else "normal"
+    axes.text(1000 * end * _NEVER_AT, row, str(never), color=colour, weight=weight, ha="center", va="center")
 
 
 def _frame(axes: Axes, title: str, bound: float, name: str, end: float) -> None:
-    axes.axvline(1000 * bound, color="black", linewidth=0.8)
+    axes.axvline(1000 * bound, color="black", linewidth=0.8, linestyle="--")
     axes.annotate(
-        f"{name}\n= {1000 * bound:.0f} ms", (1000 * bound, 0.55), (5, 0), textcoords="offset points"
+        f"bound: {name} = {1000 * bound:.0f} ms",
+        (1000 * bound, -0.65),
+        ha="center",
+        va="center",
+        size="small",
+        backgroundcolor="white",
     )
-    axes.set(title=title, xlabel="Time since the first request (ms)", xlim=(0, 1000 * end))
-    axes.grid(alpha=0.3)
+    axes.axvspan(1000 * end * (2 * _NEVER_AT - _RIGHT_AT), 1000 * end * _RIGHT_AT, color="#EEEEEE")
+    ticks = [250 * end * quarter for quarter in range(5)]
+    axes.set_xticks([*ticks, 1000 * end * _NEVER_AT], [*(f"{tick:.0f}" for tick in ticks), "never"])
+    axes.set(title=title, xlabel="Time since the first request (ms)", xlim=(0, 1000 * end * _RIGHT_AT))
+    axes.hlines([row + 0.5 for row in range(len(Defence) - 1)], *axes.get_xlim(), "#CCCCCC", linewidth=0.6)
+    axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right"]].set_visible(False)
