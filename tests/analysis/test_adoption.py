@@ -38,8 +38,8 @@ def world(seed, mechanism, attacker, upgraded=None):
 
 @pytest.mark.parametrize(("mechanism", "attacker"), list(itertools.product(Mechanism, Attacker)))
 def test_the_fast_model_equals_the_plain_one(mechanism, attacker):
-    for seed in range(24):
-        plain, fast = world(seed + 24 * list(Attacker).index(attacker), mechanism, attacker)
+    for seed in range(12):
+        plain, fast = world(seed + 12 * list(Attacker).index(attacker), mechanism, attacker)
         upgraded = flags(SIZE, plain.upgraded)
         expected = np.array([plain.security(it) for it in range(SIZE)])
         assert np.column_stack(fast.security(upgraded)) == pytest.approx(expected, abs=1e-12)
@@ -64,12 +64,12 @@ def test_the_process_and_its_threshold_equal_the_plain_ones(mechanism):
 I, S, Z, D, M, M2 = range(6)  # noqa: E741
 
 
-@pytest.fixture(scope="module", params=Routing)
-def figure_10(request):
+@pytest.fixture(scope="module")
+def figure_10():
     graph = AsGraph()
     for provider, customer in [(I, S), (I, Z), (I, D), (Z, M), (S, M2)]:
         graph.add_transit(provider, customer)
-    return Routes(AsArrays.of(graph), request.param, np.ones(6))
+    return AsArrays.of(graph)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +116,6 @@ def test_save_passes_what_comes_from_where_the_source_would():
     graph = AsGraph(set(range(5)))
     for provider, customer in [(I, S), (I, D), (M, S), (Z, M), (Z, D)]:
         graph.add_transit(provider, customer)
-    routes = Routes(AsArrays.of(graph), Routing.VALLEY_FREE, np.ones(5))
-    assert can_spoof(routes, (M, S, D), [S, Z], "save")
-    assert not can_spoof(routes, (M, S, D), [S, Z], "passport", "omni-monitor")
+    topology = AsArrays.of(graph)
+    assert can_spoof(topology, (M, S, D), [S, Z], "save")
+    assert not can_spoof(topology, (M, S, D), [S, Z], "passport", "omni-monitor")

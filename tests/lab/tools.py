@@ -13,6 +13,7 @@ from passgate.lab.traffic.udp import MAX_DATAGRAM
 
 OPEN, UPDATE, KEEPALIVE = 1, 2, 4
 WELL_KNOWN = 0x40
+ETH_P_IP = 0x0800
 
 
 def record(control, *, device):
@@ -28,6 +29,23 @@ def record(control, *, device):
             with suppress(TimeoutError):
                 if MARK in (frame := wire.recv(MAX_DATAGRAM)):
                     frames.append(frame.hex())
+    return frames
+
+
+def collect(control, *, device, last, count):
+    """The marked UDP frames that arrive, in hexadecimal, until `count` of them have ended with `last`."""
+    frames = []
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
+        wire.bind((device, ETH_P_ALL))
+        wire.settimeout(POLL_SECONDS)
+        control.ready()
+        while count and control.running:
+            with suppress(TimeoutError):
+                frame, (_, kind, direction, *_) = wire.recvfrom(MAX_DATAGRAM)
+                protocol = frame[23] if kind == ETH_P_IP else frame[20]
+                if MARK in frame and direction == socket.PACKET_HOST and protocol == socket.IPPROTO_UDP:
+                    frames.append(frame.hex())
+                    count -= frame.endswith(last.encode())
     return frames
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from passgate.analysis.as_arrays import AsArrays, Ints
+from passgate.analysis.as_arrays import AsArrays, Floats, Ints
 from passgate.errors import UserError
 
 MIN_ASES, MAX_ASES = 4, 1_000_000
@@ -31,7 +31,8 @@ def power_law(size: int, seed: int) -> AsArrays:
         """For each AS, a seller that ranks before it and not before `first`, drawn by its appeal."""
         low = appeal[first - 1] if first else 0.0
         high = appeal[np.minimum(ases, sellers) - 1]
-        return np.searchsorted(appeal, low + random.random(len(ases)) * (high - low))
+        points: Floats = low + random.random(len(ases)) * (high - low)
+        return np.searchsorted(appeal, points)
 
     buyers = np.repeat(np.arange(core, size), 1 + random.poisson(EXTRA_PROVIDERS, size - core))
     transit = np.unique(larger_than(buyers, 0) * size + buyers)

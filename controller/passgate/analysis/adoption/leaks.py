@@ -58,29 +58,31 @@ class Leaks:
 def _leaks(tree: Tree, entries: Callable[[int], Ints], least_share: float) -> tuple[Ints, Ints, Ints]:
     """A column of feeder, checker and gates for each leak; its number of sources; and all those sources."""
     size = len(tree.hops)
-    carried = tree.carried(np.ones(size))
-    checkers = np.flatnonzero((carried > max(1, least_share * size)) & (tree.hops > 0))
-    expected = np.full((len(checkers) + 1, size), NO_ROUTE)  # the last row is for all other ASes
-    row_of = np.full(size, len(checkers))
-    for row, checker in enumerate(checkers.tolist()):
-        expected[row], row_of[checker] = entries(checker), row
-
     crossed = np.full((tree.hops.max() + 1, size), NO_ROUTE)  # each source's path, by distance to its end
     for depth, level in enumerate(tree.levels()):
         crossed[:depth, level], crossed[depth, level] = crossed[:depth, tree.next_hop[level]], level
 
-    feeds = np.append(tree.next_hop, NO_ROUTE)[expected[:-1]] == checkers[:, None]
-    rows, sources = np.nonzero(feeds & (crossed[tree.hops[checkers]] != checkers[:, None]) & (tree.hops >= 0))
+    carried = tree.carried(np.ones(size))
+    checkers = np.flatnonzero((carried > max(1, least_share * size)) & (tree.hops > 0))
+    expected = np.full((len(checkers) + 1, size), NO_ROUTE, np.int32)  # the last row is for all other ASes
+    row_of = np.full(size, len(checkers))
+    row_of[checkers] = np.arange(len(checkers))
+    next_hop, routed = np.append(tree.next_hop, NO_ROUTE), tree.hops != NO_ROUTE
+    fooled = np.zeros((len(checkers), size), bool)
+    for row, checker in enumerate(checkers.tolist()):
+        expected[row] = entry = entries(checker)
+        fooled[row] = (next_hop == checker).take(entry) & (crossed[tree.hops[checker]] != checker) & routed
+
+    rows, sources = np.divmod(np.flatnonzero(fooled), size)
     at = checkers[rows]
-    way = [expected[rows, sources], at]
+    steps = [expected[rows, sources].astype(np.int64), at]
     joined = np.zeros(len(at), bool)
-    while len(way) == 2 or not joined.all():
+    while len(steps) == 2 or not joined.all():
         before, at = at, np.where(joined, at, tree.next_hop[at])
         joined = crossed[tree.hops[at], sources] == at
-        way.append(np.where(joined | (expected[row_of[at], sources] != before), at, NO_ROUTE))
-    kept = at != sources  # the source itself stops what comes through it
-    ways = np.array(way)
-    ways = np.where(ways == NO_ROUTE, at, ways)[:, kept]
+        steps.append(np.where(joined | (expected[row_of[at], sources] != before), at, NO_ROUTE))
+    kept = np.flatnonzero(at != sources)  # the source itself stops what comes through it
+    ways = np.array([np.where(step == NO_ROUTE, at, step)[kept] for step in steps])
     order = np.lexsort(ways)
     starts = np.flatnonzero(np.diff(ways[:, order], prepend=NO_ROUTE).any(axis=0))
-    return ways[:, order[starts]], np.diff(starts, append=len(order)), sources[kept][order]
+    return ways[:, order[starts]], np.diff(starts, append=len(order)), sources[kept[order]]

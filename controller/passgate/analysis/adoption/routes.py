@@ -11,7 +11,7 @@ from passgate.analysis.routing import Routing, tree_to
 
 # SAVE's table at an AS takes a routing tree of its own. A sample works it out only at ASes that carry this
 # share of a destination's routes, and takes the others to stop everything from off the source's path.
-SAMPLED_LEAST_SHARE = 0.002
+SAMPLED_LEAST_SHARE = 0.005
 
 
 class Routes:

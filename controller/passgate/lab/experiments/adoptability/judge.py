@@ -42,5 +42,5 @@ def claims(findings: Findings) -> list[Claim]:
         claim("strong security at half deployment: SAVE", strong(SAVE, 0.5), "<=", 0.25),
         claim("strong security at half deployment: ingress filtering", strong(INGRESS, 0.5), "<=", 0.05),
         claim("strong security at full deployment: Passport, Routers", strong(ROUTER, 1), "<", 1),
-        claim("the same, less that with replay suppression", -suppressed, "<", 0),
+        claim("strong security, Routers: without suppression less with it", -suppressed, "<", 0),
     ]
