@@ -4,7 +4,11 @@
 //
 //     passgate router puzzle-guard.click WIRE=eth0 LINUX=pg0 PORTS=53 RATE=500
 //
-// Leave both interfaces without addresses, and switch their offloads off (`passgate doctor eth0 pg0`).
+// Leave both interfaces without addresses, and switch their offloads off (`passgate doctor eth0 pg0`). If the server
+// is on this machine, Linux would also take requests straight from $WIRE, round the guard. Prevent that:
+//
+//     sysctl net/ipv4/conf/eth0/rp_filter=1 net/ipv6/conf/eth0/disable_ipv6=1
+//
 // Clients pay with `passgate puzzle ask`, or through puzzle-solver.click. docs/puzzles.md explains the settings.
 
 require(passgate);
