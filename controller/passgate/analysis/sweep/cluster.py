@@ -1,5 +1,6 @@
 """Workers of an existing Dask cluster."""
 
+import asyncio
 import logging
 import operator
 import pickle
@@ -12,10 +13,13 @@ from passgate.analysis.sweep.job import Job
 from passgate.errors import UserError
 
 CONNECT_SECONDS = 5
+_PATIENT_SECONDS = 30  # for a scheduler that has answered once
 
 
 class Cluster:
     def __init__(self, address: str, say: Callable[[str], None]) -> None:
+        if not address.strip():  # Dask would start a cluster of its own
+            raise UserError("--scheduler needs an address, such as tcp://HOST:8786")
         try:
             import distributed
         except ImportError:
@@ -25,10 +29,16 @@ class Cluster:
         # Whatever ends a sweep is told below, in one line.
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
-            self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
-            cause = "none answers there" if isinstance(error, OSError) else " ".join(str(error).split())
+            asyncio.run(asyncio.wait_for(self._greet(), CONNECT_SECONDS))
+            self._client = self._dask.Client(address, timeout=_PATIENT_SECONDS, set_as_default=False)
+        except Exception as error:  # another service's bytes can raise anything in Dask's parser
+            cause = " ".join(str(error).split()) if isinstance(error, ValueError) else "none answers there"
             raise UserError(f"cannot use the Dask scheduler at {address}: {cause}") from None
+
+    async def _greet(self) -> None:
+        """A Client would wait for ever on a port that accepts and then says nothing."""
+        security = self._dask.Security().get_connection_args("client")
+        (await self._dask.comm.connect(self._address, **security)).abort()
 
     def run(self, job: Job, indices: Sequence[int]) -> Generator[tuple[int, bytes], None, None]:
         """Each task's index and result, as they finish."""

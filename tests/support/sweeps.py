@@ -1,0 +1,32 @@
+"""Tasks for the tests of sweeps. Workers import this, so it stays light."""
+
+import os
+import time
+from pathlib import Path
+
+PATIENCE = 240
+FREE_TASKS = 6
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def draw(gate, task, random):
+    """With a gate, each later task leaves its process's id there, and waits until the gate is opened."""
+    if gate and task >= FREE_TASKS:
+        Path(gate, f"pid-{os.getpid()}").touch()
+        eventually(Path(gate, "open").exists)
+    return {"task": task, "numbers": random.random(3)}
+
+
+def waiting_at(gate):
+    return {int(path.name.removeprefix("pid-")) for path in Path(gate).glob("pid-*")}
+
+
+def plain(results):
+    return [{name: array.tolist() for name, array in result.items()} for result in results]
