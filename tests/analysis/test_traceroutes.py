@@ -64,14 +64,14 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_records(tmp_path, form):
     probes, reader = read(tmp_path, FORMS[form])
-    assert (probes, reader.skipped) == (["11", "12", "13"], {})
+    assert (probes, reader.skipped) == ([11, 12, 13], {})
 
 
 @pytest.mark.parametrize("size", range(1500, 1507))
 def test_a_file_is_read_in_pieces(tmp_path, monkeypatch, size):
     monkeypatch.setattr(atlas, "LONGEST_RECORD", size)
     probes, reader = read(tmp_path, json.dumps(RECORDS * 20) + " " * 5000)
-    assert (probes, reader.skipped) == (["11", "12", "13"] * 20, {})
+    assert (probes, reader.skipped) == ([11, 12, 13] * 20, {})
 
 
 @pytest.mark.parametrize("form", ["lines", "array", "indented"])
@@ -81,13 +81,13 @@ def test_a_record_torn_anywhere_costs_no_other(tmp_path, form):
     end = text.rindex("}", 0, text.index('"prb_id": 13')) + 1
     for cut in range(start + 1, end, 3):
         probes, reader = read(tmp_path, text[:cut] + text[end:])
-        assert (probes, reader.skipped) == (["11", "13"], {"unreadable": 1}), text[start:cut]
-        assert read(tmp_path, text[:cut])[0] == ["11"]
+        assert (probes, reader.skipped) == ([11, 13], {"unreadable": 1}), text[start:cut]
+        assert read(tmp_path, text[:cut])[0] == [11]
 
 
 def test_a_cut_off_archive_gives_what_it_has(tmp_path):
     probes, reader = read(tmp_path, gzip.compress(json.dumps(RECORDS).encode(), 0)[:-100])
-    assert (probes, reader.skipped, len(reader.truncated)) == (["11", "12"], {"unreadable": 1}, 1)
+    assert (probes, reader.skipped, len(reader.truncated)) == ([11, 12], {"unreadable": 1}, 1)
 
 
 @pytest.mark.parametrize(
@@ -114,9 +114,15 @@ def test_an_odd_record_is_skipped_and_counted(tmp_path, change, reason):
     assert (found.facts()["skipped"], found.paths().routes) == ({reason: 1}, 2)
 
 
+@pytest.mark.parametrize("number", [float, str])
+def test_numbers_may_be_exported_otherwise(tmp_path, number):
+    paths = survey(tmp_path, RECORDS[0], json.loads(json.dumps(RECORDS[1]), parse_int=number)).paths()
+    assert (paths.routes, len(paths.inbound)) == (2, 4)
+
+
 def test_each_odd_line_counts(tmp_path):
     probes, reader = read(tmp_path, "Fetching results\n<html>\nnull\n" + '{"a":' * 2000 + "\n" + LINES)
-    assert (probes, reader.skipped) == (["11", "12", "13"], {"unreadable": 4})
+    assert (probes, reader.skipped) == ([11, 12, 13], {"unreadable": 4})
 
 
 def test_only_timely_answers_of_public_routers_count():
@@ -134,7 +140,7 @@ def test_only_timely_answers_of_public_routers_count():
     }
     hops = [*({"hop": ttl, "result": each} for ttl, each in replies.items()), "x"]
     ignored = Counter()
-    found = atlas.Traceroute("1", None, ip_address(address("9.200")).packed, hops).hops(ignored)
+    found = atlas.Traceroute(1, None, ip_address(address("9.200")).packed, hops).hops(ignored)
     assert [[short(str(ip_address(each))) for each in hop] for hop in found] == [[], ["2.1"], [], ["3.1"]]
     assert ignored == {"private": 4, "timeout": 1, "late": 1, "malformed": 3, "error": 2}
 

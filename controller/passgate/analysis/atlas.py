@@ -29,7 +29,7 @@ Hop = tuple[bytes, ...]  # the packed public addresses that answered; none if th
 
 @dataclass(frozen=True)
 class Traceroute:
-    probe: str
+    probe: int  # 0 if the record names none
     source: bytes | None  # the probe's public address
     destination: bytes
     raw_hops: list[Any]
@@ -39,7 +39,7 @@ class Traceroute:
         answers: dict[int, set[bytes]] = {}
         for hop in self.raw_hops:
             ttl, replies = (hop.get("hop"), hop.get("result", [])) if isinstance(hop, dict) else (None, None)
-            if not isinstance(ttl, int) or not isinstance(replies, list):
+            if (ttl := _whole(ttl)) is None or not isinstance(replies, list):
                 ignored["malformed"] += 1
             elif 1 <= ttl <= MOST_HOPS:
                 for reply in replies:
@@ -118,7 +118,7 @@ def _traceroute(record: Any) -> Traceroute | str:
     # `from` is where the probe's control connection comes from, which may be of the other family.
     sources = [address for key in ("from", "src_addr") if (address := _public(record.get(key)))]
     source = min(sources, key=lambda address: len(address) != len(destination), default=None)
-    return Traceroute(str(record.get("prb_id", source)), source, destination, hops)
+    return Traceroute(_whole(record.get("prb_id")) or 0, source, destination, hops)
 
 
 def _answer(reply: Any) -> bytes | str:
@@ -134,6 +134,14 @@ def _answer(reply: Any) -> bytes | str:
     if not isinstance(text := reply.get("from"), str):
         return "malformed"
     return _parsed(text)
+
+
+def _whole(number: Any) -> int | None:
+    """Data frames and databases export 7 as 7.0 or "7"."""
+    try:
+        return int(number)
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def _public(text: Any) -> bytes | None:

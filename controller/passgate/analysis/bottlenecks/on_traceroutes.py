@@ -23,7 +23,7 @@ Trace = tuple[bytes, ...]  # an address for each TTL
 class Flow(NamedTuple):
     source_as: int
     destination_as: int
-    probe: str
+    probe: int
     source: bytes
     destination: bytes
 
@@ -56,7 +56,7 @@ class Survey:
             "skipped": dict(sorted(self.reader.skipped.items())),
             "ignored_replies": dict(sorted(self.ignored.items())),
             "truncated": bool(self.reader.truncated),
-            "vantages": len({flow.probe for flow in self._inbound}),
+            "vantages": len({flow.probe or flow.source for flow in self._inbound}),
             "outbound_flows": len(self._outbound),
             "unpaired_outbound_flows": self.unpaired,
         }
