@@ -72,13 +72,16 @@ def test_copies_are_no_attack_and_get_one_check_in_a_period(engine):
     assert result.received == {"flood_calm": 3, "flood_copy": 247}
 
 
+def test_what_passed_before_an_attack_takes_no_place_in_its_queue(engine):
+    events = [(n * MS, forged(number)) for n, number in enumerate([1, 2, 3, 0, 1, 2, 3, 1, 2, 3])]
+    result = simulate(engine, [*events, (SECOND, other(PEER))], SMALL)
+    assert [frame for _, frame in result.to_host] == [handshake(number) for number in (1, 2, 3, 0)]
+
+
 def test_a_flood_that_outlasts_an_attack_is_not_taken_for_copies_of_what_has_passed(engine):
-    """Its first copy is queued and loses. The attack ends at 100 ms, before that period does."""
-    attack = [(0, forged(1)), (1, forged(2)), (2, forged(3))]
-    attack += [(99 * MS + n, forged(1 + n % 3)) for n in range(9)]
-    honest = [(98 * MS, forged(0)), (101 * MS, forged(0)), (102 * MS, forged(0))]
-    result = simulate(engine, [*attack, *honest, (SECOND, other(PEER))], SMALL)
-    assert [time for time, frame in result.to_host if frame == handshake(0)] == [101 * MS]
+    """The attack ends at 100 ms, and the period in which the first copy waits at 198 ms."""
+    events = [(0, forged(number)) for number in (1, 2, 3)] + [(n * MS, forged(0)) for n in (98, 101, 102)]
+    assert simulate(engine, events, SMALL).to_host[3:] == [(101 * MS, handshake(0))]
 
 
 @pytest.mark.parametrize(("discipline", "winners"), [("copies", [9, 8, 7]), ("first", [1, 2, 3])])

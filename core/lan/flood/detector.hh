@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <unordered_map>
-#include <utility>
 
 #include "core/lan/flood/settings.hh"
 
@@ -46,8 +45,9 @@ class Detector {
   }
   bool attacked(uint64_t now) const { return in_second_.exceeded(now) || in_period_.exceeded(now); }
 
-  // For the handshake that was added last: true once for each time that it counts.
-  bool may_pass(uint64_t digest) { return !std::exchange(passed_.at(digest), true); }
+  // For the handshake that was added last. It is forgotten when that counts again.
+  bool has_passed(uint64_t digest) const { return passed_.at(digest); }
+  void note_passed(uint64_t digest) { passed_.at(digest) = true; }
 
  private:
   struct Recent {

@@ -25,8 +25,11 @@ void Receiver::receive(Frame& frame) {
   last_heard_ = frame.time;
   uint64_t digest = digest_of(frame);
   detector_.add(digest, frame.time);
-  if (!detector_.attacked(frame.time))
-    return frame.conclude(detector_.may_pass(digest) ? Reason::flood_calm : Reason::flood_copy);
+  if (detector_.has_passed(digest)) return frame.conclude(Reason::flood_copy);
+  if (!detector_.attacked(frame.time)) {
+    detector_.note_passed(digest);
+    return frame.conclude(Reason::flood_calm);
+  }
 
   if (!period_end_) period_end_ = frame.time + settings_.period;
   last_queued_ = frame.time;

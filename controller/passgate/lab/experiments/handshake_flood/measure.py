@@ -10,7 +10,7 @@ from typing import Any
 from passgate.analysis.counterflood import ETHERNET_BYTES
 from passgate.lab.experiment import Run
 from passgate.lab.experiments.handshake_flood.scenario import Arm, Defence, FloodScenario, Handshake
-from passgate.lab.experiments.settings import SETTLE_SECONDS, SPARE_SECONDS
+from passgate.lab.experiments.settings import SPARE_SECONDS
 from passgate.lab.job import Job
 from passgate.lab.lan.lab import LanLab
 from passgate.lab.lan.launch import running_lan
@@ -100,8 +100,10 @@ def _measure(
                 seed=seed,
             )
         )
-        lan.wait_until(lambda: lan.status(VICTIM).events["failed_checks"], "the victim to check a forgery")
-        time.sleep(SETTLE_SECONDS)
+        lan.wait_until(
+            lambda: lan.status(VICTIM).events["failed_checks"] > scenario.plan.threshold,
+            "the victim to check enough forgeries for an attack",
+        )
         forged, began = _forged(lan), time.monotonic()
         lan.write_handler(VICTIM, "state.reset")
         driver.cue(began)
