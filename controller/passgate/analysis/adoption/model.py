@@ -96,14 +96,16 @@ class Model:
         filterable = (self.routes.topology.customers.degrees == 0) & ~self._routers
 
         def escaping(ases: Ints) -> Floats:
-            return sent[ases, None] * ~(upgraded[forest.owner][forest.next[ases]] & filterable[ases, None])
+            filtered = upgraded[forest.owner][forest.next[ases]] & filterable[ases, None]
+            weights: Floats = sent[ases, None] * ~filtered
+            return weights
 
         senders = np.flatnonzero(sent)
         escaped = escaping(senders)
         arriving = forest.arriving(senders, escaped, np.ones(forest.nowhere + 1, bool))
         arriving[forest.nowhere] = 0
         totals = arriving[: len(forest.destinations)] + sent[forest.destinations]
-        exposure = totals - (escaped if np.array_equal(sources, senders) else escaping(sources))
+        exposure: Floats = totals - (escaped if np.array_equal(sources, senders) else escaping(sources))
         if adopted:
             exposure -= arriving[forest.relay[sources]]
         return exposure

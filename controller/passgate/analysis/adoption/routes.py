@@ -47,4 +47,5 @@ class Routes:
 def draw_destinations(order: Ints, traffic: Floats, count: int, random: np.random.Generator) -> Ints:
     """Even steps through the traffic of the ASes in this order, so that each prefix gets its share."""
     ends = np.cumsum(traffic[order])
-    return order[np.searchsorted(ends, (random.random() + np.arange(count)) / count * ends[-1])]
+    steps: Floats = (random.random() + np.arange(count)) / count * ends[-1]
+    return order[np.searchsorted(ends, steps)]

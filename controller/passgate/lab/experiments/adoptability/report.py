@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from passgate.analysis.adoption.model import Attacker, Mechanism
-from passgate.analysis.adoption.runs import CURVES, INGRESS, SAVE, Case
+from passgate.analysis.adoption.runs import CURVES, SAVE, Case
 from passgate.lab.experiments.adoptability.measure import Findings
 from passgate.lab.experiments.adoptability.scenario import AdoptabilityScenario
 from passgate.lab.results import Summary
@@ -112,17 +112,16 @@ def _curves(axes: Axes, findings: Findings, metric: str, places: tuple[float, ..
 
 def _leads(axes: Axes, findings: Findings) -> None:
     """The cliffs of Figure 11 lie too close together to be read there."""
-    labels = []
+    row = 0
     for case, style in zip(findings.setting.cases, _STYLES, strict=False):
-        if case != SAVE and case.mechanism is not INGRESS.mechanism:
+        if case != SAVE and case.mechanism is not Mechanism.INGRESS:
             lead = findings.lead(case)
-            axes.errorbar(lead.mean, len(labels), xerr=lead.margin, fmt="o", color=style["color"], capsize=4)
-            labels.append(_label(case))
-            place = {"xytext": (0, 9), "textcoords": "offset points", "xycoords": ("axes fraction", "data")}
-            axes.annotate(labels[-1], (0.5, len(labels) - 1), ha="center", fontsize=9, **place)
+            axes.errorbar(lead.mean, row, xerr=lead.margin, fmt="o", color=style["color"], capsize=4)
+            axes.text(0.5, row - 0.2, _label(case), ha="center", size=9, transform=axes.get_yaxis_transform())
+            row += 1
     axes.axvline(0, color=_STYLES[1]["color"])
     axes.set(title="Critical threshold, less SAVE's", xlabel="cost threshold", yticks=[])
-    axes.set_ylim(len(labels) - 0.5, -0.8)
+    axes.set_ylim(row - 0.5, -0.8)
     axes.locator_params(axis="x", nbins=5)
     axes.grid(alpha=0.3)
 
