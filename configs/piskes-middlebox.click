@@ -8,7 +8,8 @@
 //
 // The key server must delegate both protocols to the box, with a token if it shares its address with hosts.
 // Whoever can open SOCKET can change the keys, so keep it in a directory of mode 0700. Offloads must be off on
-// both devices and on any veth that leads to them.
+// both devices and on any veth that leads to them. On a protected host itself, OUTSIDE must keep no address, and
+// needs rp_filter=1 and disable_ipv6=1: otherwise Linux takes its packets directly, round the graph.
 
 require(passgate);
 
