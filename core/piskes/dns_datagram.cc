@@ -67,19 +67,14 @@ void Datagram::make_plain(Frame& frame) {
   write_header(header, source, destination);
 }
 
-void Datagram::finish(Frame& frame, size_t size) {
-  size_t udp_length = udp::kSize + size;
-  ip.set_length(ip.header_length + udp_length);
-  ip.update_checksum();
-  frame.length = ip.end() - frame.data;
-
-  store16(udp + udp::kLength, udp_length);
-  store16(udp + udp::kChecksum, 0);
+void Datagram::write_checksums() const {
+  uint16_t udp_length = ip.end() - udp;
   // In a plain datagram the UDP header follows the addresses directly.
   const uint8_t* addresses = ip.header + (ip.v6 ? ipv6::kSource : ipv4::kSource);
   uint64_t sum =
       sum_in_wire_order(addresses, ip.end() - addresses) + htobe16(udp::kProtocol) + htobe16(udp_length);
   uint16_t checksum = checksum_of(sum);
+  if (!ip.v6) store_raw(ip.header + ipv4::kChecksum, ip.header_checksum());
   store_raw<uint16_t>(udp + udp::kChecksum, checksum ? checksum : 0xFFFF);
 }
 

@@ -44,7 +44,19 @@ struct Datagram {
   void turn_round(Frame& frame);
   void make_plain(Frame& frame);
   // Ends the frame after `size` bytes of payload.
-  void finish(Frame& frame, size_t size);
+  void finish(Frame& frame, size_t size) {
+    resize(frame, size);
+    write_checksums();
+  }
+  // The same in two steps. Between them the checksums are zero.
+  void resize(Frame& frame, size_t size) {
+    ip.set_length(ip.header_length + udp::kSize + size);
+    if (!ip.v6) store16(ip.header + ipv4::kChecksum, 0);
+    store16(udp + udp::kLength, udp::kSize + size);
+    store16(udp + udp::kChecksum, 0);
+    frame.length = ip.end() - frame.data;
+  }
+  void write_checksums() const;
 
  private:
   Shape locate_unusual();

@@ -92,20 +92,25 @@ void Guard::check_queries(Frame* frames, size_t count, size_t thread) {
     }
     if (freshness_) check_freshness(queries, thread);
 
-    // In the order of arrival, so that what the limits let through does not depend on the batches.
-    std::lock_guard lock(lock_);
-    for (size_t keyed = 0, other = 0; keyed < queries.keyed_count || other < queries.other_count;) {
-      if (other == queries.other_count ||
-          (keyed < queries.keyed_count && queries.keyed[keyed].frame < queries.others[other].frame)) {
-        Query& query = queries.keyed[keyed];
-        stands(query) ? admit(query, queries.keys[keyed], names[keyed]) : refuse(query);
-        keyed++;
-      } else {
-        Query& query = queries.others[other++];
-        query.message.has_option ? refuse(query) : treat_legacy(query);
-      }
+    decide(queries, names);
+    // Summing a packet just after writing its fields would have to wait for those writes.
+    for (size_t i = 0; i < queries.keyed_count; i++) {
+      if (stands(queries.keyed[i])) queries.keyed[i].datagram.write_checksums();
     }
   });
+}
+
+// In the order of arrival, so that what the limits let through does not depend on the batches.
+void Guard::decide(Queries& queries, const Pending::Name* names) {
+  std::lock_guard lock(lock_);
+  size_t legacy = 0;
+  for (size_t i = 0; i < queries.keyed_count; i++) {
+    Query& query = queries.keyed[i];
+    while (legacy < queries.legacy_count && queries.legacy[legacy].frame < query.frame)
+      treat_legacy(queries.legacy[legacy++]);
+    stands(query) ? admit(query, queries.keys[i], names[i]) : refuse(query);
+  }
+  while (legacy < queries.legacy_count) treat_legacy(queries.legacy[legacy++]);
 }
 
 // Any AS can derive keys for any address, so a right MAC proves only that the AS vouches for the source.
@@ -154,12 +159,17 @@ void Guard::admit(Query& query, const Block& key, Pending::Name name) {
   uint8_t* record = message.data + message.opt;
   size_t wanted = std::max(load16(record + opt::kUdpSize), opt::kLeastUdpSize);
   uint16_t limit = std::min(wanted, settings_.mtu - datagram.ip.header_length - udp::kSize);
-  pending_.add(name, frame->time,
-               {key, load_raw<Block>(message.mac()), message.timestamp(), message.as(), limit});
+  // Field by field: a copy as a whole would have to wait for the narrow stores that built it.
+  Pending::Entry& entry = pending_.add(name, frame->time);
+  entry.key = key;
+  entry.mac = load_raw<Block>(message.mac());
+  entry.timestamp = message.timestamp();
+  entry.as = message.as();
+  entry.limit = limit;
 
   store16(record + opt::kUdpSize, std::max<size_t>(limit - option::kSize, opt::kLeastUdpSize));
   store16(record + opt::kDataLength, load16(record + opt::kDataLength) - option::kSize);
-  datagram.finish(*frame, message.length - option::kSize);
+  datagram.resize(*frame, message.length - option::kSize);
 }
 
 [[gnu::noinline]] void Guard::treat_legacy(Query& query) {

@@ -32,6 +32,7 @@ class Guard {
  private:
   void check_origins(const View& view, Queries& queries) const;
   void check_freshness(Queries& queries, size_t thread);
+  void decide(Queries& queries, const Pending::Name* names);
   void admit(Query& query, const Block& key, Pending::Name name);
   void treat_legacy(Query& query);
   void refuse(Query& query);

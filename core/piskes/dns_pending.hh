@@ -43,8 +43,8 @@ class Pending {
     prefetch_line(&entries_[set_of(name) * kWays]);
   }
 
-  // Takes the place of the same name, or a free one, or the oldest of its set.
-  void add(Name name, uint64_t now, const Entry& entry) {
+  // Takes the place of the same name, or a free one, or the oldest of its set. The caller fills it.
+  Entry& add(Name name, uint64_t now) {
     Set& set = sets_[set_of(name)];
     size_t way = set.find(name);
     if (way == kWays) {
@@ -53,7 +53,7 @@ class Pending {
     }
     set.names[way] = name;
     set.ends[way] = now + kLifetime;
-    entries_[set_of(name) * kWays + way] = entry;
+    return entries_[set_of(name) * kWays + way];
   }
 
   std::optional<Entry> take(Name name, uint64_t now) {

@@ -151,7 +151,7 @@ TEST(Freshness, AMessageFromTheFutureIsRememberedUntilItIsStaleAtAnyPhaseOfTheFi
 
 TEST(Pending, AFullSetGivesUpItsOldest) {
   Pending pending(4);
-  for (uint32_t name = 1; name <= 5; name++) pending.add(name, name, {{}, {}, 0, name, 0});
+  for (uint32_t name = 1; name <= 5; name++) pending.add(name, name).as = name;
   EXPECT_EQ(pending.evicted(), 1U);
   EXPECT_FALSE(pending.take(1, 6));
   EXPECT_EQ(pending.take(5, 6).value_or(Pending::Entry{}).as, 5U);

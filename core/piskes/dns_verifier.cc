@@ -65,12 +65,8 @@ bool same_in_constant_time(const uint8_t* one, const uint8_t* other) {
 class Batch {
  public:
   Batch(const Settings& settings, const View& view, Queries& queries)
-      : settings_(settings),
-        view_(view),
-        secrets_(view.keys.secrets(kDns)),
-        any_stored_(view.keys.stores_keys_from(view.as)),
-        queries_(queries) {
-    queries.other_count = 0;
+      : settings_(settings), view_(view), queries_(queries) {
+    queries.legacy_count = 0;
   }
 
   void add(Frame& frame) {
@@ -79,21 +75,19 @@ class Batch {
     Reason reason = find_ip(frame, [&](uint8_t* at, size_t size, bool v6) {
       Reason parsed = parse_query(settings_, frame, at, size, v6, query);
       if (parsed != Reason::sound) return parsed;
-      return query.message.has_option ? add_inputs(query, v6) : Reason::dns_legacy;
+      if (!query.message.has_option) return Reason::dns_legacy;
+      add_inputs(query, v6);
+      return Reason::sound;
     });
     if (reason == Reason::sound) return;
     frame.conclude(reason);
-    if (reason == Reason::dns_legacy || reason == Reason::dns_no_secret)
-      queries_.others[queries_.other_count++] = query;
+    if (reason == Reason::dns_legacy) queries_.legacy[queries_.legacy_count++] = query;
   }
 
   void finish(const KeyLanes& lanes) {
     size_t count = queries_.keyed_count = count_;
     KeyLanes::Blocks& keys = queries_.keys;
-    lanes.encrypt(roots_, keys, count);
-    for (size_t i = 0; any_stored_ && i < count; i++) {
-      if (stored_[i]) keys[i] = stored_[i]->bytes;
-    }
+    uint32_t keyless = derive_first_level(lanes);
     lanes.cbc_mac(keys, servers_[0], servers_[1], v6_, count);
     lanes.cbc_mac(keys, clients_[0], clients_[1], v6_, count);
 
@@ -105,9 +99,11 @@ class Batch {
     for (size_t i = 0; i < count; i++) {
       const Query& query = queries_.keyed[i];
       const Message& message = query.message;
-      if ((same_in_constant_time(tags[i].data(), message.mac()) &&
-           load16(message.option() + option::kLength) == message.length) ||
-          !settings_.verify) {
+      if (keyless >> i & 1) {
+        query.frame->conclude(Reason::dns_no_secret);
+      } else if ((same_in_constant_time(tags[i].data(), message.mac()) &&
+                  load16(message.option() + option::kLength) == message.length) ||
+                 !settings_.verify) {
         query.frame->conclude(Reason::dns_verified);
       } else {
         query.frame->conclude(Reason::dns_bad_mac);
@@ -116,43 +112,53 @@ class Batch {
   }
 
  private:
-  Reason add_inputs(const Query& query, bool v6) {
+  void add_inputs(const Query& query, bool v6) {
     size_t i = count_;
     const Message& message = query.message;
     IpPacket ip{query.datagram.ip.header, 0, 0, v6};
     Address server = ip.destination(), client = ip.source();
-    uint32_t as = message.as();
-    uint64_t second = message.timestamp() / 1000;
-
-    const KeyStore::Secret* secret = view_.keys.choose(secrets_, as, second);
-    if (any_stored_ && (stored_[i] = view_.keys.stored({view_.as, as, kDns}, second))) {
-      static const ExpandedKey unused(Block{});
-      roots_[i] = &unused;
-    } else if (secret) {
-      roots_[i] = &secret->key;
-    } else {
-      return Reason::dns_no_secret;
-    }
     covered_[i] = {message.data, message.length - kBlockSize};
-    input::write_as(as, queries_.keys[i]);
     input::write_host(input::kHostAs, server, servers_[0][i], servers_[1][i]);
     input::write_host(input::kHostHost, client, clients_[0][i], clients_[1][i]);
     v6_ |= uint32_t{v6} << i;
     count_ = i + 1;
-    return Reason::sound;
+  }
+
+  // Returns a bit for each query that has no such key.
+  uint32_t derive_first_level(const KeyLanes& lanes) {
+    static const ExpandedKey unused(Block{});
+    const KeyStore& store = view_.keys;
+    const KeyStore::Secrets& secrets = store.secrets(kDns);
+    const ExpandedKey* roots[kMaxBatch];
+    uint32_t keyless = 0;
+    for (size_t i = 0; i < count_; i++) {
+      const Message& message = queries_.keyed[i].message;
+      const KeyStore::Secret* secret = store.choose(secrets, message.as(), message.timestamp() / 1000);
+      roots[i] = secret ? &secret->key : &unused;
+      keyless |= uint32_t{!secret} << i;
+      input::write_as(message.as(), queries_.keys[i]);
+    }
+    lanes.encrypt(roots, queries_.keys, count_);
+
+    // Keys from Passport's exchange, which no secret value gives.
+    if (!store.stores_keys_from(view_.as)) return keyless;
+    for (size_t i = 0; i < count_; i++) {
+      const Message& message = queries_.keyed[i].message;
+      if (const AsAsKey* key = store.stored({view_.as, message.as(), kDns}, message.timestamp() / 1000)) {
+        queries_.keys[i] = key->bytes;
+        keyless &= ~(uint32_t{1} << i);
+      }
+    }
+    return keyless;
   }
 
   KeyLanes::Blocks servers_[2], clients_[2];
   const Settings& settings_;
   const View& view_;
-  const KeyStore::Secrets& secrets_;
-  const bool any_stored_;  // first-level keys from Passport, which no secret value gives
   Queries& queries_;
 
   size_t count_ = 0;
   uint32_t v6_ = 0;  // a bit for each
-  const ExpandedKey* roots_[kMaxBatch];
-  const AsAsKey* stored_[kMaxBatch];
   KeyLanes::Message covered_[kMaxBatch];
 };
 

@@ -17,12 +17,12 @@ struct Query {
 
 // The well-formed queries of a batch.
 struct Queries {
-  Query keyed[kMaxBatch];  // with the reason dns_verified or dns_bad_mac
+  Query keyed[kMaxBatch];  // with the reason dns_verified, dns_bad_mac or dns_no_secret
   KeyLanes::Blocks keys;   // theirs
   size_t keyed_count;
 
-  Query others[kMaxBatch];  // with the reason dns_legacy or dns_no_secret
-  size_t other_count;
+  Query legacy[kMaxBatch];  // without the option
+  size_t legacy_count;
 };
 
 // Concludes every frame, and changes none.
