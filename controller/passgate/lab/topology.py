@@ -179,24 +179,25 @@ class Piskes(Table):
     epoch_seconds: int = Field(default=3600, ge=4, le=86_400)
 
 
-class DnsServer(Table):
+class Appliance(Table):
     host: Name
+
+
+class DnsServer(Appliance):
     guard: bool = True
 
 
-class Stub(Table):
+class Stub(Appliance):
     """A stub resolver on a host's loopback addresses."""
 
-    host: Name
     server: Name
     family: Literal[4, 6] = 4
     allow: list[Literal["no-key", "oversize"]] = Field(default=[], max_length=2)
 
 
-class Middlebox(Table):
+class Middlebox(Appliance):
     """An engine in a host's wire, which authenticates its packets to and from the peers."""
 
-    host: Name
     peers: list[Name] = Field(default=[], max_length=MAX_APPLIANCES)
 
 
