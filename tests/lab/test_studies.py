@@ -23,6 +23,7 @@ def directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(machine, "require_lab_support", lambda: pytest.fail("a study asked for a lab"))
     Path("tree.txt").write_text(TREE)
+    Path("apart.txt").write_text("1|2|-1\n3|4|-1\n")
     Path("routes.txt").write_text(route_list())
 
 
@@ -124,6 +125,20 @@ def test_a_run_resumes_only_with_the_same_parameters_and_content(undrawn, monkey
     assert not Path("out/sweep.checkpoint").exists()
 
 
+def test_a_sweep_that_fails_keeps_its_checkpoint(monkeypatch):
+    paths_to = on_topology._paths_to
+
+    def failing_later(shared, destinations, random):
+        if len(shared[2]) == 1:
+            raise UserError("lost the scheduler")
+        return paths_to(shared, destinations, random)
+
+    monkeypatch.setattr(on_topology, "_paths_to", failing_later)
+    with pytest.raises(UserError, match="lost"):
+        run("--topology tree.txt --target 7 --workers 1")
+    assert Path("out/sweep.checkpoint").exists()
+
+
 def test_flags_replace_quick_keys_which_replace_the_rest():
     Path("far").mkdir()
     (path := Path("far/s.toml")).write_text('version = 1\ntopology = "t"\nases = 50\n[quick]\nases = 40')
@@ -149,6 +164,7 @@ def test_flags_replace_quick_keys_which_replace_the_rest():
         ("--target 1,x", "--target: 'x' is no AS number"),
         ("--target 70000 --quick", "the topology has no AS 70000"),
         ("--topology tree.txt --ases 50", "--ases sizes the generator"),
+        ("--topology apart.txt --target 1,2", "no valley-free route leads into the target"),
         ("--topology absent", "cannot read absent: No such file"),
         ("--topology .", "must be a regular file"),
         ("--topology routes.txt", "has no line like"),

@@ -176,7 +176,7 @@ class Study(Generic[Parameters]):
             sweep.keep_in(checkpoint := Checkpoint(out / CHECKPOINT, identity, means.restart))
             run = StudyRun(quick, seed, sweep, means.progress)
             try:
-                outcome = self.measure(scenario, run)
+                outcome = self._measured(scenario, run, checkpoint)
                 outcome.measurements |= run.measurements
                 manifest |= {"sweep": sweep.facts(), "seconds": round(time.monotonic() - started, 1)}
                 results.write(out, outcome, manifest)
@@ -186,6 +186,16 @@ class Study(Generic[Parameters]):
                 raise
             checkpoint.close(discard=True)
         return outcome, manifest
+
+    def _measured(self, scenario: Parameters, run: StudyRun, checkpoint: Checkpoint) -> Outcome:
+        fresh = not len(checkpoint)
+        try:
+            return self.measure(scenario, run)
+        except UserError:
+            # The same command would only be refused again, and its results would block a corrected one.
+            if fresh and not run.sweep.unfinished:
+                checkpoint.close(discard=True)
+            raise
 
 
 def _digest(path: Path) -> str:

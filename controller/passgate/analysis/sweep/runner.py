@@ -31,6 +31,7 @@ class Sweeper:
         progress: Progress | None = None,
     ) -> None:
         self.seed = seed
+        self.unfinished = False  # whether a sweep has stopped short
         self._resumed = 0  # tasks that did not have to run
         self._progress = progress or Progress(disable=True)
         self._workers = Local(workers) if scheduler is None else Cluster(scheduler, self._say)
@@ -75,6 +76,7 @@ class Sweeper:
             self._resumed += kept
             self._say(f"{name}: resuming, with {kept} of {total} tasks done")
         if missing:
+            self.unfinished = True
             bar = self._progress.add_task(name, total=total, completed=kept)
             with closing(self._workers.run(job, missing)) as finishing:
                 for done, (index, result) in enumerate(finishing, kept + 1):
@@ -84,6 +86,7 @@ class Sweeper:
                     if not self._progress.console.is_terminal and 10 * done % total < 10:
                         self._say(f"{name}: {done} of {total}")
             self._progress.remove_task(bar)
+            self.unfinished = False
         return (decode(self._checkpoint.read(key, index)) for index in range(total))
 
     def _say(self, message: str) -> None:
