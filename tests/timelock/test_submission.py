@@ -191,6 +191,7 @@ def test_an_authority_below_another_travels_with_its_certificates(timelock):
         ("key school 5 --rate 2", "TIME: '5' is not a time"),
         ("key school 1s --rate 100", "from 4096 to 2\\^63 squarings, not 100"),
         ("key school 1h --bits 1024", "2048 to 8192 bits"),
+        ("benchmark --bits 1024", "2048 to 8192 bits"),
         ("solve missing hour.crt", "cannot read missing"),
         ("solve essay essay", "essay: is not a certificate"),
         ("solve essay school/authority.crt", "not of a time-lock puzzle"),

@@ -31,13 +31,14 @@ def _report(as_json: bool, fields: dict[str, Any], text: str) -> None:
 
 @app.command(epilog="Example: passgate timelock benchmark --bits 2048")
 def benchmark(
-    bits: Annotated[int, typer.Option(min=1024, max=8192, help="The size of the modulus.")] = 2048,
+    bits: Annotated[int, typer.Option(help="The size of the modulus.")] = 2048,
     time: Annotated[str, typer.Option("--time", metavar="TIME", help="How long to measure.")] = "2s",
     as_json: _Json = False,
 ) -> None:
     """Measure this machine's squarings in a second. Keys are sized for the fastest that authors may have."""
-    from passgate.lan.timelock.puzzle import squarings_per_second
+    from passgate.lan.timelock.puzzle import check_size, squarings_per_second
 
+    check_size(bits)
     rate = squarings_per_second(bits, durations.parse("--time", time) / 1000)
     text = f"{rate:,} squarings a second at {bits} bits. For keys: --bits {bits} --rate {rate}"
     _report(as_json, {"bits": bits, "rate": rate}, text)
