@@ -55,15 +55,15 @@ def _routers(axes: Axes, rows: list[dict[str, Any]], unit: str, found: Findings)
 
 def _deployments(axes: Axes, found: Findings, unit: str) -> None:
     left = found.plan.left
-    for key, name, style in (
-        ("openings", "openings", {"color": "black", "marker": "o"}),
-        ("inbound_routers", f"{unit} able inbound", {"color": _BLUE, "marker": "s", "linestyle": "--"}),
-        ("outbound_routers", f"{unit} able outbound", {"color": _ORANGE, "marker": "^", "linestyle": "--"}),
+    for key, name, line, color in (
+        ("openings", "openings", "o-", "black"),
+        ("inbound_routers", f"{unit} able inbound", "s--", _BLUE),
+        ("outbound_routers", f"{unit} able outbound", "^--", _ORANGE),
     ):
         counts = [getattr(step, key) for step in left]
         if counts[0]:
             shares, label = [count / counts[0] for count in counts], f"{name}: {counts[0]:,} → {counts[-1]:,}"
-            axes.plot(shares, range(len(left)), label=label, markersize=4, clip_on=False, **style)
+            axes.plot(shares, range(len(left)), line, color=color, label=label, markersize=4, clip_on=False)
     if not left[0].openings:
         axes.plot([], [], " ", label="there is no opening to close")
     _name_rows(axes, 0, ["none", *(f"+ AS{asn}" for asn in found.plan.ases)])
