@@ -106,7 +106,8 @@ def test_one_alert_is_heeded_for_each_inquiry_and_only_within_the_limits(engine,
     strays = [replace(alert, tag=bytes(8)), replace(alert, difficulty=2048), replace(alert, padding=9000)]
     alerts = [alert_frame(asked, one) for one in (*strays, alert, alert)]
     graph = f"solver :: PuzzleSolver({service} INTERACTIVE true, MAX_DIFFICULTY 1024) -> {OUT}; {SIDES}"
-    with stepping(engine, graph, [[frame(asked), *alerts]], "sides") as (step, control, _):
+    with stepping(engine, graph, [[frame(asked)], alerts], "sides") as (step, control, _):
+        step(1)  # apart, because a batching Classifier keeps no order between its outputs
         assert step(2) == [frame(asked, Payment()), paid(asked, 512, padding=400, challenge=alert)]
         wait_until(lambda: control.read("alerts.count") == "5")
         stray = "puzzle_other 1" if service else "puzzle_stray_alert 1"
