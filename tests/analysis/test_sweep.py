@@ -7,8 +7,8 @@ import pickle
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 from rich.console import Console
@@ -16,7 +16,7 @@ from rich.progress import Progress
 
 from passgate.analysis.sweep import Checkpoint, Sweeper, checkpoint, job
 from passgate.errors import UserError
-from support.sweeps import FREE_TASKS, draw, eventually, plain, waiting_at
+from support.sweeps import FREE_TASKS, PATIENCE, draw, eventually, in_background, plain, waiting_at
 
 TASKS = range(20)
 
@@ -26,6 +26,13 @@ def swept(path=None, seed=1, workers=1, name="draws", gate=None, tasks=TASKS, id
     with Sweeper(seed, workers) as sweep:
         sweep.keep_in(Checkpoint(path, identity, restart))
         return plain(sweep.map(name, draw, gate, tasks)), sweep.facts()["resumed"]
+
+
+@pytest.fixture(autouse=True)
+def light_workers(monkeypatch):
+    """A worker need not load pytest, as it would for being the main script, or start threads for BLAS."""
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +56,7 @@ def running(pid):
 
 def test_the_numbers_depend_on_seed_name_and_task_but_not_on_the_workers(expected):
     assert [result["task"] for result in expected] == list(TASKS)
-    assert swept(workers=3)[0] == expected
+    assert swept(workers=2)[0] == expected
     every = expected + swept(seed=2)[0] + swept(name="others")[0]
     assert len({tuple(result["numbers"]) for result in every}) == 3 * len(TASKS)
 
@@ -80,19 +87,18 @@ except KeyboardInterrupt:
             # A terminal sends Ctrl-C to the workers too.
             (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
             eventually(lambda: not any(map(running, waiting_at(tmp_path))))
-            assert "Traceback" not in process.communicate()[1]
+            assert "Traceback" not in process.communicate(timeout=PATIENCE)[1]
         finally:
             process.kill()
     assert swept(tmp_path / "checkpoint") == (expected, FREE_TASKS)
 
 
 def test_a_killed_worker_is_an_error_from_which_the_sweep_resumes(tmp_path, expected):
-    with ThreadPoolExecutor() as thread:
-        sweep = thread.submit(swept, tmp_path / "checkpoint", workers=2, gate=tmp_path)
-        eventually(lambda: len(waiting_at(tmp_path)) == 2)
-        os.kill(min(waiting_at(tmp_path)), signal.SIGKILL)
-        with pytest.raises(UserError, match="a worker was killed"):
-            sweep.result()
+    sweep = in_background(swept, tmp_path / "checkpoint", workers=2, gate=tmp_path)
+    eventually(lambda: len(waiting_at(tmp_path)) == 2)
+    os.kill(min(waiting_at(tmp_path)), signal.SIGKILL)
+    with pytest.raises(UserError, match="a worker was killed"):
+        sweep.result(PATIENCE)
     results, resumed = swept(tmp_path / "checkpoint")
     assert results == expected
     assert 0 < resumed <= FREE_TASKS
@@ -135,6 +141,13 @@ def test_a_foreign_checkpoint_is_kept_until_a_restart(path, expected, change, ca
         swept(path)
     assert path.read_bytes() == foreign
     assert swept(path, restart=True) == (expected, 0)
+
+
+@pytest.mark.parametrize("source", ["routefiles/mrt.py", "lab/experiments/adoptability/measure.py"])
+def test_the_code_includes_what_prepares_the_tasks(monkeypatch, source):
+    before, read = job.code_digest(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(source))
+    assert job.code_digest.__wrapped__() != before
 
 
 def test_two_runs_cannot_share_a_checkpoint(path, expected):

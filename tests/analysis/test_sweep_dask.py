@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,9 +16,17 @@ from passgate.analysis.sweep import Sweeper, cluster
 from passgate.errors import UserError
 from passgate.lab.experiments.bottlenecks import EXPERIMENT
 from passgate.lab.study import Means
-from support.sweeps import PATIENCE, draw, eventually, plain, waiting_at
+from support.sweeps import PATIENCE, draw, eventually, in_background, plain, waiting_at
 
 TASKS = range(40)
+# The cluster need not watch and profile itself.
+_LIGHT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "60s",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "60s",
+}
 
 
 @pytest.fixture
@@ -31,7 +38,7 @@ def dask(tmp_path):
     def start(program, *arguments, **environment):
         command = [sys.executable, "-m", f"distributed.cli.dask_{program}", *arguments, "--host", "127.0.0.1"]
         command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        environment |= {"DASK_TEMPORARY_DIRECTORY": str(home)}
+        environment |= {"DASK_TEMPORARY_DIRECTORY": str(home), **_LIGHT}
         process = stack.enter_context(subprocess.Popen(command, cwd=home, env=os.environ | environment))
         stack.callback(process.kill)
         return process
@@ -67,28 +74,29 @@ def test_a_cluster_equals_the_local_sweep_as_it_loses_a_worker_and_then_its_sche
     Path("as-rel.txt").write_text("".join(f"{asn // 3}|{asn}|-1\n" for asn in range(3, 200)) + "1|2|0\n")
     scenario = EXPERIMENT.load_scenario(topology=Path("as-rel.txt"))
     here, there = (
-        EXPERIMENT.perform("bottlenecks", scenario, False, 1, tmp_path, means)[0]
+        in_background(EXPERIMENT.perform, "bottlenecks", scenario, False, 1, tmp_path, means).result(
+            PATIENCE
+        )[0]
         for means in (Means(workers=1), Means(scheduler=dask.address))
     )
     assert (there.rows, there.measurements) == (here.rows, here.measurements)
 
     with pytest.raises(UserError, match="a Dask worker cannot load the task"):
-        swept(function=unknown_to_the_workers, scheduler=dask.address)
+        in_background(swept, function=unknown_to_the_workers, scheduler=dask.address).result(PATIENCE)
 
-    with ThreadPoolExecutor() as thread:
-        sweep = thread.submit(swept, tmp_path, scheduler=dask.address)
-        eventually(lambda: waiting_at(tmp_path) == {worker.pid for worker in dask.workers})
-        dask.workers[0].kill()  # in the middle of a task
-        dask.workers[0].wait()
-        (tmp_path / "open").touch()
-        assert sweep.result(PATIENCE) == swept(workers=1)
+    sweep = in_background(swept, tmp_path, scheduler=dask.address)
+    eventually(lambda: waiting_at(tmp_path) == {worker.pid for worker in dask.workers})
+    dask.workers[0].kill()  # in the middle of a task
+    dask.workers[0].wait()
+    (tmp_path / "open").touch()
+    assert sweep.result(PATIENCE) == swept(workers=1)
 
-        (gate := tmp_path / "gate").mkdir()
-        sweep = thread.submit(swept, gate, scheduler=dask.address)
-        eventually(lambda: waiting_at(gate))
-        dask.scheduler.kill()
-        with pytest.raises(UserError, match="lost the Dask scheduler"):
-            sweep.result(PATIENCE)
+    (gate := tmp_path / "gate").mkdir()
+    sweep = in_background(swept, gate, scheduler=dask.address)
+    eventually(lambda: waiting_at(gate))
+    dask.scheduler.kill()
+    with pytest.raises(UserError, match="lost the Dask scheduler"):
+        sweep.result(PATIENCE)
 
 
 @pytest.mark.parametrize("listening", [False, True], ids=["closed", "mute"])

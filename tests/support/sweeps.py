@@ -1,7 +1,9 @@
 """Tasks for the tests of sweeps. Workers import this, so it stays light."""
 
 import os
+import threading
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 PATIENCE = 240
@@ -14,6 +16,20 @@ def eventually(condition):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.05)
     return result
+
+
+def in_background(function, /, *arguments, **options):
+    """Unlike an executor's thread, one that hangs holds up neither the test's end nor the process's."""
+    future = Future()
+
+    def work():
+        try:
+            future.set_result(function(*arguments, **options))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future
 
 
 def draw(gate, task, random):

@@ -16,6 +16,8 @@ from passgate.errors import UserError
 Result = dict[str, NDArray[Any]]
 Function = Callable[[Any, Any, np.random.Generator], Mapping[str, ArrayLike]]
 
+_PACKAGE = Path(__file__).parents[2]
+
 
 @dataclass
 class Job:
@@ -49,9 +51,9 @@ class Job:
 
 @cache
 def code_digest() -> str:
-    """Of the models' source and of NumPy's release, either of which may change the numbers."""
+    """Of NumPy's release and all our source: file readers and experiments shape what the tasks share."""
     digest = hashlib.sha256(repr(np.__version__.split(".")[:2]).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    for path in sorted(_PACKAGE.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
