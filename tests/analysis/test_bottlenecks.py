@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from functools import cache
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -22,7 +23,8 @@ from passgate.errors import UserError
 
 
 class Plain:
-    def __init__(self, topology, routing, target, count):
+    def __init__(self, topology, routing, target, count, transit_drops):
+        self.transit_drops = transit_drops
         asns = topology.asns.tolist()
         trees = {asn: tree_to(topology, index, routing) for index, asn in enumerate(asns)}
 
@@ -44,21 +46,24 @@ class Plain:
                         break
                     found.add((INBOUND, router, route, link))
             for router in set(outbound) - set(inbound):
-                if not set(outbound[outbound.index(router) + 1 :]) & set(deployed):
+                # Without drops in transit, demoted copies reach the reflector's AS.
+                checking = outbound[outbound.index(router) + 1 :] if self.transit_drops else outbound[-1:]
+                if not set(checking) & set(deployed):
                     found.update((OUTBOUND, router, route, link) for link in pairwise(inbound))
         return {attack for attack in found if attack[3] in self.links}
 
     def left(self, deployed=()):
         openings = {attack[:3] for attack in self.attacks(deployed)}
         inbound, outbound = ({it[1] for it in openings if it[0] == way} for way in (INBOUND, OUTBOUND))
-        return Left(len(openings), len(inbound | outbound), len(inbound), len(outbound))
+        ways = Counter(way for way, _, _ in openings)
+        return Left(ways[INBOUND], ways[OUTBOUND], len(inbound | outbound), len(inbound), len(outbound))
 
 
-def fast(topology, routing, target, count, vantages=1000, seed=1):
+def fast(topology, routing, target, count, transit_drops=False, vantages=1000, seed=1):
     with Sweeper(seed, 1) as sweep:
         paths, _ = paths_on(topology, routing, target, vantages, sweep)
     bottlenecks = densest(paths, count)
-    return paths, bottlenecks, exposure_of(paths, bottlenecks)
+    return paths, bottlenecks, exposure_of(paths, bottlenecks, transit_drops)
 
 
 def random_case(seed, size):
@@ -71,7 +76,13 @@ def random_case(seed, size):
         if not graph.linked(one, other):
             chance.choice([graph.add_transit, graph.add_peering])(one, other)
     graph.add_peering(asns[-1], 2**32 - 2)
-    return AsArrays.of(graph), chance.choice(list(Routing)), chance.sample(asns, 3), chance.randint(1, 6)
+    routing, target, count = chance.choice(list(Routing)), chance.sample(asns, 3), chance.randint(1, 6)
+    return AsArrays.of(graph), routing, target, count, bool(seed % 2)
+
+
+@cache
+def plain_case(seed):
+    return Plain(*random_case(seed, 24))
 
 
 def graph_of(*transit):
@@ -85,7 +96,7 @@ def graph_of(*transit):
 def test_the_arrays_equal_the_plain_model(seed, monkeypatch):
     monkeypatch.setattr(on_topology, "_TREES_PER_TASK", 2)
     case = random_case(seed, 24)
-    (paths, bottlenecks, exposure), plain = fast(*case), Plain(*case)
+    (paths, bottlenecks, exposure), plain = fast(*case), plain_case(seed)
     asns = paths.owners.tolist()
 
     assert (paths.routes, bottlenecks.all_links) == (len(plain.routes), len(plain.density))
@@ -105,7 +116,7 @@ def test_the_arrays_equal_the_plain_model(seed, monkeypatch):
 
 
 def test_the_random_cases_have_both_attacks_and_missing_routes():
-    models = [Plain(*random_case(seed, 24)) for seed in range(40)]
+    models = [plain_case(seed) for seed in range(40)]
     assert sum(bool(model.left().inbound_routers) for model in models) > 30
     assert sum(bool(model.left().outbound_routers) for model in models) > 15
     assert sum(len(model.routes) < 3 * 22 for model in models) > 10
@@ -121,6 +132,8 @@ def test_the_greedy_choice_against_every_other(seed):
     before = plain.left().openings
     best = before - min(plain.left(deployed).openings for deployed in combinations(asns, 3))
     assert (1 - 1 / math.e) * best <= before - chosen.left[-1].openings <= best <= chosen.best_possible
+    needed = [asn for asn in asns if plain.left(set(asns) - {asn}).outbound_openings]
+    assert chosen.needed_outbound == len(needed)
 
 
 def test_where_greed_misses_the_best_choice_the_bound_does_not():
@@ -138,25 +151,28 @@ def test_where_greed_misses_the_best_choice_the_bound_does_not():
 def test_a_worked_reflection():
     """Requests go 9, 2, 5, 7 and replies 7, 4, 3, 9, because each end prefers its lower provider."""
     ring = graph_of((2, 9), (3, 9), (4, 7), (5, 7), (5, 2), (4, 3))
-    paths, bottlenecks, exposure = fast(ring, Routing.VALLEY_FREE, [9], 1)
+    paths, bottlenecks, exposure = fast(ring, Routing.VALLEY_FREE, [9], 1, transit_drops=True)
     (link,) = bottlenecks.links
     assert (paths.names[link.tail], paths.names[link.head], link.routes) == ("AS3", "AS9", 3)
     assert [paths.owners[floods[:, 0]].tolist() for floods in exposure.floods] == [[4], [2, 5]]
-    assert left_by(exposure, [9]) == left_by(exposure, [2, 4]) == Left(3, 3, 1, 2)  # too late, or too early
-    assert left_by(exposure, [5]) == Left(2, 2, 1, 1)
+    assert left_by(exposure, [9]) == left_by(exposure, [2, 4]) == Left(1, 2, 3, 1, 2)  # too late or early
+    assert left_by(exposure, [5]) == Left(1, 1, 2, 1, 1)
     assert plan(exposure, 5).ases == [7, 3]
+
+    demoting = fast(ring, Routing.VALLEY_FREE, [9], 1)[2]
+    assert [left_by(demoting, [asn]).outbound_openings for asn in (5, 7)] == [2, 0]
 
 
 def test_a_star_has_no_opening():
     chosen = plan(fast(graph_of((1, 2), (1, 3)), Routing.VALLEY_FREE, [1], 5)[2], 3)
-    assert (chosen.ases, chosen.left, chosen.best_possible) == ([], [Left(0, 0, 0, 0)], 0)
+    assert (chosen.ases, chosen.left, chosen.best_possible) == ([], [Left(0, 0, 0, 0, 0)], 0)
 
 
 def test_a_sample_of_vantage_points_follows_the_seed_and_finds_the_same_link():
     topology = power_law(300, 1)
     target = region(topology, 5)
     whole, one, again, other = (
-        fast(topology, Routing.VALLEY_FREE, target[-1:], 1, *sample)
+        fast(topology, Routing.VALLEY_FREE, target[-1:], 1, False, *sample)
         for sample in ((299, 1), (100, 1), (100, 1), (100, 2))
     )
     assert len(target) == 5

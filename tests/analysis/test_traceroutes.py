@@ -184,8 +184,14 @@ def test_a_worked_survey(tmp_path, family):
         for names in ("2.1 2.2 4.1 250.1 4.4", "5.1 6.1 6.2")
     ]
     chosen = plan(exposure, 5)
-    assert (chosen.ases, chosen.left[0], chosen.left[-1]) == ([4, 11], Left(8, 8, 5, 3), Left(2, 2, 2, 0))
-    assert (chosen.unclosable, left_by(exposure, [6]).outbound_routers) == (2, 2)
+    assert (chosen.ases, chosen.left[0], chosen.left[-1]) == (
+        [4, 11],
+        Left(5, 3, 8, 5, 3),
+        Left(2, 0, 2, 2, 0),
+    )
+    dropping = exposure_of(paths, densest(paths, 1), transit_drops=True)
+    assert [left_by(each, [6]).outbound_routers for each in (exposure, dropping)] == [3, 2]
+    assert (chosen.unclosable, chosen.needed_outbound) == (2, 1)
 
 
 def test_an_as_that_some_copies_avoid_closes_nothing(tmp_path):
@@ -204,7 +210,7 @@ def test_traceroutes_of_a_topology_give_its_answers(tmp_path):
     ]
     records = [traceroute(row[0], row[-1], *(f"{asn}.1" for asn in row)) for row in rows]
     traced = survey(tmp_path, *records, target=target).paths()
-    expected, got = (plan(exposure_of(paths, densest(paths, 5)), 4) for paths in (routed, traced))
+    expected, got = (plan(exposure_of(paths, densest(paths, 5), True), 4) for paths in (routed, traced))
     assert got == expected
     assert got.left[0].inbound_routers and got.left[0].outbound_routers
 

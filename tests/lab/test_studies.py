@@ -61,6 +61,17 @@ def test_the_quick_run_holds_its_claims():
     assert f"+ AS{measured['deployments'][0]['as']}" in done.stdout
 
 
+def test_deployments_in_transit_close_outbound_openings_only_if_they_drop(undrawn):
+    closed = []
+    for drops in "false", "true":
+        Path("s.toml").write_text(f"version = 1\nases = 200\ndeployments = 1\ntransit_drops = {drops}")
+        done, measured = run("--scenario s.toml --workers 1"), document()["measurements"]
+        assert f"at least {measured['needed_outbound']}" in done.stdout
+        before, after = measured["exposure"], measured["deployments"][0]
+        closed.append(before["outbound_openings"] - after["outbound_openings"])
+    assert closed[0] < closed[1]
+
+
 def test_traceroutes_from_two_files(undrawn):
     for name, probes in ("a.json", [11, 12]), ("b.json", [13]):
         Path(name).write_text(

@@ -15,10 +15,15 @@ from passgate.analysis.bottlenecks.exposure import INBOUND, OUTBOUND, Exposure
 class Left:
     """What a deployment leaves. A router counts while it has one opening."""
 
-    openings: int
+    inbound_openings: int
+    outbound_openings: int
     routers: int
     inbound_routers: int
     outbound_routers: int
+
+    @property
+    def openings(self) -> int:
+        return self.inbound_openings + self.outbound_openings
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Plan:
     left: list[Left]  # before the first, and after each
     best_possible: int  # no set of the allowed size closes more openings than this
     unclosable: int  # openings that no AS closes
+    needed_outbound: int  # ASes that are the only one to close some outbound opening
 
 
 def plan(exposure: Exposure, most: int) -> Plan:
@@ -43,8 +49,10 @@ def plan(exposure: Exposure, most: int) -> Plan:
         ases.append(int(exposure.ases[gains.argmax()]))
         is_open[opening[closer == gains.argmax()]] = False
         left.append(_left(exposure, is_open))
-    unclosable = len(is_open) - len(np.unique(opening))
-    return Plan(ases, left, min(best, len(is_open) - unclosable), unclosable)
+    choices = np.bincount(opening, minlength=len(is_open))
+    unclosable = int((choices == 0).sum())
+    needed = np.unique(closer[((choices == 1) & (exposure.directions == OUTBOUND))[opening]])
+    return Plan(ases, left, min(best, len(is_open) - unclosable), unclosable, len(needed))
 
 
 def left_by(exposure: Exposure, ases: list[int]) -> Left:
@@ -57,5 +65,6 @@ def left_by(exposure: Exposure, ases: list[int]) -> Left:
 def _left(exposure: Exposure, is_open: Flags) -> Left:
     able = np.zeros(exposure.floods.shape[:2], bool)
     able[exposure.directions[is_open], exposure.routers[is_open]] = True
-    counts = is_open, able.any(axis=0), able[INBOUND], able[OUTBOUND]
+    directions = exposure.directions[is_open]
+    counts = directions == INBOUND, directions == OUTBOUND, able.any(axis=0), able[INBOUND], able[OUTBOUND]
     return Left(*(int(flags.sum()) for flags in counts))

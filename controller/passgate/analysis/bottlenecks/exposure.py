@@ -2,6 +2,10 @@
 
 Inbound, a router repeats packets that go on to cross a bottleneck. Outbound, it repeats the target's
 requests, whose replies cross one. Copies end at the border of the next AS that suppresses replays.
+
+A copy with a spoilt transit MAC is not checked for replay, and Passport only demotes it. Inbound, it is then
+legacy traffic, which needs no replay. Outbound, it still draws an authentic reply, so only the reflector's AS
+stops it, unless transit ASes drop what they cannot verify.
 """
 
 from collections.abc import Iterator
@@ -15,7 +19,7 @@ from passgate.analysis.bottlenecks.paths import NOTHING, UNKNOWN, Paths
 
 INBOUND, OUTBOUND = 0, 1
 
-# Some routes, a router on each, and a row of the ASes that the router's copies cross.
+# Some routes, a router on each, and a row of the ASes that could stop the router's copies.
 _Block = tuple[Ints, Ints, Ints]
 
 
@@ -30,12 +34,15 @@ class Exposure:
     closers: Ints  # each row has an opening, and the index of an AS that closes it
 
 
-def exposure_of(paths: Paths, bottlenecks: Bottlenecks) -> Exposure:
+def exposure_of(paths: Paths, bottlenecks: Bottlenecks, transit_drops: bool = False) -> Exposure:
     size = len(paths.names)
     floods = np.zeros((2, size, len(bottlenecks.links)), bool)
     sightings, sighting_of, closing, count = [], [], [], 0
-    for direction, find in (INBOUND, _inbound), (OUTBOUND, _outbound):
-        for routes, routers, crossed in find(paths, bottlenecks.ranks, floods[direction]):
+    for direction, blocks in (
+        (INBOUND, _inbound(paths, bottlenecks.ranks, floods[INBOUND])),
+        (OUTBOUND, _outbound(paths, bottlenecks.ranks, floods[OUTBOUND], transit_drops)),
+    ):
+        for routes, routers, crossed in blocks:
             crossed.sort(axis=1)
             # A compromised router is behind its own AS's check, or is that check.
             closes = (crossed != UNKNOWN) & (crossed != paths.owners[routers, None])
@@ -66,7 +73,7 @@ def _inbound(paths: Paths, ranks: Ints, floods: Flags) -> Iterator[_Block]:
         yield paths.route[rows], routers, np.where(passed, UNKNOWN, ases[rows, place + 1 : -1])
 
 
-def _outbound(paths: Paths, ranks: Ints, floods: Flags) -> Iterator[_Block]:
+def _outbound(paths: Paths, ranks: Ints, floods: Flags, transit_drops: bool) -> Iterator[_Block]:
     """A router is left out if the replies cross its own AS, as are those at both ends."""
     harmful = (ranks != NOTHING).any(axis=1)[paths.answered_by]
     requests, replies = paths.outbound[harmful], paths.answered_by[harmful]
@@ -77,8 +84,9 @@ def _outbound(paths: Paths, ranks: Ints, floods: Flags) -> Iterator[_Block]:
         hit = (on_the_way_back == own[:, None]).any(axis=1) & (own != UNKNOWN)
         rows = np.flatnonzero((requests[:, place] != NOTHING) & ~hit)
         _mark(floods, requests[rows, place], ranks[replies[rows]])
-        # A traceroute may fall silent before the AS that it is aimed at.
-        crossed = np.column_stack([ases[rows, place + 1 :], ends[rows, 0]])
+        crossed = ends[rows, :1]  # not the path's last AS: a traceroute may fall silent before its aim
+        if transit_drops:
+            crossed = np.column_stack([ases[rows, place + 1 :], crossed])
         yield paths.route[replies[rows]], requests[rows, place], crossed
 
 

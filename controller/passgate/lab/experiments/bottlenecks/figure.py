@@ -56,9 +56,10 @@ def _routers(axes: Axes, rows: list[dict[str, Any]], unit: str, found: Findings)
 def _deployments(axes: Axes, found: Findings, unit: str) -> None:
     left = found.plan.left
     for key, name, line, color in (
-        ("openings", "openings", "o-", "black"),
+        ("inbound_openings", "inbound openings", "o-", _BLUE),
         ("inbound_routers", f"{unit} able inbound", "s--", _BLUE),
-        ("outbound_routers", f"{unit} able outbound", "^--", _ORANGE),
+        ("outbound_openings", "outbound openings", "o-", _ORANGE),
+        ("outbound_routers", f"{unit} able outbound", "s--", _ORANGE),
     ):
         counts = [getattr(step, key) for step in left]
         if counts[0]:
@@ -67,7 +68,7 @@ def _deployments(axes: Axes, found: Findings, unit: str) -> None:
     if not left[0].openings:
         axes.plot([], [], " ", label="there is no opening to close")
     _name_rows(axes, 0, ["none", *(f"+ AS{asn}" for asn in found.plan.ases)])
-    axes.set(title="What deployments of suppression leave", xlabel="Share that is left", xlim=(0, 1))
+    axes.set(title="What deployments of suppression leave", xlabel="Share that is left", xlim=(0, 1.03))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 

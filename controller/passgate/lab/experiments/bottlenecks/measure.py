@@ -31,7 +31,7 @@ def find(scenario: BottlenecksScenario, run: StudyRun) -> Findings:
         bottlenecks = densest(paths, scenario.links)
         if not bottlenecks.links:
             raise UserError("the traceroutes show no link: no two routers in a row answer, or none persists")
-        exposure = exposure_of(paths, bottlenecks)
+        exposure = exposure_of(paths, bottlenecks, scenario.transit_drops)
         plan = deployment.plan(exposure, scenario.deployments)
     alone = deployment.left_by(exposure, target)
     return Findings(target, bool(scenario.traceroutes), paths, bottlenecks, exposure, plan, alone)

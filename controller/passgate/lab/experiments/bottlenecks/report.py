@@ -57,6 +57,7 @@ def measurements(found: Findings) -> dict[str, Any]:
         ],
         "most_closable": plan.best_possible,
         "unclosable": plan.unclosable,
+        "needed_outbound": plan.needed_outbound,
         "target_alone": asdict(found.target_alone),
         "worst_routers": [
             {"router": paths.names[each], "as": int(paths.owners[each]) or None, "links": int(reach[each])}
@@ -77,6 +78,8 @@ def summaries(found: Findings) -> list[Summary]:
         [name, *map(str, asdict(left).values())]
         for name, left in zip(names, [*found.plan.left, found.target_alone], strict=True)
     ]
+    needed = found.plan.needed_outbound
+    reflection = f"\nDeployments that it takes to end outbound replay: at least {needed}" if needed else ""
     return [
         Summary(
             f"The busiest links, and the {unit} that could flood each by replay",
@@ -84,8 +87,8 @@ def summaries(found: Findings) -> list[Summary]:
             links,
         ),
         Summary(
-            f"Where to suppress replays, and the {unit} left able",
-            ["Deployment", "Openings", "Either way", "Inbound", "Outbound"],
+            f"Where to suppress replays: the openings left, and the {unit} left able.{reflection}",
+            ["Deployment", "Openings in", "Openings out", "Able", "Able in", "Able out"],
             steps,
         ),
     ]

@@ -29,6 +29,7 @@ class BottlenecksScenario(GraphScenario):
     region: int = Field(default=20, ge=2)
     links: int = Field(default=20, ge=1, le=100)
     deployments: int = Field(default=10, ge=1, le=100)
+    transit_drops: bool = False
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
