@@ -18,7 +18,7 @@ def bench(
         list[str] | None,
         typer.Argument(
             metavar="[SUITE]...",
-            help="packets, engines, veth, controller, rekey, piskes, dns, cll, puzzles or timelock; else all.",
+            help="packets, engines, veth, controller, rekey, piskes, dns, cll, puzzles, timelock; else all.",
         ),
     ] = None,
     quick: Annotated[

@@ -39,7 +39,8 @@ def plan(exposure: Exposure, most: int) -> Plan:
     """Ends early when no AS would close anything. Of equals, the lowest number is chosen."""
     opening, closer = exposure.closers.T
     is_open = np.ones(len(exposure.routers), bool)
-    ases, left, best = [], [_left(exposure, is_open)], len(is_open)
+    ases: list[int] = []
+    left, best = [_left(exposure, is_open)], len(is_open)
     while True:
         gains = np.bincount(closer[is_open[opening]], minlength=1)
         # Gains only shrink, so no set adds more to this one than the largest gains together.
