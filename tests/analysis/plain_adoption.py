@@ -44,7 +44,7 @@ class Plain:
         checkers = [z for z, _ in checks]
 
         if self.mechanism == "ingress":
-            by_provider = m in self.leaves and not self.is_router(m) and m != d and forged[1] in checkers
+            by_provider = m in self.leaves and m != d and forged[1] in checkers
             return not (m in checkers or by_provider or s in checkers)
         if s not in self.upgraded:
             return True

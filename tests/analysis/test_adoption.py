@@ -12,6 +12,7 @@ from passgate.analysis.adoption.process import PRECISION, Process
 from passgate.analysis.adoption.routes import Routes
 from passgate.analysis.as_arrays import AsArrays
 from passgate.analysis.as_graph import AsGraph
+from passgate.analysis.power_law import power_law
 from passgate.analysis.routing import Routing
 from support.spoofing import can_spoof, flags
 
@@ -56,6 +57,28 @@ def test_the_process_and_its_threshold_equal_the_plain_ones(mechanism):
         assert shares == [plain.final_share(cost) for cost in costs]
         assert plain.final_share(threshold - 1e-9) == 1
         assert plain.final_share(threshold * (1 + 2 * PRECISION)) < 1
+
+
+def test_the_largest_as_sets_the_threshold_and_the_first_adopters_set_passports_lead():
+    size = 200
+    routes = Routes(power_law(size, 1), Routing.VALLEY_FREE, np.ones(size))
+    threat = Threat(Attacker.HOST, np.ones(size), flags(size, []))
+    draw = random.Random(1)
+
+    def threshold(mechanism, first):
+        gains = Model(routes, mechanism, threat).gains
+        _, found = Process(gains, first).survey([])
+        assert found == pytest.approx(gains(first)[0], rel=PRECISION)
+        return found
+
+    leads = []
+    for count in (4, 10):
+        draws = [flags(size, draw.sample(range(1, size), count)) for _ in range(8)]
+        save, passport = (
+            np.mean([threshold(it, first) for first in draws]) for it in (Mechanism.SAVE, Mechanism.PASSPORT)
+        )
+        leads.append(passport - save)
+    assert 0 < leads[0] < 4 / size and 2 * leads[0] < leads[1] < 10 / size
 
 
 #  M' - S - I - D       The paper's Figure 10, as its text describes it.
@@ -109,6 +132,11 @@ def test_figure_10(figure_10, mechanism, attacker, m, upgraded, answer):
 def test_a_monitor_off_the_path_sniffs_nothing_unless_it_is_everywhere(figure_10):
     assert not can_spoof(figure_10, (M, S, D), [S, D], attacker="monitor", compromised=[Z])
     assert can_spoof(figure_10, (M, S, D), [S, D], attacker="omni-monitor")
+
+
+def test_a_provider_filters_even_the_router_of_a_leaf(figure_10):
+    assert can_spoof(figure_10, (M, S, D), [M], "ingress", "router", compromised=[M])
+    assert not can_spoof(figure_10, (M, S, D), [Z], "ingress", "router", compromised=[M])
 
 
 def test_save_passes_what_comes_from_where_the_source_would():

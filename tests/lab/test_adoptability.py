@@ -38,6 +38,15 @@ def test_the_papers_claims_hold(findings):
     assert [it for it in judge.checks(findings) + judge.claims(findings) if not it.holds] == []
 
 
+def test_a_sample_gets_no_slack_in_the_claim_of_linearity():
+    sampled = simulate(ases=200, exact_up_to=0, destinations=3)
+    shifted = replace(
+        sampled, runs=sampled.runs | {"strong_upgraded": sampled.runs["strong_upgraded"] - 0.02}
+    )
+    verdicts = [[it.holds for it in judge.claims(one) if "distance" in it.name] for one in (sampled, shifted)]
+    assert verdicts == [[True], [False]]
+
+
 def test_every_claim_can_fail(findings):
     failed = set()
     for swap in [(SAVE, INGRESS), (HOST, INGRESS), (SAVE, HOST), (MONITOR, INGRESS), (ROUTER, HOST)]:
@@ -87,3 +96,5 @@ def test_what_is_too_small_or_too_large_is_refused(tmp_path):
         simulate(topology=as_rel(tmp_path, [(1, 2)]))
     with pytest.raises(UserError, match="lower `destinations` to 500"):
         simulate(ases=20_000, destinations=1000)
+    with pytest.raises(UserError, match="raise `destinations` to 3"):
+        simulate(ases=20, exact_up_to=0, destinations=2)

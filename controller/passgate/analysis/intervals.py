@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
+import numpy as np
+
 from passgate.analysis.as_arrays import Floats
 
 LEAST_RUNS = 5
@@ -16,9 +18,14 @@ class Estimate:
 
     @classmethod
     def of(cls, runs: Floats) -> "Estimate":
-        """Student's interval. The first axis is the runs."""
-        count = len(runs)
-        return cls(runs.mean(axis=0), student(count - 1) * runs.std(axis=0, ddof=1) / math.sqrt(count))
+        """Student's interval, with the Cornish-Fisher term for skew added on both sides.
+
+        The first axis is the runs. Skew is the rule here: much turns on whether a few large ASes are drawn.
+        """
+        mean, spread, root = runs.mean(axis=0), runs.std(axis=0, ddof=1), math.sqrt(len(runs))
+        skew = (((runs - mean) / np.where(spread > 0, spread, 1)) ** 3).mean(axis=0)
+        t = student(len(runs) - 1)
+        return cls(mean, (t + abs(skew) * (2 * t**2 + 1) / (6 * root)) * spread / root)
 
 
 def student(freedom: int) -> float:

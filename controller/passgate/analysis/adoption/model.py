@@ -93,7 +93,7 @@ class Model:
 
     def _past_ingress_filters(self, upgraded: Flags, sources: Ints, sent: Floats, adopted: bool) -> Floats:
         forest = self.routes.forest
-        filterable = (self.routes.topology.customers.degrees == 0) & ~self._routers
+        filterable = self.routes.topology.customers.degrees == 0
 
         def escaping(ases: Ints) -> Floats:
             filtered = upgraded[forest.owner][forest.next[ases]] & filterable[ases, None]

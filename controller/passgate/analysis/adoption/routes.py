@@ -6,6 +6,7 @@ import numpy as np
 
 from passgate.analysis.adoption.forest import Forest
 from passgate.analysis.adoption.leaks import Leaks, last_hops
+from passgate.analysis.adoption.sample import Sample
 from passgate.analysis.as_arrays import AsArrays, Floats, Ints
 from passgate.analysis.routing import Routing, tree_to
 
@@ -15,22 +16,27 @@ SAMPLED_LEAST_SHARE = 0.005
 
 
 class Routes:
-    """The routes to every destination, or to a sample of them that was drawn in proportion to `traffic`."""
+    """The routes to every destination, or to a sample of them."""
 
     def __init__(
-        self, topology: AsArrays, routing: Routing, traffic: Floats, sample: Ints | None = None
+        self, topology: AsArrays, routing: Routing, traffic: Floats, sample: Sample | None = None
     ) -> None:
         self.topology, self._routing = topology, routing
         self._least_share = 0.0 if sample is None else SAMPLED_LEAST_SHARE
-        destinations = range(len(topology)) if sample is None else sample.tolist()
+        destinations = range(len(topology)) if sample is None else sample.destinations.tolist()
         self._trees = [tree_to(topology, it, routing) for it in destinations]
         self.forest = Forest(self._trees)
 
-        weights = self.forest.routed * (traffic if sample is None else traffic.sum() / len(sample))
+        weights = self.forest.routed * (traffic if sample is None else self._stands_for(sample, traffic))
         totals = weights.sum(axis=1) + traffic
         # Each source's weights: of the other ASes that it can reach, and of itself as a destination.
         self.abroad: Floats = weights / totals[:, None]
         self.at_home: Floats = traffic / totals
+
+    def _stands_for(self, sample: Sample, traffic: Floats) -> Floats:
+        """A destination on an island stands for that island at most, or it would swamp its few sources."""
+        island: Floats = np.einsum("s,sd->d", traffic, self.forest.routed) + traffic[sample.destinations]
+        return np.minimum(sample.traffic, island)
 
     @cached_property
     def leaks(self) -> Leaks:
@@ -42,10 +48,3 @@ class Routes:
             return known[checker]
 
         return Leaks(self.forest, self._trees, entries, self._least_share)
-
-
-def draw_destinations(order: Ints, traffic: Floats, count: int, random: np.random.Generator) -> Ints:
-    """Even steps through the traffic of the ASes in this order, so that each prefix gets its share."""
-    ends = np.cumsum(traffic[order])
-    steps: Floats = (random.random() + np.arange(count)) / count * ends[-1]
-    return order[np.searchsorted(ends, steps)]

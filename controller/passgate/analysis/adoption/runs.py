@@ -9,7 +9,8 @@ import numpy as np
 
 from passgate.analysis.adoption.model import Attacker, Hosts, Mechanism, Model, Threat
 from passgate.analysis.adoption.process import Process
-from passgate.analysis.adoption.routes import Routes, draw_destinations
+from passgate.analysis.adoption.routes import Routes
+from passgate.analysis.adoption.sample import draw_sample
 from passgate.analysis.as_arrays import AsArrays, Flags, Floats
 from passgate.analysis.routing import Routing
 
@@ -71,15 +72,19 @@ def one_run(setting: Setting, _: int, random: np.random.Generator) -> dict[str, 
     order = random.permutation(len(topology))
     place = np.argsort(order)
 
+    def cut(share: float) -> int:
+        return max(1, round(share * len(topology)))
+
     def upgraded(share: float) -> Flags:
-        return place < max(1, round(share * len(topology)))
+        return place < cut(share)
 
     transit = random.permutation(np.flatnonzero(topology.customers.degrees))
     compromised = np.zeros(len(topology), bool)
     compromised[transit[: max(1, int(setting.compromised * len(transit)))]] = True
     if setting.destinations:
         traffic = setting.traffic.of(topology)
-        sample = draw_destinations(order, traffic, setting.destinations, random)
+        cuts = map(cut, (setting.first_adopters, *setting.deployments))
+        sample = draw_sample(order, cuts, traffic, setting.destinations, random)
         routes = Routes(topology, setting.routing, traffic, sample)
     else:
         routes = setting.all_routes

@@ -30,9 +30,7 @@ def claims(findings: Findings) -> list[Claim]:
         return float(np.interp(deployment, deployments, findings.of("strong_upgraded", case).mean))
 
     line = findings.of("strong_upgraded", HOST)
-    # A sample counts upgraded destinations in whole steps. A few runs may all agree, and have no margin.
-    step = 1 / findings.setting.destinations if findings.setting.destinations else 0
-    off_line = float((abs(line.mean - deployments) - np.maximum(line.margin, step)).max(initial=0))
+    off_line = float((abs(line.mean - deployments) - line.margin).max(initial=0))
     omnipresent = abs(threshold(OMNIPRESENT) - threshold(SAVE))
     suppressed = strong(SUPPRESSION, 1) - strong(ROUTER, 1)
     return [

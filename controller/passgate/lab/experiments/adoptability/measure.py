@@ -46,6 +46,11 @@ def simulate(scenario: AdoptabilityScenario, run: StudyRun) -> Findings:
             f"{scenario.destinations} destinations are too many for {size:,} ASes: "
             f"lower `destinations` to {MOST_PAIRS // size}, and raise `sampled_runs`"
         )
+    if not exact and scenario.destinations <= scenario.deployment_steps:
+        raise UserError(
+            "a sample needs a destination for each deployment step and one for the first adopters: "
+            f"raise `destinations` to {scenario.deployment_steps + 1}, or lower `deployment_steps`"
+        )
     setting = Setting(
         topology,
         scenario.routing,

@@ -1,5 +1,6 @@
 """The table, the rows and the figure of the adoptability study."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from passgate.analysis.adoption.model import Attacker, Mechanism
-from passgate.analysis.adoption.runs import CURVES, SAVE, Case
+from passgate.analysis.adoption.runs import CURVES, Case
 from passgate.lab.experiments.adoptability.measure import Findings
 from passgate.lab.experiments.adoptability.scenario import AdoptabilityScenario
 from passgate.lab.results import Summary
@@ -39,10 +40,10 @@ _STYLES: list[dict[str, Any]] = [
     {"color": "#8c564b", "linewidth": 1.3, "linestyle": "--"},
 ]
 _PANELS = {
-    "strong_upgraded": ("Figure 12: strong security", "mean over upgraded ASes"),
-    "benefit_all": ("Figure 13: security benefit F", "mean over all ASes"),
-    "strong_all": ("Strong security", "mean over all ASes"),
-    "benefit_upgraded": ("Security benefit F", "mean over upgraded ASes"),
+    "strong_upgraded": ("Figure 12: strong security, upgraded ASes", "mean strong security"),
+    "benefit_all": ("Figure 13: security benefit, all ASes", "mean benefit F"),
+    "strong_all": ("Strong security, legacy ASes included", "mean strong security"),
+    "benefit_upgraded": ("Security benefit, upgraded ASes alone", "mean benefit F"),
 }
 
 
@@ -86,8 +87,12 @@ def summary(findings: Findings) -> Summary:
 
 def figure(findings: Findings, scenario: AdoptabilityScenario) -> Figure:
     setting = findings.setting
-    drawing = Figure(figsize=(13, 8.2), layout="constrained")
-    (adoption, *top), (leads, *bottom) = drawing.subplots(2, 3)
+    drawing = Figure(figsize=(13, 9), layout="constrained")
+    grid = drawing.add_gridspec(2, 1)
+    upper, lower = drawing.add_subfigure(grid[0]), drawing.add_subfigure(grid[1], facecolor="#f0f0f0")
+    upper.suptitle("The paper's figures", weight="bold")
+    lower.suptitle("Not in the paper: other views of the same runs", weight="bold")
+    (adoption, *top), (leads, *bottom) = upper.subplots(1, 3), lower.subplots(1, 3)
     _curves(adoption, findings, "adoption", setting.costs)
     adoption.set(title="Figure 11: adoption", xlabel="cost threshold", ylabel="share of ASes that adopt")
     for axes, (metric, (title, label)) in zip([*top, *bottom], _PANELS.items(), strict=True):
@@ -112,17 +117,17 @@ def _curves(axes: Axes, findings: Findings, metric: str, places: tuple[float, ..
 
 def _leads(axes: Axes, findings: Findings) -> None:
     """The cliffs of Figure 11 lie too close together to be read there."""
-    row = 0
+    labels: list[str] = []
     for case, style in zip(findings.setting.cases, _STYLES, strict=False):
-        if case != SAVE and case.mechanism is not Mechanism.INGRESS:
+        if case.mechanism is not Mechanism.INGRESS:
             lead = findings.lead(case)
-            axes.errorbar(lead.mean, row, xerr=lead.margin, fmt="o", color=style["color"], capsize=4)
-            axes.text(0.5, row - 0.2, _label(case), ha="center", size=9, transform=axes.get_yaxis_transform())
-            row += 1
-    axes.axvline(0, color=_STYLES[1]["color"])
-    axes.set(title="Critical threshold, less SAVE's", xlabel="cost threshold", yticks=[])
-    axes.set_ylim(row - 0.5, -0.8)
-    axes.locator_params(axis="x", nbins=5)
+            axes.errorbar(lead.mean, len(labels), xerr=lead.margin, fmt="o", color=style["color"], capsize=4)
+            labels.append(fill(_label(case), 14))
+    axes.axvline(0, color=_STYLES[1]["color"], linewidth=1)
+    axes.set(title="Figure 11's cliffs, magnified", xlabel="critical threshold less SAVE's")
+    axes.set_yticks(range(len(labels)), labels, size=9)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.locator_params(axis="x", nbins=4)
     axes.grid(alpha=0.3)
 
 
