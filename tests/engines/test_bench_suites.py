@@ -66,7 +66,7 @@ def test_packets_that_a_stalled_engine_misses_count_as_lost(namespaces, tmp_path
             namespace = wiring.Namespace(engine.process.pid)
             engine.process.send_signal(signal.SIGSTOP)
             before = namespace.frames_into("wire")
-            wait_until(lambda: namespace.frames_into("wire") > before + 5000)
+            wait_until(lambda: namespace.frames_into("wire") > before + 7000)  # the ring holds 3,840
             engine.process.send_signal(signal.SIGCONT)
 
     sent, lost, _ = engine_tables.replace_under_traffic(Stall(), workload.write(tmp_path, 0.002, 4096))

@@ -140,7 +140,7 @@ for frame, _ in RawPcapReader("in.pcap"):
 
 
 @pytest.mark.lab
-@pytest.mark.parametrize(("count", "size"), [(3000, 60), (600, 9000)], ids=["ring", "jumbo"])
+@pytest.mark.parametrize(("count", "size"), [(5000, 60), (600, 9000)], ids=["ring", "jumbo"])
 def test_builtin_counts_each_frame_that_finds_no_room(builtin, namespaces, count, size):
     frames = [frame(number, size) for number in range(count)]
     write_capture("in.pcap", frames)

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -46,12 +47,14 @@ def build(tree, target, like, sources, output):
         ["ninja", "-t", "commands", target], cwd=BUILD, capture_output=True, text=True, check=True
     )
     commands = listed.stdout.splitlines()
-    compiler, *flags = shlex.split(next(line for line in commands if line.endswith(str(ROOT / like))))
+    words = shlex.split(next(line for line in commands if line.endswith(str(ROOT / like))))
+    compiler = list(takewhile(lambda word: not word.startswith("-"), words))  # with any launcher
+    flags = words[len(compiler) :]
     folder = flags[flags.index("-o") + 1].partition(".dir/")[0]
     flags = [f"-I{tree}", *flags[: flags.index("-MD")], "-O0"]
     objects = [f"{output}.{number}.o" for number in range(len(sources))]
     for source, made in zip(sources, objects, strict=True):
-        subprocess.run([compiler, *flags, "-c", tree / source, "-o", made], cwd=BUILD, check=True)
+        subprocess.run([*compiler, *flags, "-c", tree / source, "-o", made], cwd=BUILD, check=True)
 
     link = shlex.split(next(part for line in commands[::-1] for part in line.split("&&") if " -o " in part))
     link[link.index("-o") + 1] = output

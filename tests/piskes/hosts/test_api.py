@@ -52,7 +52,8 @@ def world(tmp_path_factory):
         delegates = {2: [SERVER[0]], 4: ["127.0.0.1", "::1"]}
         for it in ases:
             table = [{"address": address, "protocols": ["hosts"]} for address in delegates.get(it.asn, [])]
-            servers.start(it, delegate=table, epoch_seconds=3600)
+            # A prefetch from a server that has yet to start would fail, and hold up the next fetch.
+            servers.start(it, delegate=table, epoch_seconds=3600, prefetch=[])
         a, b, _, local = ases
         with (
             a.client() as a_keys,
