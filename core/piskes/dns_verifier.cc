@@ -1,6 +1,7 @@
 #include "core/piskes/dns_verifier.hh"
 
 #include "core/hot_path.hh"
+#include "core/piskes/secret_chooser.hh"
 #include "core/prefetch.hh"
 
 namespace passgate::piskes::dns {
@@ -61,11 +62,17 @@ bool same_in_constant_time(const uint8_t* one, const uint8_t* other) {
           (load_raw<uint64_t>(one + 8) ^ load_raw<uint64_t>(other + 8))) == 0;
 }
 
+// For the lane of a query that has no secret value.
+const ExpandedKey* filler_key() {
+  static const ExpandedKey key(Block{});
+  return &key;
+}
+
 // Collects the inputs of the three derivations and the MAC, so that each step can run for all at once.
 class Batch {
  public:
   Batch(const Settings& settings, const View& view, Queries& queries)
-      : settings_(settings), view_(view), queries_(queries) {
+      : settings_(settings), view_(view), queries_(queries), chooser_(view.keys, kDns) {
     queries.legacy_count = 0;
   }
 
@@ -87,7 +94,7 @@ class Batch {
   void finish(const KeyLanes& lanes) {
     size_t count = queries_.keyed_count = count_;
     KeyLanes::Blocks& keys = queries_.keys;
-    uint32_t keyless = derive_first_level(lanes);
+    derive_first_level(lanes);
     lanes.cbc_mac(keys, servers_[0], servers_[1], v6_, count);
     lanes.cbc_mac(keys, clients_[0], clients_[1], v6_, count);
 
@@ -99,7 +106,7 @@ class Batch {
     for (size_t i = 0; i < count; i++) {
       const Query& query = queries_.keyed[i];
       const Message& message = query.message;
-      if (keyless >> i & 1) {
+      if (keyless_ >> i & 1) {
         query.frame->conclude(Reason::dns_no_secret);
       } else if ((same_in_constant_time(tags[i].data(), message.mac()) &&
                   load16(message.option() + option::kLength) == message.length) ||
@@ -121,44 +128,38 @@ class Batch {
     input::write_host(input::kHostAs, server, servers_[0][i], servers_[1][i]);
     input::write_host(input::kHostHost, client, clients_[0][i], clients_[1][i]);
     v6_ |= uint32_t{v6} << i;
+    const KeyStore::Secret* secret = chooser_.choose(message.as(), message.timestamp() / 1000);
+    roots_[i] = secret ? &secret->key : filler_;
+    keyless_ |= uint32_t{!secret} << i;
+    input::write_as(message.as(), queries_.keys[i]);
     count_ = i + 1;
   }
 
-  // Returns a bit for each query that has no such key.
-  uint32_t derive_first_level(const KeyLanes& lanes) {
-    static const ExpandedKey unused(Block{});
+  void derive_first_level(const KeyLanes& lanes) {
     const KeyStore& store = view_.keys;
-    const KeyStore::Secrets& secrets = store.secrets(kDns);
-    const ExpandedKey* roots[kMaxBatch];
-    uint32_t keyless = 0;
-    for (size_t i = 0; i < count_; i++) {
-      const Message& message = queries_.keyed[i].message;
-      const KeyStore::Secret* secret = store.choose(secrets, message.as(), message.timestamp() / 1000);
-      roots[i] = secret ? &secret->key : &unused;
-      keyless |= uint32_t{!secret} << i;
-      input::write_as(message.as(), queries_.keys[i]);
-    }
-    lanes.encrypt(roots, queries_.keys, count_);
+    lanes.encrypt(roots_, queries_.keys, count_);
 
     // Keys from Passport's exchange, which no secret value gives.
-    if (!store.stores_keys_from(view_.as)) return keyless;
+    if (!store.stores_keys_from(view_.as)) return;
     for (size_t i = 0; i < count_; i++) {
       const Message& message = queries_.keyed[i].message;
       if (const AsAsKey* key = store.stored({view_.as, message.as(), kDns}, message.timestamp() / 1000)) {
         queries_.keys[i] = key->bytes;
-        keyless &= ~(uint32_t{1} << i);
+        keyless_ &= ~(uint32_t{1} << i);
       }
     }
-    return keyless;
   }
 
   KeyLanes::Blocks servers_[2], clients_[2];
   const Settings& settings_;
   const View& view_;
   Queries& queries_;
+  const SecretChooser chooser_;
+  const ExpandedKey* filler_ = filler_key();
 
   size_t count_ = 0;
-  uint32_t v6_ = 0;  // a bit for each
+  uint32_t v6_ = 0, keyless_ = 0;  // a bit for each
+  const ExpandedKey* roots_[kMaxBatch];
   KeyLanes::Message covered_[kMaxBatch];
 };
 

@@ -30,6 +30,7 @@ class KeyStore {
   using Name = std::tuple<AsId, AsId, Protocol>;  // the issuer first, then the subject
 
   explicit KeyStore(AsId own) : own_(own) {}
+  AsId own() const { return own_; }
 
   // The key in use at a Unix second. Where epochs overlap, the one that begins last counts. A stored key
   // comes before one that we can derive.

@@ -1,0 +1,37 @@
+#include "core/piskes/secret_chooser.hh"
+
+#include <gtest/gtest.h>
+#include <random>
+
+namespace passgate::piskes {
+namespace {
+
+TEST(SecretChooser, ChoosesAsTheStoreDoesAtEveryEdge) {
+  std::mt19937_64 random(1);
+  size_t found = 0, missed = 0;
+  for (uint32_t length : {1U, 2U, 3U, 4U, 3600U, 65536U, 86400U, 400'000'001U}) {
+    for (uint32_t gap : {0U, 0U, 1U, length}) {
+      KeyStore store(random());
+      uint32_t first = gap ? random() % 1000 : UINT32_MAX - 4 * length, count = random() % 5;
+      for (uint32_t i = 0; i < count; i++) {
+        uint32_t begin = first + i * (length + gap);
+        store.set(kDns, {begin, begin + length}, SecretValue{});
+      }
+      SecretChooser chooser(store, kDns);
+      for (int trial = 0; trial < 300; trial++) {
+        AsId subject = random();
+        uint64_t edge = uint64_t{first} + pair_hash(store.own(), subject) % length + random() % 6 * length;
+        for (uint64_t second : {edge - 1, edge, edge + length / 2, edge + (uint64_t{1} << 32), uint64_t{0}}) {
+          const KeyStore::Secret* expected = store.choose(store.secrets(kDns), subject, second);
+          ASSERT_EQ(chooser.choose(subject, second), expected) << length << " " << gap << " " << second;
+          (expected ? found : missed)++;
+        }
+      }
+    }
+  }
+  EXPECT_GT(found, 1000U);
+  EXPECT_GT(missed, 1000U);
+}
+
+}  // namespace
+}  // namespace passgate::piskes
