@@ -17,7 +17,8 @@ from scapy.layers.inet import IP, UDP
 
 from passgate.wire.lan.certificate import Certificate, format_line
 from passgate.wire.lan.cll import Peer, hello
-from support.workbench import connect, wait_until
+from support.waiting import wait_until
+from support.workbench import connect
 
 CONFIG = Path(__file__).parents[2] / "configs" / "cll-host.click"
 CA = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))

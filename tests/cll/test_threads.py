@@ -4,7 +4,8 @@ import pytest
 
 from cll.rig import counts, datagram, enrol, write_files
 from support.engines import engine_or_skip
-from support.workbench import running, wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import running, write_capture
 
 pytestmark = pytest.mark.upstream
 

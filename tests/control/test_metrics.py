@@ -22,7 +22,7 @@ from passgate.control.metrics.top_ases import TERM_SECONDS, TopAses
 from passgate.control.status import Status
 from passgate.dataplane.counters import Counters, Device, PeerCounts, Queue, ReplayGauges, Step
 from passgate.dataplane.interface import DataPlaneError, ModeState
-from support.workbench import wait_until
+from support.waiting import wait_until
 
 ODD_NAME = 'a"b\\c\n} 1'
 SPOOFED = ("as_packets_total", "unstamped")

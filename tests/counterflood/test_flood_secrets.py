@@ -2,7 +2,8 @@
 
 from counterflood.simulation import counts, forged, write_timed
 from elements.handlers import read_everything
-from support.workbench import running, wait_until
+from support.waiting import wait_until
+from support.workbench import running
 
 SEED = 0x8F1C5A0E7B3D49F6  # the secret's first half
 

@@ -20,7 +20,8 @@ from counterflood.simulation import (
 from passgate.errors import UserError
 from passgate.wire.lan.counterflood import wrap
 from support.engines import engine_or_skip
-from support.workbench import read_capture, running, wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import read_capture, running, write_config
 
 # A frame takes a millisecond, so a flood has 20 copies after the first.
 SETTINGS = "VERIFY 3, PERIOD 50ms, THRESHOLD 10, DURATION 10ms, RATE 12144kbps"

@@ -7,7 +7,8 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapWriter
 
-from support.workbench import read_capture, running, wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import read_capture, running, write_config
 
 KEY = "8f1c5a0e7b3d49f6a2c8e01d6b7f3a95"
 ETHERNET = Ether(dst="02:00:00:00:00:02", src="02:00:00:00:00:01")

@@ -7,7 +7,8 @@ import pytest
 
 from elements.stamped import counts, live_verifier, stamp, verify
 from passgate.errors import UserError
-from support.workbench import wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import write_config
 
 SMALL = "BLOCKS 64, SOURCES 4, SEED 1"
 TOO_SHORT = r"\(FILTERS - 1\) \* ROTATION > \(WINDOW \+ 1\) \* \(INTERVAL \+ DELAY\) fails"

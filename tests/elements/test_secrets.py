@@ -5,7 +5,8 @@ from pathlib import Path
 
 from elements.handlers import SOURCES, read_everything
 from elements.stamped import KEY, PACKET, state, write_frames
-from support.workbench import running, wait_until
+from support.waiting import wait_until
+from support.workbench import running
 
 SECRET, STAGED = "c47e19b05d2a86f3e90b71d4a65c38f2", "5b9d03e7f1a4c862d7305e9fb1c84a6d"
 

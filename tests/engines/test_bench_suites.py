@@ -9,7 +9,8 @@ import pytest
 from passgate.bench import engine_tables, engines, subject, veth, wiring, workload
 from passgate.bundle import BUNDLE
 from passgate.errors import UserError
-from support.workbench import wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import write_capture
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from passgate.dataplane.controlsocket import MAX_WRITE, ControlSocket, HandlerError
-from support.workbench import connect, running, wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import connect, running, write_capture
 
 STATE = "require(passgate); state :: PassportState(64500);"
 

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from support.workbench import cpu_seconds, read_capture, running, wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import cpu_seconds, read_capture, running, write_capture
 
 ADDRESSES = bytes.fromhex("020000000002 020000000001")
 

@@ -12,7 +12,8 @@ from passgate.dataplane.engines import quote
 from passgate.dataplane.foreground import run_in_foreground
 from passgate.errors import UserError
 from support.engines import ENGINES, engine_or_skip
-from support.workbench import read_capture, running, wait_until, write_capture, write_config
+from support.waiting import wait_until
+from support.workbench import read_capture, running, write_capture, write_config
 
 CASES = tomllib.loads(Path(__file__).with_name("meaning.toml").read_text())
 COPY = "FromDump($IN, STOP true) -> ToDump($OUT, SNAPLEN 0, NANO ${NANO-true})"

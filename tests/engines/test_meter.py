@@ -11,7 +11,8 @@ from passgate.dataplane.controlsocket import NoHandlerError
 from passgate.dataplane.counters import Queue
 from passgate.dataplane.interface import DataPlaneError
 from passgate.dataplane.kernel_drops import KernelDrops
-from support.workbench import running, wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import running, write_capture
 
 
 def test_queues_are_found_in_any_config_by_many_readers_at_once(engine):

@@ -15,7 +15,8 @@ import pytest
 from engines.test_router_command import ROUTER
 from passgate.dataplane import offload_watch
 from passgate.dataplane.offloads import find_problem
-from support.workbench import wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import write_config
 
 PATIENCE = 60
 

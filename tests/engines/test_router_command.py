@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.workbench import connect, wait_until, write_capture, write_config
+from support.waiting import wait_until
+from support.workbench import connect, write_capture, write_config
 
 ROUTER = [Path(sys.executable).with_name("passgate"), "router"]
 COUNT = "FromDump($IN, STOP true) -> total :: Counter -> Discard;"

@@ -11,7 +11,8 @@ from scapy.layers.l2 import Ether
 
 from elements.stamped import ETHERNET, KEY, PACKET, counts, stamp, state, verify, write_frames
 from support.engines import engine_or_skip
-from support.workbench import read_capture, running, wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import read_capture, running, write_config
 
 pytestmark = pytest.mark.upstream
 

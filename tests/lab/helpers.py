@@ -17,6 +17,7 @@ from passgate.lab.rundir import BIRD_CONFIG, ENGINE_SOCKET
 from passgate.lab.topology import Topology
 from passgate.lab.traffic import tcp, udp
 from support.pings import count_replies
+from support.waiting import wait_until
 
 PASSGATE = str(Path(sys.executable).with_name("passgate"))
 PATIENCE = 60
@@ -34,11 +35,7 @@ def passgate(*arguments):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return result
+    return wait_until(condition, PATIENCE, pause=0.05)
 
 
 def ping(lab, node, address, count, *options):

@@ -16,7 +16,8 @@ from passgate.dataplane.p4.program import MAIN, P4INFO
 from passgate.dataplane.p4.switch import private_switch, switch_command, wait_for_socket
 from passgate.dataplane.p4.tools import Pipeline, compiled, find_bmv2
 from passgate.errors import UserError
-from support.workbench import read_capture, wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import read_capture, write_capture
 from vectors.corpus import setups
 from vectors.packets import stamped, udp
 

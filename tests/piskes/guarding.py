@@ -21,7 +21,8 @@ from passgate.wire.piskes.dns import sign_query
 from passgate.wire.piskes.epochs import Epoch
 from passgate.wire.piskes.guard import MILLISECOND, SECOND, Guard, Keys, Settings
 from passgate.wire.piskes.hierarchy import DNS, Level1Key, SecretValue
-from support.workbench import read_capture, running, wait_until
+from support.waiting import wait_until
+from support.workbench import read_capture, running
 from vectors.runner import assert_agreement
 
 OUR_AS, CLIENT_AS, OTHER_AS, PASSPORT_AS = 64500, 64501, 64502, 64503

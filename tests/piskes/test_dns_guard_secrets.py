@@ -16,7 +16,8 @@ from passgate.errors import UserError
 from passgate.wire.piskes.hierarchy import DNS
 from piskes import guarding as g
 from support.engines import ENGINES, engine_or_skip
-from support.workbench import running, wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import running, write_config
 
 STAGED = "5b9d03e7f1a4c862d7305e9fb1c84a6d"
 

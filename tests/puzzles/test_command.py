@@ -15,7 +15,8 @@ from passgate.lan.puzzles import calibration
 from passgate.wire.lan.puzzle import Scheme
 from puzzles.frames import handshake, paid, sources
 from support.engines import engine_or_skip
-from support.workbench import running, wait_until
+from support.waiting import wait_until
+from support.workbench import running
 
 ENDS = "--client [2001:db8::9]:4000 --server [2001:db8::1]:53"
 OLD, NEW = "11" * 32, "22" * 32

@@ -32,7 +32,8 @@ from puzzles.frames import (
     request,
     sources,
 )
-from support.workbench import read_capture, running, wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import read_capture, running, write_config
 
 ROOMY = "RATE 100000"
 SLOW = "RATE 10, BURST 1, DIFFICULTY 256"

@@ -5,7 +5,8 @@ import re
 from elements.handlers import read_everything
 from passgate.wire.lan.puzzle import Alert, Payment
 from puzzles.frames import Guarded, frame, request, sources
-from support.workbench import running, wait_until
+from support.waiting import wait_until
+from support.workbench import running
 
 INQUIRY = frame(request(b"secret"), Payment())
 INTERACTIVE = "PORTS 53, INTERACTIVE true, UNPAID false"

@@ -18,7 +18,8 @@ import pytest
 from passgate.bundle import CONFIGS
 from passgate.lan.puzzles.beacons import trust
 from passgate.lan.puzzles.beacons.issuer import Issuer
-from support.workbench import connect, wait_until
+from support.waiting import wait_until
+from support.workbench import connect
 
 pytestmark = pytest.mark.lab
 

@@ -24,7 +24,8 @@ from puzzles.frames import (
     write_timed,
 )
 from support.engines import engine_or_skip
-from support.workbench import connect, read_capture, running, wait_until, write_config
+from support.waiting import wait_until
+from support.workbench import connect, read_capture, running, write_config
 
 OUT = "out :: ToDump(out.pcap, SNAPLEN 0, UNBUFFERED true)"
 # Frames from the server's Ethernet address come from the wire.

@@ -26,7 +26,7 @@ from passgate.piskes import authority
 from passgate.piskes.client import KeyClient
 from passgate.piskes.credentials import Credentials
 from passgate.wire.piskes.requests import Endpoint
-from support.workbench import wait_until as eventually
+from support.waiting import wait_until as eventually
 
 
 class Clock:

@@ -2,20 +2,17 @@
 
 import os
 import threading
-import time
 from concurrent.futures import Future
 from pathlib import Path
+
+from support.waiting import wait_until
 
 PATIENCE = 240
 FREE_TASKS = 6
 
 
 def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return result
+    return wait_until(condition, PATIENCE, pause=0.05)
 
 
 def in_background(function, /, *arguments, **options):

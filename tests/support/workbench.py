@@ -3,21 +3,12 @@
 import contextlib
 import os
 import subprocess
-import time
 from pathlib import Path
 
 from scapy.utils import RawPcapReader, RawPcapWriter
 
 from passgate.dataplane.controlsocket import ControlSocket
-
-
-def wait_until(condition, seconds=20):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
-    return value
+from support.waiting import wait_until
 
 
 def write_capture(path, frames):

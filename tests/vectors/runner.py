@@ -11,7 +11,8 @@ from passgate.dataplane.pcap.reader import Reader, Record
 from passgate.dataplane.pcap.writer import write_pcap
 from passgate.dataplane.tables import key_lines, route_lines
 from passgate.wire.model import State
-from support.workbench import running, wait_until
+from support.waiting import wait_until
+from support.workbench import running
 from vectors.reservations import Table
 from vectors.vector import OUTPUTS, timestamps
 

@@ -9,7 +9,8 @@ from passgate.dataplane.click import ClickDataPlane
 from passgate.dataplane.counters import PeerCounts
 from passgate.dataplane.interface import MAX_LEASE_SECONDS, Changes, DataPlaneError
 from support.engines import ENGINES, engine_or_skip
-from support.workbench import read_capture, running, wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import read_capture, running, write_capture
 from vectors.packets import at_destination, edit, udp
 from vectors.world import DESTINATION, LAST, SOURCE, Router
 

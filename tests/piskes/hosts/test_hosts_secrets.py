@@ -12,7 +12,8 @@ from passgate.wire.piskes.hierarchy import HOSTS
 from piskes.hosts import world as w
 from piskes.hosts.scene import Scene
 from support.engines import ENGINES, engine_or_skip
-from support.workbench import running, wait_until, write_capture
+from support.waiting import wait_until
+from support.workbench import running, write_capture
 
 BOX = "piskes, HOSTS 10.1.0.0/16, PEERS 10.1.0.0/16"
 ELEMENTS = {
