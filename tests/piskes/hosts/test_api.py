@@ -195,6 +195,8 @@ def test_a_datagram_may_cross_the_end_of_an_epoch(world, clock):
 
 
 def test_a_delegated_server_keeps_nothing_for_its_clients(world, clock):
+    # Replays are forgotten a second at a time, so both measurements must fall equally far into one.
+    clock.now = int(clock.now) + 1.005
     server = Authenticator(world.secrets, window=0.001, clock=clock)
 
     def serve(clients):
