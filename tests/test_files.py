@@ -6,6 +6,8 @@ import pytest
 
 from passgate.errors import UserError
 from passgate.files import write_atomically
+from support.faults import kills, small_disk
+from support.strangers import as_stranger, open_directory
 
 
 def test_a_link_is_written_through(tmp_path):
@@ -26,3 +28,40 @@ def test_a_named_draft_that_a_crash_left_is_removed(tmp_path):
     (tmp_path / "file.new").write_text("a former secret")
     write_atomically(tmp_path / "file", "text", private=True, draft_name="file.new")
     assert [(it.name, it.stat().st_mode & 0o777) for it in tmp_path.iterdir()] == [("file", 0o600)]
+
+
+def test_a_kill_at_any_step_leaves_the_old_file_or_the_new(tmp_path):
+    path, seen = tmp_path / "file", set()
+    path.write_text("old")
+    for _ in kills(lambda: write_atomically(path, "new")):
+        seen.add(path.read_text())
+        path.write_text("old")
+    assert seen == {"old", "new"}
+
+
+def test_a_plain_write_does_not_survive_those_kills(tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+    assert "" in {path.read_text() for _ in kills(lambda: path.write_text("new"))}
+
+
+@pytest.mark.lab
+def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path):
+    with small_disk(tmp_path / "disk") as fill:
+        path = tmp_path / "disk/file"
+        write_atomically(path, "old")
+        fill()
+        with pytest.raises(UserError, match="file: cannot write: No space left"):
+            write_atomically(path, "new")
+        assert path.read_text() == "old"
+        assert sorted(it.name for it in path.parent.iterdir()) == ["file", "filler"]
+
+
+@pytest.mark.lab
+def test_another_user_reads_only_what_is_public():
+    with open_directory() as directory:
+        write_atomically(directory / "public", "a certificate")
+        write_atomically(directory / "private", "a key", private=True)
+        assert as_stranger((directory / "public").read_text) == "a certificate"
+        with pytest.raises(PermissionError):
+            as_stranger((directory / "private").read_text)
