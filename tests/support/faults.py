@@ -46,7 +46,7 @@ def _die_after(steps, write):
 
 @contextmanager
 def small_disk(directory):
-    """Mounts 8 MiB on a new directory, and gives a function that fills what is left. Tests need the mark `lab`."""
+    """Mounts 8 MiB on a new directory, and gives a function that fills the rest. Needs the mark `lab`."""
     directory.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m,mode=755", "small", directory], check=True)
 
