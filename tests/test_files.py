@@ -5,9 +5,9 @@ import os
 import pytest
 
 from passgate.errors import UserError
-from passgate.files import write_atomically
+from passgate.files import make_private_directory, replacing, write_atomically, write_together
 from support.faults import kills, small_disk
-from support.strangers import as_stranger, open_directory
+from support.strangers import NOBODY, as_stranger, open_directory
 
 
 def test_a_link_is_written_through(tmp_path):
@@ -65,3 +65,41 @@ def test_another_user_reads_only_what_is_public():
         assert as_stranger((directory / "public").read_text) == "a certificate"
         with pytest.raises(PermissionError):
             as_stranger((directory / "private").read_text)
+
+
+def test_a_stream_replaces_the_file_only_at_a_good_end(tmp_path):
+    path = tmp_path / "file"
+    write_atomically(path, "old", private=True)
+    with pytest.raises(FileNotFoundError), replacing(path) as file:
+        file.write(bytes(1 << 20))
+        (tmp_path / "another").read_text()
+    assert [it.read_text() for it in tmp_path.iterdir()] == ["old"]
+    with replacing(path) as file:
+        file.write(b"new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("sizes", [(1, 9 << 20), (9 << 20, 1)])
+def test_files_that_do_not_all_fit_all_stay_old(tmp_path, sizes):
+    with small_disk(tmp_path / "disk"):
+        paths = [tmp_path / "disk/a", tmp_path / "disk/b"]
+        write_together(dict.fromkeys(paths, b"old"))
+        with pytest.raises(UserError, match="cannot write: No space left"):
+            write_together(dict(zip(paths, map(bytes, sizes), strict=True)))
+        assert [it.read_text() for it in paths[0].parent.iterdir()] == ["old", "old"]
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("name", ["theirs", "theirs/ours", "link"])
+def test_a_private_directory_is_not_another_users(name, monkeypatch):
+    monkeypatch.delenv("SUDO_UID", raising=False)
+    with open_directory() as directory:
+        directory.chmod(0o1777)
+        make_private_directory(directory / "ours")
+        as_stranger(lambda: (directory / "theirs").mkdir(0o700))
+        as_stranger(lambda: (directory / "link").symlink_to("ours"))
+        with pytest.raises(UserError, match=r"belongs to another user \(uid 65534\)"):
+            make_private_directory(directory / name)
+        monkeypatch.setenv("SUDO_UID", str(NOBODY))
+        make_private_directory(directory / name)

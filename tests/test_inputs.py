@@ -4,12 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
+from pathlib import Path
 from random import Random
 
 import pytest
 
 from passgate.errors import UserError
-from passgate.inputs import Input, open_input
+from passgate.inputs import MAX_LINE, Input, open_input, read_bytes
 
 PACKERS = [gzip.compress, lambda data: bz2.compress(data, 1), lzma.compress]
 LINES = [f"{Random(n).getrandbits(200)}\n" for n in range(5000)]
@@ -62,3 +63,20 @@ def test_a_timestamp_that_spells_bzh_is_not_bzip2():
 def test_other_packers_are_named():
     with pytest.raises(UserError, match="x is a zstd file: unpack it"):
         Input(io.BytesIO(bytes.fromhex("28b52ffd0458")), "x")
+
+
+def test_a_line_has_a_limit():
+    longest = b"x" * MAX_LINE
+    assert len(list(Input(io.BytesIO(longest + b"\n" + longest), "x").lines())) == 2
+    with pytest.raises(UserError, match="x: line 2 is longer than the limit of 1048576"):
+        list(Input(io.BytesIO(b"\n" + longest + b"x\n"), "x").lines())
+    with open_input(Path("/dev/zero")) as endless, pytest.raises(UserError, match="line 1 is longer"):
+        next(endless.lines())
+
+
+def test_a_file_that_is_read_whole_has_a_limit(tmp_path):
+    (tmp_path / "file").write_bytes(b"four")
+    assert read_bytes(tmp_path / "file", 4) == b"four"
+    for path in (tmp_path / "file", Path("/dev/zero")):
+        with pytest.raises(UserError, match=f"{path}: is longer than the limit of 3 bytes"):
+            read_bytes(path, 3)

@@ -1,4 +1,4 @@
-"""Opens a user's file or standard input, which may be compressed and may be cut off."""
+"""Reads users' files: small ones whole, and others as streams that may be compressed or cut off."""
 
 import bz2
 import codecs
@@ -11,10 +11,13 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from passgate.errors import UserError
+
+MAX_LINE = 1 << 20  # characters
 
 _HEAD = 12  # enough to tell every format that is read
 _BUFFER = 1 << 18
@@ -64,7 +67,15 @@ class Input:
 
     def lines(self) -> Iterator[str]:
         """The text, with any line ends. Half a line before a cut is left out: it may look whole."""
-        return (line for line in self.text() if not self.truncated or line.endswith("\n"))
+        for number, line in enumerate(iter(partial(self.text().readline, MAX_LINE + 1), ""), 1):
+            if line[-1] == "\n":
+                yield line
+            elif len(line) > MAX_LINE:
+                raise UserError(
+                    f"{self.name}: line {number} is longer than the limit of {MAX_LINE} characters"
+                )
+            elif not self.truncated:
+                yield line
 
     def _with_head(self, source: io.BufferedIOBase) -> tuple[bytes, io.BufferedReader]:
         """A pipe can neither seek nor promise to peek so far, so the head is read and then put back."""
@@ -102,6 +113,27 @@ class _Chunks(io.RawIOBase):
 def exists(path: Path) -> bool:
     """False too where pathlib's raises: behind a closed directory, or for too long a name."""
     return os.path.exists(path)  # noqa: PTH110
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A small file, whole and as it is stored. Every failure is a UserError that names it."""
+    content = bytearray()
+    try:
+        with path.open("rb") as file:
+            while len(content) <= limit and (more := file.read(_BUFFER)):
+                content += more
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise UserError(f"{str(path)!r} is no file name") from None
+    if len(content) > limit:
+        raise UserError(f"{path}: is longer than the limit of {limit} bytes")
+    return bytes(content)
+
+
+def read_text(path: Path, limit: int) -> str:
+    """`read_bytes` as UTF-8, without a byte order mark. What is not UTF-8 becomes U+FFFD."""
+    return read_bytes(path, limit).decode("utf-8-sig", errors="replace")
 
 
 @contextmanager

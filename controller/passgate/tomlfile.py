@@ -1,6 +1,7 @@
 """Loads a TOML file into a pydantic model. A mistake becomes one line: file, line, place and cause."""
 
 import bisect
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +9,13 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from passgate.errors import UserError
+from passgate.inputs import read_bytes
+
+MAX_BYTES = 4 << 20
+_MAX_SEARCHED_BYTES = MAX_BYTES  # parsed again to find the line of a mistake
+# tomllib takes memory by the square of a dotted key's parts.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"(?:^[ \t]*+\[{{0,2}}|[{{,])(?:{_KEY_PART}\.){{64}}", re.MULTILINE)
 
 Place = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -30,10 +38,12 @@ class Mistake(ValueError):
 def load(path: Path, model: type[Model]) -> Model:
     """Validators find the file's directory in their context, under "directory"."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_bytes(path, MAX_BYTES).decode("utf-8-sig").replace("\r\n", "\n")
+        if _DEEP_KEY.search(text):
+            raise RecursionError
         document = tomllib.loads(text)
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
+    except RecursionError:
+        raise UserError(f"{path}: its keys or values are nested too deeply") from None
     except ValueError as error:
         raise UserError(f"{path}: not valid TOML: {error}") from None
     try:
@@ -78,18 +88,24 @@ def _existing(node: Any, place: Place) -> Place:
 
 
 def _line_of(text: str, place: Place) -> int | None:
-    """Where the statement that defines `place` starts.
+    """Where the statement that defines `place` starts, unless that takes too long to find.
 
     tomllib keeps no positions, so this finds the shortest beginning of the file that has the place.
     """
     lines = [line + "\n" for line in text.split("\n")]
+    searched = 0
 
     def defined_within(count: int) -> bool:
+        nonlocal searched
         for end in range(count, len(lines) + 1):
+            beginning = "".join(lines[:end])
+            if (searched := searched + len(beginning)) > _MAX_SEARCHED_BYTES:
+                break
             try:
-                return _existing(tomllib.loads("".join(lines[:end])), place) == place
+                return _existing(tomllib.loads(beginning), place) == place
             except tomllib.TOMLDecodeError:
                 continue  # cut inside a value of several lines
         return True
 
-    return bisect.bisect_left(range(len(lines) + 1), True, key=defined_within) or None
+    line = bisect.bisect_left(range(len(lines) + 1), True, key=defined_within)
+    return line if line and searched <= _MAX_SEARCHED_BYTES else None
