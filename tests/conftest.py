@@ -1,12 +1,34 @@
-"""The rules for skipping: in CI only a missing upstream tool excuses a test, and on request not even that."""
+"""The rules for skipping.
 
+A test marked `lab` is skipped where labs cannot run. In CI only a missing upstream tool excuses a test, and
+on request not even that.
+"""
+
+import functools
 import os
 
 import pytest
 
+from passgate.errors import UserError
+from passgate.lab import machine
+
 
 def pytest_addoption(parser):
     parser.addoption("--require-upstream", action="store_true", help="fail where an upstream tool is missing")
+
+
+@functools.cache
+def lack_of_lab_support():
+    try:
+        machine.require_lab_support()
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("lab") and lack_of_lab_support():
+        pytest.skip(lack_of_lab_support())
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,5 @@
 """Labs are slow to start, so tests share them. They live apart from any labs of the user's."""
 
-import functools
 import os
 import shutil
 import tempfile
@@ -8,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from passgate.errors import UserError
-from passgate.lab import machine, rundir
+from passgate.lab import rundir
 from passgate.lab.launch import end_lab
 
 
@@ -26,17 +24,3 @@ def lab_root():
         for directory in rundir.living():
             end_lab(directory)
     shutil.rmtree(root)
-
-
-@functools.cache
-def lack_of_support():
-    try:
-        machine.require_lab_support()
-    except UserError as error:
-        return str(error)
-    return None
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("lab") and lack_of_support():
-        pytest.skip(lack_of_support())
