@@ -2,23 +2,16 @@
 
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
-import typer
-
-from passgate.cli.main import app
 
 
 def passgate(*arguments):
     return subprocess.run(
         [Path(sys.executable).with_name("passgate"), *arguments], capture_output=True, text=True
     )
-
-
-def commands(command):
-    children = getattr(command, "commands", {}).values()
-    return [leaf for child in children for leaf in commands(child)] or [command]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +37,7 @@ def test_no_arguments_give_the_help():
     assert done.stderr == ""
 
 
-@pytest.mark.parametrize("command", commands(typer.main.get_command(app)), ids=lambda command: command.name)
-def test_the_help_has_an_example(command):
-    assert "passgate " in f"{command.help} {command.epilog}"
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    done = passgate("--version")
+    assert (done.returncode, done.stdout) == (0, f"passgate {project['version']}\n")

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -28,9 +28,24 @@ from passgate.errors import UserError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print(f"passgate {metadata.version('passgate')}")
+        raise typer.Exit
+
+
 @app.callback()
-def passgate() -> None:
-    """A border router that authenticates where packets come from."""
+def passgate(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """A border router that authenticates where packets come from.
+
+    Example: passgate pcap example in.pcap && passgate pcap stamp in.pcap out.pcap --path 1,2,3 --seed 1
+    """
 
 
 app.command()(doctor.doctor)
