@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(passgate LANGUAGES CXX)
 
 option(PASSGATE_TESTS "Build the C++ unit tests" OFF)
+option(PASSGATE_PEERS "Link the packet benchmark to the peers' libraries that are installed" ON)
 option(PASSGATE_SANITIZE "Build only the core, under ASan and UBSan" OFF)
 option(PASSGATE_SANITIZE_THREADS "Build only the core and its tests of threads, under TSan" OFF)
 

@@ -8,7 +8,7 @@ SANITIZED := -G Ninja -DPASSGATE_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_F
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile
 CXX_FILES = $(shell find bench cmake core elements runtime -name '*.cc' -o -name '*.hh' -o -name '*.h')
 
-.PHONY: all packages native p4 demo bench test test-core test-packages test-upstream lint format clean
+.PHONY: all packages native p4 demo bench test test-core test-install test-packages test-upstream lint format clean
 
 all: .venv/installed native
 
@@ -57,6 +57,12 @@ test: test-core test-packages
 
 test-upstream: all test-packages
 	$(PYTEST) -m upstream --require-upstream
+
+# Installs a wheel, and the last commit through git, each into a fresh environment of $(PYTHON).
+test-install: .venv/installed
+	@tools/install-packages lab
+	@tools/install-packages install
+	PASSGATE_TEST_PYTHON="$(PYTHON)" $(BIN)/pytest -v tests/install/installations.py
 
 lint: all
 	@tools/install-packages lint
