@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from passgate.bundle import BUNDLE, CONFIGS, TOPOLOGIES, build_command
+
 if TYPE_CHECKING:
     from passgate.lab.machine import Finding
 
@@ -25,6 +27,7 @@ def doctor(
     from passgate.lab import machine
 
     findings = [
+        _bundle(),
         *_engines(),
         *_p4_tools(),
         *machine.lab_findings(),
@@ -43,6 +46,14 @@ def doctor(
             if finding.fix:
                 print(f"{'':<28} {finding.fix}")
     raise typer.Exit(0 if healthy else 1)
+
+
+def _bundle() -> "Finding":
+    from passgate.lab.machine import Finding
+
+    if all(folder.is_dir() for folder in (CONFIGS, TOPOLOGIES)):
+        return Finding("bundle", True, str(BUNDLE))
+    return Finding("bundle", False, f"no configs or topologies in {BUNDLE}", f"run: {build_command()}")
 
 
 def _engines() -> Iterator["Finding"]:

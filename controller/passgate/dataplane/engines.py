@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from passgate.bundle import BUNDLE, CONFIGS
+from passgate.bundle import BUNDLE, CONFIGS, build_command
 from passgate.dataplane.engine_output import PLACE, error_line, handler_values, lost_packets
 from passgate.errors import UserError
 
@@ -146,13 +146,13 @@ def find_engine(name: str | None = None) -> Engine:
     if name == "builtin":
         builtin = BUNDLE / "bin" / "passgate-engine"
         if not builtin.exists():
-            raise UserError("the builtin engine is not built: run make")
+            raise UserError(f"the builtin engine is not built: run {build_command()}")
         return Engine(name, builtin)
     binary = _find_upstream(name)
     if not binary:
         raise MissingEngineError(
             f"the {name} engine is not installed: follow {_INSTALL_PAGES[name]}, "
-            f"put its click on PATH or in {_variable(name)}, and run make"
+            f"put its click on PATH or in {_variable(name)}, and run {build_command()}"
         )
     _check_package(name, binary)
     return Engine(name, binary)
@@ -192,7 +192,7 @@ def _flavour(binary: Path) -> str | None:
 def _check_package(name: str, binary: Path) -> None:
     """Click loads any package, and crashes on one that was compiled for another build."""
     record = _package_directory(name) / "built-for.sha256"
-    fix = f"run {_variable(name)}={binary} make"
+    fix = f"run {_variable(name)}={binary} {build_command()}"
     if not record.exists():
         raise UserError(f"Passgate's elements are not built for {binary}: {fix}")
     with binary.open("rb") as file:
