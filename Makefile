@@ -6,9 +6,9 @@ BUNDLE := controller/passgate/_bundle
 SANITIZED := -G Ninja -DPASSGATE_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-Og -DCMAKE_CXX_FLAGS_DEBUG=-g1
 # Labs spend much of their time waiting, and the tests of a file share one.
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile
-CXX_FILES = $(shell find bench cmake core elements runtime -name '*.cc' -o -name '*.hh' -o -name '*.h')
+CXX_FILES = $(shell find bench cmake core elements fuzz runtime -name '*.cc' -o -name '*.hh' -o -name '*.h')
 
-.PHONY: all packages native p4 demo bench test test-core test-install test-packages test-upstream lint format clean
+.PHONY: all packages native p4 demo bench fuzz test test-core test-install test-packages test-upstream lint format clean
 
 all: .venv/installed native
 
@@ -63,6 +63,13 @@ test-install: .venv/installed
 	@tools/install-packages lab
 	@tools/install-packages install
 	PASSGATE_TEST_PYTHON="$(PYTHON)" $(BIN)/pytest -v tests/install/installations.py
+
+# For example: make fuzz FUZZ="--seconds 60 py_routes"
+fuzz: .venv/installed
+	@tools/install-packages fuzz
+	@$(BIN)/python -c 'import atheris' 2>/dev/null || \
+		$(BIN)/pip install --quiet --disable-pip-version-check -e '.[fuzz]' --config-settings=wheel.cmake=false
+	$(BIN)/python -m fuzz $(FUZZ)
 
 lint: all
 	@tools/install-packages lint

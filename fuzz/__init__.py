@@ -1,0 +1,1 @@
+"""The fuzz targets, and what runs them (docs/fuzzing.md)."""
