@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from passgate.cli.piskes_keys import app
+from passgate.cli.piskes import app
 from passgate.control.config import load_config, load_key_server_config
 from passgate.control.piskes.status import COUNTERS
 from passgate.errors import UserError

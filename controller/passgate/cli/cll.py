@@ -11,7 +11,9 @@ import typer
 
 from passgate.cli import cll_ca, counterflood
 
-app = typer.Typer(no_args_is_help=True, help="The cryptographic link layer.")
+app = typer.Typer(
+    no_args_is_help=True, help="The cryptographic link layer.", epilog="Example: passgate cll ca create ca"
+)
 app.add_typer(cll_ca.app, name="ca")
 app.add_typer(counterflood.app)
 
@@ -77,7 +79,7 @@ def host(
     Example: passgate cll host alice eth0 --encrypt
     """
     from passgate.dataplane.engines import find_engine
-    from passgate.lan.cll.folder import read_text
+    from passgate.inputs import read_text
     from passgate.lan.cll.host import run_host
     from passgate.lan.cll.settings import Settings, click_arguments, legacy_hosts
 

@@ -2,8 +2,13 @@
 
 import typer
 
-from passgate.cli import piskes_dns, piskes_guard, piskes_keys
+from passgate.cli import piskes_ca, piskes_dns, piskes_guard, piskes_keys, piskes_server
 
-app = typer.Typer(no_args_is_help=True, help="Keys for hosts, and first-packet authentication.")
-for part in (piskes_keys, piskes_guard, piskes_dns):
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Keys for hosts, and first-packet authentication.",
+    epilog="Example: passgate piskes ca create ca",
+)
+app.add_typer(piskes_ca.app, name="ca")
+for part in (piskes_keys, piskes_server, piskes_guard, piskes_dns):
     app.add_typer(part.app)

@@ -3,11 +3,11 @@
 import json
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from passgate.cli.piskes_options import AsJson, Servers, Trust, start_log
 from passgate.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,19 +32,6 @@ class Cover(StrEnum):
     HEADER = "header"
 
 
-KeyServers = Annotated[
-    list[str],
-    typer.Option(
-        "--key-server",
-        metavar="ADDRESS[:PORT]",
-        envvar="PASSGATE_KEY_SERVER",
-        help="A key server of this host's AS, of the DNS server's IP version. Repeat it for more.",
-    ),
-]
-Trust = Annotated[
-    Path,
-    typer.Option(metavar="CA.pem", envvar="PASSGATE_TRUST", help="The certificate of the key servers' CA."),
-]
 Allow = Annotated[
     list[Allowed] | None,
     typer.Option(
@@ -63,14 +50,14 @@ def dig(
         list[str],
         typer.Argument(metavar="@SERVER NAME [TYPE] [CLASS]", help="In any order. SERVER is ADDRESS[:PORT]."),
     ],
-    key_servers: KeyServers,
+    key_servers: Servers,
     trust: Trust,
     reverse: Annotated[bool, typer.Option("-x", help="NAME is an address: ask for its name.")] = False,
     dnssec: Annotated[bool, typer.Option("--dnssec", help="Ask for DNSSEC records too.")] = False,
     allow: Allow = None,
     timeout: Timeout = 3,
     cover: Covering = Cover.MESSAGE,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Ask a DNS server, with an authenticated first packet, and say whether its answer is authentic.
 
@@ -118,7 +105,7 @@ def stub(
             "--server", metavar="ADDRESS[:PORT]", help="A DNS server with a guard. Repeat it for more."
         ),
     ],
-    key_servers: KeyServers,
+    key_servers: Servers,
     trust: Trust,
     listen: Annotated[
         list[str] | None,
@@ -164,7 +151,7 @@ def stub(
             logging.info("listening on %s", ", ".join(map(str, addresses)))
             await stopped.wait()
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    start_log()
     with KeyClient(key_servers, trust) as keys:
         allowed = [Downgrade(it) for it in allow or []]
         resolver = Resolver(upstream, keys, allow=allowed, timeout=timeout, whole=cover is Cover.MESSAGE)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from passgate.cli.piskes_options import AsJson
 from passgate.errors import UserError
 
 if TYPE_CHECKING:
@@ -74,9 +75,7 @@ def run(
 
 
 @guard.command()
-def status(
-    socket: Socket = SOCKET, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
-) -> None:
+def status(socket: Socket = SOCKET, as_json: AsJson = False) -> None:
     """Show what a running guard holds, and what became of the queries and responses.
 
     Example: passgate piskes guard status --socket /run/passgate/guard.sock

@@ -21,7 +21,11 @@ from passgate.wire.lan.puzzle import Payment, Request, Scheme
 
 EXIT_REFUSED = 1
 
-app = typer.Typer(no_args_is_help=True, help="Client puzzles and their beacons.")
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Client puzzles and their beacons.",
+    epilog="Example: passgate puzzle calibrate --time 20ms",
+)
 app.add_typer(puzzle_beacon.app, name="beacon")
 
 

@@ -32,7 +32,9 @@ _CAUSES = {
 }
 
 app = typer.Typer(
-    no_args_is_help=True, help="The beacon service, which stops puzzles being solved in advance."
+    no_args_is_help=True,
+    help="The beacon service, which stops puzzles being solved in advance.",
+    epilog="Example: passgate puzzle beacon keygen beacon-server",
 )
 
 AsJson = Annotated[bool, typer.Option("--json", help="Report as JSON.")]

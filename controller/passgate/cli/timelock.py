@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from passgate.lan.timelock.puzzle import PublicKey
     from passgate.lan.timelock.solver import Solver
 
-app = typer.Typer(no_args_is_help=True, help="RSA time-lock puzzles, for offline submission.")
+app = typer.Typer(
+    no_args_is_help=True,
+    help="RSA time-lock puzzles, for offline submission.",
+    epilog="Example: passgate timelock init school",
+)
 
 EXIT_REFUSED = 1
 _Json = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
