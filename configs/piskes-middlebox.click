@@ -37,7 +37,8 @@ stamp[1] -> to_hosts;  // "too big"
 // Errors are checked first, because `verify` changes those that quote an authenticated packet. The outputs 1
 // of both are left out, so that what is unverified but allowed goes on with the rest. Connect them to rate-limit
 // or to discard it.
-FromDevice($OUTSIDE, METHOD LINUX, PROMISC true, SNIFFER true, BURST 32, HEADROOM 256, SNAPLEN 9234)
+from_wire :: FromDevice($OUTSIDE, METHOD LINUX, PROMISC true, SNIFFER true, BURST 32, HEADROOM 256,
+                        SNAPLEN 9234)
     -> errors :: PiskesIcmpCheck(piskes, SIGNERS $SIGNERS, PUBLIC $PUBLIC)
     -> verify :: PiskesHostVerify(piskes, HOSTS $HOSTS, PEERS $PEERS, EXCEPT $EXCEPT, PUBLIC $PUBLIC, MTU $MTU)
     -> to_hosts;

@@ -1,15 +1,20 @@
 """Keeps an engine's PiskesState supplied, over its control socket."""
 
 import logging
+import re
+import socket
+import struct
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from passgate.dataplane.bypass import require_no_bypass
 from passgate.dataplane.click import chunks
 from passgate.dataplane.controlsocket import ControlSocket, HandlerError
 from passgate.dataplane.tables import Route, preamble, route_lines
+from passgate.errors import UserError
 from passgate.piskes.delegation import REFRESH_SECONDS, News, Supply
 from passgate.piskes.servers import NoKeyError
 from passgate.wire.piskes.epochs import PAST_SECONDS
@@ -19,6 +24,7 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1  # how long a packet's wish for a key waits
 EAGER_SECONDS = 1.0  # after such a wish, the server is asked at every tick
+WIRE_ELEMENTS = ("from_wire", "from_wire/device")  # names of a FromDevice that faces the network
 
 
 class Feeder:
@@ -116,10 +122,23 @@ class Feeder:
                 self._takes_routes = True
             except HandlerError:  # it shares a border router's, which BGP fills
                 self._takes_routes = False
+            self._warn_of_bypass(control)
         except BaseException:
             control.close()
             raise
         return control
+
+    def _warn_of_bypass(self, control: ControlSocket) -> None:
+        """No reason to withhold keys: a box that protects only other machines has no such way round it."""
+        for element in WIRE_ELEMENTS:
+            try:
+                wire = re.match(r'(?:DEVNAME\s+)?"?([^",\s]+)', control.read(f"{element}.config"))
+                if wire and _shares_our_network(control):
+                    require_no_bypass(wire[1])
+            except HandlerError:
+                continue
+            except UserError as error:
+                log.warning("this machine's own services are not protected: %s", error)
 
     def _write(self, control: ControlSocket, handler: str, lines: Iterable[str]) -> None:
         for chunk in chunks(lines):
@@ -141,3 +160,13 @@ class Feeder:
         elif self._problems.get(side) != problem:
             log.warning("cannot supply %s: %s", self._element, problem)
             self._problems[side] = problem
+
+
+def _shares_our_network(control: ControlSocket) -> bool:
+    """In another network namespace, a device's name means another device."""
+    with socket.fromfd(control.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as link:
+        (pid,) = struct.unpack_from("i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    try:
+        return Path(f"/proc/{pid}/ns/net").samefile("/proc/thread-self/ns/net")
+    except OSError:  # it is another user's
+        return False

@@ -1,6 +1,7 @@
 """Decides what a host or a service may have. All that it knows of the asker is its address."""
 
 import hmac
+import logging
 from ipaddress import ip_network
 
 from pydantic import ValidationError
@@ -16,6 +17,8 @@ from passgate.wire.piskes.epochs import GRACE_SECONDS
 from passgate.wire.piskes.hierarchy import GENERIC, PROTOCOL_NAMES, Host, Secret, root_protocol, unmapped
 from passgate.wire.piskes.requests import PAGE, Answer, KeyAnswer, KeyRequest, Refusal, SupplyRequest
 
+log = logging.getLogger(__name__)
+
 _NAMES = {number: name for name, number in PROTOCOL_NAMES.items()}
 
 
@@ -27,6 +30,11 @@ class Desk:
             unmapped(it.address): (it.protocols, read_token(it.token_file) if it.token_file else "")
             for it in config.delegates
         }
+        for it in config.delegates:
+            if not it.token_file:
+                log.warning(
+                    "every user at %s can fetch its delegated secrets: give it a token_file", it.address
+                )
 
     def admits(self, source: Host) -> bool:
         """Whether a connection is worth a TLS handshake."""
