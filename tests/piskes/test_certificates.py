@@ -11,9 +11,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from passgate.errors import UserError
+from passgate.keyfiles import read_ed25519_key
 from passgate.piskes import authority
 from passgate.piskes.certificates import ADDRESSES, NUMBERS, CertificateError, Trust
-from passgate.piskes.credentials import Credentials, read_key
+from passgate.piskes.credentials import Credentials
 from passgate.wire.piskes.requests import Endpoint
 from passgate.wire.piskes.resources import Resources
 from support.keyservers import mutants
@@ -36,7 +37,9 @@ def signed_anyway(ca, numbers, prefix, server):
     resources = Resources.of([numbers], [ip_network(prefix)])
     [anchor], key = Trust.load(ca / "ca.pem").anchors, Ed25519PrivateKey.generate()
     arguments = key, resources, [Endpoint.parse(server)], authority.for_days(1)
-    (ca / "claim.pem").write_bytes(authority.sign(anchor.certificate, read_key(ca / "ca.key"), *arguments))
+    (ca / "claim.pem").write_bytes(
+        authority.sign(anchor.certificate, read_ed25519_key(ca / "ca.key"), *arguments)
+    )
     return ca / "claim.pem"
 
 

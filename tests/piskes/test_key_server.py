@@ -19,10 +19,10 @@ from passgate.control.piskes.desk import Desk
 from passgate.control.piskes.status import COUNTERS
 from passgate.control.piskes.store import KeyStore
 from passgate.errors import UserError
+from passgate.keyfiles import read_ed25519_key
 from passgate.piskes import authority
 from passgate.piskes.certificates import Trust
 from passgate.piskes.client import KeyClient, NotDeployedError, RefusedError, UnreachableError, Wanted
-from passgate.piskes.credentials import read_key
 from passgate.piskes.delegation import Delegation
 from passgate.wire.piskes.epochs import Epoch, Schedule
 from passgate.wire.piskes.hierarchy import DNS, GENERIC, HOSTS, SCMP
@@ -357,8 +357,8 @@ def test_a_ca_cannot_pass_for_a_server_outside_its_resources(world, tmp_path, mo
     trust = tmp_path / "both.pem"
     trust.write_text(a.trust.read_text() + (other / "ca.pem").read_text())
     # Its resources are the CA's own, and only the names of its servers are not.
-    ca, key = Trust.load(other / "ca.pem").anchors[0].certificate, read_key(a.folder / "as.key")
-    text = authority.sign(ca, read_key(other / "ca.key"), key, held, a.servers, authority.for_days(1))
+    ca, key = Trust.load(other / "ca.pem").anchors[0].certificate, read_ed25519_key(a.folder / "as.key")
+    text = authority.sign(ca, read_ed25519_key(other / "ca.key"), key, held, a.servers, authority.for_days(1))
     (other / "as.pem").write_bytes(text)
     shutil.copy(a.folder / "as.key", other)
     monkeypatch.setattr(service, "tls_context", lambda _: listener.tls_context(other))

@@ -9,7 +9,11 @@ import typer
 
 from passgate.errors import UserError
 
-app = typer.Typer(no_args_is_help=True, help="Run the LAN's certificate authority.")
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Run the LAN's certificate authority.",
+    epilog="Example: passgate cll ca create ca",
+)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AuthorityFolder = Annotated[Path, typer.Argument(metavar="CA_DIR", help="The authority's folder.")]
@@ -73,11 +77,13 @@ def show(
     Example: passgate cll ca show ca
     """
     from passgate.inputs import exists
+    from passgate.keyfolders import settle
     from passgate.lan.cll import folder as files
     from passgate.lan.cll.authority import Authority
     from passgate.lan.cll.describe import facts, fingerprint, in_words
     from passgate.wire.lan.certificate import is_vouched_for
 
+    settle(path)
     signer: bytes | None = None
     if exists(path / files.AUTHORITY_KEY):
         authority = Authority(path)

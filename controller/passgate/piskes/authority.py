@@ -8,22 +8,31 @@ from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from passgate import keyfolders
 from passgate.errors import UserError
 from passgate.files import make_private_directory, write_atomically
 from passgate.inputs import exists
+from passgate.keyfiles import common_name, key_usage, pem_of, read_ed25519_key
 from passgate.piskes.certificates import (
     ADDRESSES,
     MAX_FILE_BYTES,
     MAX_SERVERS,
     NUMBERS,
     SCHEME,
+    Anchor,
     AsCertificate,
     Trust,
 )
-from passgate.piskes.credentials import CERTIFICATE_FILE, KEY_FILE, SECRET_FILE, TRUST_FILE, read_key
+from passgate.piskes.credentials import (
+    CERTIFICATE_FILE,
+    KEY_FILE,
+    SECRET_FILE,
+    TRUST_FILE,
+    read_master_secret,
+)
 from passgate.wire.piskes.epochs import Epoch
 from passgate.wire.piskes.hierarchy import MasterSecret
 from passgate.wire.piskes.requests import Endpoint
@@ -51,17 +60,19 @@ def create_ca(
     validity: Epoch | None = None,
 ) -> None:
     """Writes ca.key, ca.pem and an empty repository. Replaces no CA."""
-    if exists(directory / TRUST_FILE) or exists(directory / CA_KEY_FILE):
-        raise UserError(f"{directory}: holds a CA already")
-    make_private_directory(directory)
-    make_private_directory(directory / REPOSITORY)
     key = Ed25519PrivateKey.generate()
-    name = _name(f"PISKES CA {key.public_key().public_bytes_raw()[:8].hex()}")
+    name = common_name(f"PISKES CA {key.public_key().public_bytes_raw()[:8].hex()}")
     builder = _builder(name, name, key, key, Resources.of(numbers, prefixes), validity or for_days(CA_DAYS))
     builder = builder.add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-    builder = builder.add_extension(_usage(signs_certificates=True), critical=True)
-    write_atomically(directory / CA_KEY_FILE, _pem(key), private=True)
-    write_atomically(directory / TRUST_FILE, builder.sign(key, None).public_bytes(Encoding.PEM))
+    builder = builder.add_extension(key_usage(authority=True), critical=True)
+    files = {CA_KEY_FILE: pem_of(key), TRUST_FILE: builder.sign(key, None).public_bytes(Encoding.PEM)}
+    make_private_directory(directory)
+    with keyfolders.locked(directory):
+        keyfolders.settle(directory)
+        if any(exists(directory / name) for name in files):
+            raise UserError(f"{directory}: holds a CA already")
+        make_private_directory(directory / REPOSITORY)
+        keyfolders.change(directory, files, private=[CA_KEY_FILE])
 
 
 def issue(
@@ -76,33 +87,49 @@ def issue(
 
     A folder that has a key, a secret or a list of CAs keeps them, so issuing again is a renewal.
     """
-    ca_key, [anchor, *_] = read_key(authority / CA_KEY_FILE), Trust.load(authority / TRUST_FILE).anchors
+    keyfolders.settle(authority)
+    ca_key = read_ed25519_key(authority / CA_KEY_FILE)
+    anchor = Trust.load(authority / TRUST_FILE).anchors[0]
     resources = Resources.of([(asn, asn)], map(ip_network, prefixes))
     endpoints = list(dict.fromkeys(Endpoint.parse(str(server)) for server in servers))
     _check(resources, endpoints, anchor.resources)
     if ca_key.public_key() != anchor.certificate.public_key():
         raise UserError(f"{authority / CA_KEY_FILE}: is not the key of {TRUST_FILE}")
+    if exists(credentials / CA_KEY_FILE) and not exists(credentials / CERTIFICATE_FILE):
+        raise UserError(f"{credentials}: holds a CA's key, which no key server may get: use another folder")
     make_private_directory(credentials)
-    if exists(credentials / CERTIFICATE_FILE):
+    with keyfolders.locked(authority):
+        keyfolders.settle(credentials)
+        key = _own_key(credentials, asn, anchor, authority)
+        text = sign(anchor.certificate, ca_key, key, resources, endpoints, validity or for_days(AS_DAYS))
+        if len(text) > MAX_FILE_BYTES:
+            raise UserError(f"so many prefixes make a certificate of more than {MAX_FILE_BYTES} bytes")
+        certificate = Trust((anchor,)).judge(text, "the new certificate")
+        lasting = {
+            KEY_FILE: pem_of(key),
+            SECRET_FILE: MasterSecret.generate().raw.hex().encode() + b"\n",
+            TRUST_FILE: anchor.certificate.public_bytes(Encoding.PEM),
+        }
+        missing = {name: content for name, content in lasting.items() if not exists(credentials / name)}
+        keyfolders.change(credentials, missing | {CERTIFICATE_FILE: text}, private=[KEY_FILE, SECRET_FILE])
+        write_atomically(published(authority, asn), text)
+    return certificate
+
+
+def _own_key(credentials: Path, asn: int, anchor: Anchor, authority: Path) -> Ed25519PrivateKey:
+    """The folder's, or a new one. Refuses a folder whose files would not go with the new certificate."""
+    certified, has_key = exists(credentials / CERTIFICATE_FILE), exists(credentials / KEY_FILE)
+    if certified:
         former = Trust.load(credentials / TRUST_FILE).read(credentials / CERTIFICATE_FILE)
         if former.asn != asn:
             raise UserError(f"{credentials}: holds the credentials of AS {former.asn}")
-    key = read_key(credentials / KEY_FILE) if exists(credentials / KEY_FILE) else Ed25519PrivateKey.generate()
     if exists(credentials / TRUST_FILE) and anchor not in Trust.load(credentials / TRUST_FILE).anchors:
         raise UserError(f"{credentials / TRUST_FILE}: lacks this CA; append {authority / TRUST_FILE} to it")
-    text = sign(anchor.certificate, ca_key, key, resources, endpoints, validity or for_days(AS_DAYS))
-    if len(text) > MAX_FILE_BYTES:
-        raise UserError(f"so many prefixes make a certificate of more than {MAX_FILE_BYTES} bytes")
-    for name, content, private in [
-        (KEY_FILE, _pem(key), True),
-        (SECRET_FILE, MasterSecret.generate().raw.hex().encode() + b"\n", True),
-        (TRUST_FILE, anchor.certificate.public_bytes(Encoding.PEM), False),
-    ]:
-        if not exists(credentials / name):
-            write_atomically(credentials / name, content, private)
-    write_atomically(credentials / CERTIFICATE_FILE, text)
-    write_atomically(published(authority, asn), text)
-    return Trust((anchor,)).read(credentials / CERTIFICATE_FILE)
+    if exists(secret := credentials / SECRET_FILE):
+        read_master_secret(secret)
+    elif certified and has_key:  # only a new public key tells other ASes that their keys from us are void
+        raise UserError(f"{secret}: is missing; restore it, or remove {KEY_FILE} too for a new secret")
+    return read_ed25519_key(credentials / KEY_FILE) if has_key else Ed25519PrivateKey.generate()
 
 
 def published(authority: Path, asn: int) -> Path:
@@ -121,8 +148,9 @@ def sign(
     # TLS clients look for the address, and other key servers for the URI, which adds the port.
     names: list[x509.GeneralName] = [*map(x509.IPAddress, dict.fromkeys(it.address for it in servers))]
     names += [x509.UniformResourceIdentifier(f"{SCHEME}{server}") for server in servers]
-    builder = _builder(ca.subject, _name(f"AS{resources.numbers[0][0]}"), ca_key, key, resources, validity)
-    builder = builder.add_extension(_usage(signs_certificates=False), critical=True)
+    subject = common_name(f"AS{resources.numbers[0][0]}")
+    builder = _builder(ca.subject, subject, ca_key, key, resources, validity)
+    builder = builder.add_extension(key_usage(authority=False), critical=True)
     builder = builder.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
     builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
     return builder.sign(ca_key, None).public_bytes(Encoding.PEM)
@@ -162,25 +190,3 @@ def _builder(
         .add_extension(x509.UnrecognizedExtension(ADDRESSES, addresses), critical=True)
         .add_extension(x509.UnrecognizedExtension(NUMBERS, numbers), critical=True)
     )
-
-
-def _usage(*, signs_certificates: bool) -> x509.KeyUsage:
-    return x509.KeyUsage(
-        digital_signature=not signs_certificates,
-        key_cert_sign=signs_certificates,
-        crl_sign=signs_certificates,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
-
-
-def _name(text: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
-
-
-def _pem(key: Ed25519PrivateKey) -> bytes:
-    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())

@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Literal, Self
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
-from passgate.piskes.reading import read_small
+from passgate.inputs import read_bytes
+from passgate.keyfiles import PARSE_ERRORS
 from passgate.wire.piskes.epochs import Epoch
 from passgate.wire.piskes.requests import Endpoint
 from passgate.wire.piskes.resources import ADDRESSES_OID, NUMBERS_OID, Resources
 
 MAX_FILE_BYTES = 256 * 1024
+MAX_PREFIXES = 65_536  # a range of addresses counts as the prefixes that make it up
 MAX_SERVERS = 16
 SCHEME = "piskes://"
 
@@ -28,16 +31,6 @@ _UNDERSTOOD = {
     x509.KeyUsage.oid,
     x509.SubjectAlternativeName.oid,
 }
-# The library parses each part when it is first asked for.
-_PARSE_ERRORS = (
-    ValueError,
-    TypeError,
-    KeyError,
-    UnsupportedAlgorithm,
-    x509.InvalidVersion,
-    x509.DuplicateExtension,
-    x509.UnsupportedGeneralNameType,
-)
 
 Fault = Literal["malformed", "untrusted", "overclaiming"]
 
@@ -82,18 +75,18 @@ class Trust:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        text = read_small(path, MAX_FILE_BYTES)
+        text = read_bytes(path, MAX_FILE_BYTES)
         try:
             certificates = x509.load_pem_x509_certificates(text)
             if not all(map(_is_ca, certificates)):
                 raise ValueError("it holds a certificate that is not a CA's")
             return cls(tuple(Anchor(it, _resources(it)) for it in certificates))
-        except _PARSE_ERRORS as error:
+        except PARSE_ERRORS as error:
             raise UserError(f"{path}: is no list of CAs' certificates: {_cause(error)}") from None
 
     def read(self, path: Path) -> AsCertificate:
         """Raises CertificateError, or UserError if the file cannot be read."""
-        return self.judge(read_small(path, MAX_FILE_BYTES), path)
+        return self.judge(read_bytes(path, MAX_FILE_BYTES), path)
 
     def judge(self, text: bytes, path: Path | str) -> AsCertificate:
         """Raises CertificateError, in which `path` names the PEM text."""
@@ -105,7 +98,7 @@ class Trust:
             # A CA that has renewed its own certificate may be listed twice.
             anchor = max(signers, key=lambda it: _validity(it.certificate).end)
             found = _interpret(certificate, _validity(anchor.certificate))
-        except _PARSE_ERRORS as error:
+        except PARSE_ERRORS as error:
             raise CertificateError(path, "malformed", f"is no AS certificate: {_cause(error)}") from None
         if not found.resources.within(anchor.resources):
             raise CertificateError(path, "overclaiming", "claims resources that its CA does not have")
@@ -176,5 +169,8 @@ def _interpret(certificate: x509.Certificate, limit: Epoch) -> AsCertificate:
         raise ValueError(f"it must name 1 to {MAX_SERVERS} key servers, as {SCHEME}ADDRESS:PORT")
     own = _validity(certificate)
     validity = Epoch(max(own.begin, limit.begin), min(own.end, limit.end))
-    prefixes = tuple(Prefix(it.network_address.packed + bytes([it.prefixlen])) for it in resources.prefixes())
+    networks = islice(resources.prefixes(), MAX_PREFIXES + 1)
+    prefixes = tuple(Prefix(it.network_address.packed + bytes([it.prefixlen])) for it in networks)
+    if len(prefixes) > MAX_PREFIXES:
+        raise ValueError(f"it has more than the limit of {MAX_PREFIXES} prefixes")
     return AsCertificate(asn, key.public_bytes_raw(), resources, prefixes, servers, validity)

@@ -16,13 +16,14 @@ from typing import Any, Self
 
 from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
-from passgate.piskes.origins import Claim, Origins
-from passgate.piskes.reading import read_small
+from passgate.keyfiles import read_private
+from passgate.piskes.origins import MAX_ORIGINS, Claim, Origins
 from passgate.piskes.servers import KeyServers, NoKeyError, UnreachableError
 from passgate.wire.piskes.epochs import DEFAULT_SECONDS, PAST_SECONDS, Epoch, Schedule
 from passgate.wire.piskes.hierarchy import Host, Level1, Level1Key, SecretValue, root_protocol
 from passgate.wire.piskes.requests import (
     MAX_WANTED,
+    PAGE,
     Endpoint,
     Level1Answer,
     OriginsAnswer,
@@ -34,14 +35,14 @@ log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 1.0
 SWEEP_SECONDS = 60.0  # between searches for expired keys
-MAX_PAGES = 1000  # of one list
+MAX_PAGES = 2 * MAX_ORIGINS // PAGE  # of one list, which may change on the way and start again
 TOKEN_CHARACTERS = range(16, 257)
 
 Ask = Callable[[SupplyRequest, Any], Any]  # also given the type of answer that it must return
 
 
 def read_token(path: Path) -> str:
-    token = read_small(path, 1024, private=True).strip()
+    token = read_private(path).strip()
     if len(token) not in TOKEN_CHARACTERS or not token.isalnum():
         raise UserError(
             f"{path}: a token is 16 to 256 letters and digits, such as `openssl rand -hex 16` prints"
@@ -171,6 +172,8 @@ class Supply:
             claims += [
                 (Prefix.covering(it.network_address.packed, it.prefixlen), asn) for it, asn in page.origins
             ]
+            if len(claims) > MAX_ORIGINS:
+                raise UnreachableError(f"the key server lists more than the limit of {MAX_ORIGINS} origins")
             if not page.more:
                 self.origin = self._news.origins = Origins(claims)
                 return

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from passgate.dataplane.tables import Prefix
 from passgate.wire.piskes.hierarchy import Host, unmapped
 
+MAX_ORIGINS = 1_900_000  # an engine takes them in one commit, of at most two million lines
+
 Claim = tuple[Prefix, int]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from cryptography.hazmat.primitives.serialization import Encoding
 from pydantic import ValidationError
 
 from passgate.errors import UserError
@@ -52,15 +53,14 @@ class KeyServers:
             raise UserError(f"not a key server's address: {error}") from None
         if not self._servers:
             raise UserError("no key server is given")
+        self._trust = Trust.load(trust)
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._context.minimum_version = ssl.TLSVersion.TLSv1_3
+        anchors = b"".join(it.certificate.public_bytes(Encoding.DER) for it in self._trust.anchors)
         try:
-            self._context.load_verify_locations(trust)
+            self._context.load_verify_locations(cadata=anchors)
         except ssl.SSLError:
-            raise UserError(f"{trust}: holds no certificate in PEM form") from None
-        except OSError as error:
-            raise UserError(f"{trust}: {error.strerror}") from None
-        self._trust = Trust.load(trust)
+            raise UserError(f"{trust}: TLS cannot use these certificates") from None
         self._timeout = timeout
         self._idle: list[tuple[_Route, ssl.SSLSocket]] = []
         self._lock = threading.Lock()

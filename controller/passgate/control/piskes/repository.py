@@ -12,7 +12,7 @@ from pathlib import Path
 from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
 from passgate.piskes.certificates import AsCertificate, CertificateError, Trust
-from passgate.piskes.origins import Claim, Origins, holder
+from passgate.piskes.origins import MAX_ORIGINS, Claim, Origins, holder
 
 log = logging.getLogger(__name__)
 
@@ -71,22 +71,25 @@ class Repository:
     def _read(self, trust: Trust) -> bool:
         stamps = self._stamps()
         known = self._files if trust == self._trust else {}
-        files, warnings = {}, 0
+        files: dict[str, tuple[Stamp, AsCertificate | None]] = {}
+        warnings = prefixes = 0
         for name, version in stamps.items():
             if self._abandoned:
                 raise UserError(f"{self._path}: the key server is stopping")
             if name in known and known[name][0] == version:
                 files[name] = known[name]
-                continue
-            try:
-                files[name] = version, trust.read(self._path / name)
-            except UserError as error:
-                files[name] = version, None
-                self._counters[
-                    f"certificate_{error.fault if isinstance(error, CertificateError) else 'malformed'}"
-                ] += 1
-                if (warnings := warnings + 1) <= WARNINGS_PER_SCAN:
-                    log.warning("%s; it is ignored", error)
+            else:
+                try:
+                    files[name] = version, trust.read(self._path / name)
+                except UserError as error:
+                    files[name] = version, None
+                    fault = error.fault if isinstance(error, CertificateError) else "malformed"
+                    self._counters[f"certificate_{fault}"] += 1
+                    if (warnings := warnings + 1) <= WARNINGS_PER_SCAN:
+                        log.warning("%s; it is ignored", error)
+            certificate = files[name][1]
+            if (prefixes := prefixes + len(certificate.prefixes if certificate else ())) > MAX_ORIGINS:
+                raise UserError(f"{self._path}: holds more than the limit of {MAX_ORIGINS} prefixes")
         changed = files != self._files
         self._files, self._trust = files, trust
         return changed

@@ -6,11 +6,13 @@ from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import Literal, Self
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, ConfigDict
 
+from passgate import keyfolders
 from passgate.errors import UserError
 from passgate.files import make_private_directory, write_atomically
-from passgate.inputs import exists
+from passgate.inputs import exists, read_text
 from passgate.lan.cll import folder as files
 from passgate.lan.cll.describe import moment
 from passgate.wire.lan.certificate import SIZE, Certificate, Pool, address_made_of, parse_mac
@@ -61,6 +63,7 @@ class _Register(BaseModel):
 
 class Authority:
     def __init__(self, folder: Path) -> None:
+        keyfolders.settle(folder)
         if not exists(folder / files.AUTHORITY_KEY):
             raise UserError(f"{folder}: holds no authority; `passgate cll ca create` makes one")
         self.folder = folder
@@ -69,20 +72,22 @@ class Authority:
 
     @classmethod
     def create(cls, folder: Path) -> Self:
+        key = Ed25519PrivateKey.generate()
+        new = {
+            files.AUTHORITY_KEY: files.line("key", key.private_bytes_raw()),
+            files.AUTHORITY: files.line("authority", files.public_key(key)),
+            files.REGISTER: _register([]),
+        }
         make_private_directory(folder)
-        with files.locked(folder):
-            for name in (files.AUTHORITY_KEY, files.AUTHORITY, files.REGISTER):
-                if exists(folder / name):
-                    raise UserError(f"{folder / name}: exists already, and is never replaced")
-            key = files.create_key(folder / files.AUTHORITY_KEY)
-            files.write_line(folder / files.AUTHORITY, "authority", files.public_key(key))
-            _write_register(folder, [])
+        with keyfolders.locked(folder):
+            keyfolders.require_new(folder, *new)
+            keyfolders.change(folder, new, private=[files.AUTHORITY_KEY, files.REGISTER])
         return cls(folder)
 
     def issued(self) -> list[Certificate]:
         """The certificates that are still valid, oldest first."""
         path = self.folder / files.REGISTER
-        text = files.read_text(path, (2 * SIZE + 16) * (MAX_CERTIFICATES + 1))
+        text = read_text(path, (2 * SIZE + 16) * (MAX_CERTIFICATES + 1))
         try:
             lines = _Register.model_validate_json(text).certificates
             certificates = [Certificate.decode(bytes.fromhex(line)) for line in lines]
@@ -95,38 +100,40 @@ class Authority:
         wish.check()
         if exists(host / files.AUTHORITY_KEY):
             raise UserError(f"{host}: holds an authority's key, which no host may get: use another folder")
-        with files.locked(self.folder):
+        with keyfolders.locked(self.folder):
             issued = self.issued()
             if len(issued) >= MAX_CERTIFICATES:
                 raise UserError(
                     f"{self.folder}: has {MAX_CERTIFICATES} valid certificates, which is the limit"
                 )
+            keyfolders.settle(host)
             if not force:
                 self._refuse_conflicts(wish, issued, host)
             make_private_directory(host)
-            now = int(time.time())
+            now, (public_key, new_key) = int(time.time()), _host_key(host)
             certificate = Certificate(
-                *(parse_mac(wish.mac), _host_key(host), now, now + round(wish.days * DAY)),
+                *(parse_mac(wish.mac), public_key, now, now + round(wish.days * DAY)),
                 address=wish.address,
                 ipv6=wish.ipv6,
                 router=wish.router,
                 pool=wish.pool,
             ).signed_by(self._key)
             # First, so that a crash leaves no certificate that the register lacks.
-            _write_register(self.folder, [*issued, certificate])
-            files.write_line(host / files.AUTHORITY, "authority", self.public_key)
-            files.write_line(host / files.CERTIFICATE, "certificate", certificate.encode())
-            self._hand_out_dhcp_key(certificate, host / files.DHCP_KEY)
+            write_atomically(self.folder / files.REGISTER, _register([*issued, certificate]), private=True)
+            new = {
+                files.AUTHORITY: files.line("authority", self.public_key),
+                files.CERTIFICATE: files.line("certificate", certificate.encode()),
+                files.DHCP_KEY: self._dhcp_key(certificate),
+            }
+            keyfolders.change(host, new | new_key, private=[files.KEY, files.DHCP_KEY])
         return certificate
 
-    def _hand_out_dhcp_key(self, certificate: Certificate, path: Path) -> None:
+    def _dhcp_key(self, certificate: Certificate) -> bytes:
+        """Empty for a host that has no part in DHCP."""
         master = master_key(self._key.private_bytes_raw())
         if certificate.pool:
-            files.write_line(path, "dhcp-master", master)
-        elif not certificate.address:
-            files.write_line(path, "dhcp-client", client_key(master, certificate))
-        else:
-            path.unlink(missing_ok=True)
+            return files.line("dhcp-master", master)
+        return b"" if certificate.address else files.line("dhcp-client", client_key(master, certificate))
 
     def _refuse_conflicts(self, wish: Enrolment, issued: list[Certificate], host: Path) -> None:
         mac, anyway = parse_mac(wish.mac), "--force issues it all the same"
@@ -158,15 +165,19 @@ def _ranges(holder: Enrolment | Certificate) -> list[Pool]:
     return [*own, holder.pool] if holder.pool else own
 
 
-def _host_key(host: Path) -> bytes:
-    """An old certificate is enough for a renewal, so the private key need not come back to the authority."""
+def _host_key(host: Path) -> tuple[bytes, dict[str, bytes]]:
+    """Its public key, and the file of a private one that is new.
+
+    An old certificate is enough for a renewal, so the private key need not come back to the authority.
+    """
     if exists(host / files.KEY):
-        return files.public_key(files.read_key(host / files.KEY))
+        return files.public_key(files.read_key(host / files.KEY)), {}
     if exists(host / files.CERTIFICATE):
-        return files.read_credential(host / files.CERTIFICATE)[0].public_key
-    return files.public_key(files.create_key(host / files.KEY))
+        return files.read_credential(host / files.CERTIFICATE)[0].public_key, {}
+    key = Ed25519PrivateKey.generate()
+    return files.public_key(key), {files.KEY: files.line("key", key.private_bytes_raw())}
 
 
-def _write_register(folder: Path, certificates: list[Certificate]) -> None:
+def _register(certificates: list[Certificate]) -> bytes:
     register = _Register(version=1, certificates=[it.encode().hex() for it in certificates])
-    write_atomically(folder / files.REGISTER, register.model_dump_json(indent=1) + "\n", private=True)
+    return register.model_dump_json(indent=1).encode() + b"\n"

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+from passgate import keyfolders
 from passgate.dataplane.engines import Engine
 from passgate.dataplane.offload_watch import STOP_SIGNALS
 from passgate.errors import UserError
 from passgate.files import make_private_directory, write_atomically
+from passgate.inputs import exists
 from passgate.lan.cll import folder as files
 from passgate.lan.cll import remote
 from passgate.lan.cll.describe import moment
@@ -26,12 +28,14 @@ from passgate.wire.lan.certificate import Certificate, is_vouched_for
 _POLL_SECONDS = 0.01
 _PATIENCE_SECONDS = 60
 _LAST_BYTES = 1 << 14
+_BUSY = "a host is running from this folder"
 
 Say = Callable[[str], None]
 
 
 def own_certificate(folder: Path) -> Certificate:
     """Refuses a folder with which no peer would talk."""
+    keyfolders.settle(folder)
     path = folder / files.CERTIFICATE
     credential = files.read_credential(path)
     certificate = credential[0]
@@ -56,7 +60,7 @@ def run_host(
     require("ip", "ethtool", "nft", "setpriv")
     make_private_directory(folder)  # whoever reaches the socket controls the engine
     owned = {str(it) for it in (certificate.address, certificate.ipv6) if it}
-    with files.locked(folder, wait=False), _Supervision(folder, engine) as supervision:
+    with keyfolders.locked(folder, _BUSY), _Supervision(folder, engine) as supervision:
         uses_dhcp = certificate.pool or not certificate.address
         agent = Agent(folder, certificate, settings, say) if uses_dhcp else None
         wire = Link.find(settings.wire)
@@ -87,10 +91,12 @@ def run_host(
 
 def stop_host(folder: Path, say: Say) -> None:
     """Stops a running host, or undoes what a dead one has left."""
+    if exists(folder):  # its socket names the process to signal, and its files the changes to make
+        make_private_directory(folder)
     try:
         pid = remote.engine_pid(folder)
     except remote.NotRunningError:
-        with files.locked(folder, wait=False):
+        with keyfolders.locked(folder, _BUSY):
             if not (undo := Undo.pending(folder)):
                 raise
             Plumbing(folder, undo, lambda text: say(f"warning: {text}")).undo()
@@ -98,7 +104,7 @@ def stop_host(folder: Path, say: Say) -> None:
     if not pid:
         raise UserError(f"{folder}: its host runs in another PID namespace; stop it there")
     os.kill(pid, signal.SIGTERM)
-    with files.locked(folder):
+    with keyfolders.locked(folder):
         pass  # the host holds the lock until all is undone
 
 

@@ -23,7 +23,7 @@ from pydantic import BaseModel
 from passgate.dataplane import offloads
 from passgate.errors import UserError
 from passgate.files import write_atomically
-from passgate.inputs import exists
+from passgate.inputs import exists, read_text
 from passgate.lan.cll import folder as files
 from passgate.lan.cll.addressing import Addressing
 from passgate.lan.cll.needs import run
@@ -91,7 +91,7 @@ class Undo(BaseModel):
         if not exists(path):
             return None
         try:
-            undo = cls.model_validate_json(files.read_text(path, _MAX_UNDO_BYTES))
+            undo = cls.model_validate_json(read_text(path, _MAX_UNDO_BYTES))
         except ValueError:
             raise UserError(f"{path}: damaged, or from a newer Passgate; move it away") from None
         return undo if undo.table in _tables() else None

@@ -7,7 +7,7 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 
 from passgate.errors import UserError
-from passgate.lan.cll.folder import read_text
+from passgate.inputs import read_text
 from passgate.wire.lan.certificate import parse_mac
 
 DEFAULT_INTERFACE = "cll0"

@@ -4,14 +4,14 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat import asn1
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509 import verification
 
 from passgate.errors import UserError
-from passgate.lan.cll.folder import read_text
+from passgate.inputs import read_text
+from passgate.keyfiles import PARSE_ERRORS, common_name, key_usage
 from passgate.lan.timelock import durations
 from passgate.lan.timelock.puzzle import PublicKey
 
@@ -23,14 +23,6 @@ MAX_PEM_BYTES = 1 << 16
 _VERSION = 1
 _AUTHORITY_LIFE = timedelta(days=3650)
 _CLOCK_SLACK = timedelta(days=1)
-_UNREADABLE = (
-    ValueError,
-    TypeError,
-    KeyError,
-    UnsupportedAlgorithm,
-    x509.DuplicateExtension,
-    x509.InvalidVersion,
-)
 
 
 @asn1.sequence
@@ -44,21 +36,10 @@ class _Puzzle:
 def make_authority(name: str) -> tuple[SigningKey, x509.Certificate]:
     key = ec.generate_private_key(ec.SECP256R1())
     subject = _name(name)
-    only_certificates = x509.KeyUsage(
-        digital_signature=False,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        key_cert_sign=True,
-        crl_sign=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
     builder = (
         _builder(subject, subject, key.public_key(), _AUTHORITY_LIFE)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(only_certificates, critical=True)
+        .add_extension(key_usage(authority=True), critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
     return key, builder.sign(key, hashes.SHA256())
@@ -83,7 +64,7 @@ def issue(key: PublicKey, authority: x509.Certificate, signer: SigningKey, days:
 def read_certificates(path: Path) -> list[x509.Certificate]:
     try:
         return x509.load_pem_x509_certificates(read_text(path, MAX_PEM_BYTES).encode())
-    except _UNREADABLE:
+    except PARSE_ERRORS:
         raise UserError(f"{path}: is not a certificate in PEM") from None
 
 
@@ -101,7 +82,7 @@ def read_key(path: Path, authorities: Path | None = None) -> PublicKey:
         key = PublicKey(carrier.public_numbers().n, puzzle.squarings, puzzle.remainder, puzzle.credit)
     except x509.ExtensionNotFound:
         raise UserError(f"{path}: is a certificate, but not of a time-lock puzzle") from None
-    except _UNREADABLE as error:
+    except PARSE_ERRORS as error:
         raise UserError(f"{path}: damaged certificate ({str(error).partition(chr(10))[0]})") from None
     if authorities:
         _check(path, certificate, intermediates, authorities)
@@ -120,14 +101,14 @@ def _check(
     )
     try:
         policy.build_client_verifier().verify(certificate, intermediates)
-    except (verification.VerificationError, *_UNREADABLE) as error:
+    except (verification.VerificationError, *PARSE_ERRORS) as error:
         raise UserError(f"{path}: is not vouched for by {authorities}: {error}") from None
 
 
 def _name(text: str) -> x509.Name:
     if not 1 <= len(text.encode(errors="replace")) <= 64 or not text.isprintable():
         raise UserError("a name must be printable, and have 1 to 64 bytes")
-    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
+    return common_name(text)
 
 
 def _builder(

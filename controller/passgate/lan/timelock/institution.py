@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import Encoding
 
+from passgate import keyfolders
 from passgate.errors import UserError
-from passgate.files import make_private_directory, write_atomically
+from passgate.files import make_private_directory
 from passgate.inputs import exists
-from passgate.lan.cll.folder import read_text
+from passgate.keyfiles import pem_of, read_pem_key, require_private
 from passgate.lan.timelock import certificates, durations
 from passgate.lan.timelock.puzzle import PrivateKey, PublicKey
 from passgate.lan.timelock.records import Chain, KeyRecord
@@ -29,15 +28,16 @@ class Verdict:
 
 def create(directory: Path, name: str) -> None:
     key, certificate = certificates.make_authority(name)
+    files = {AUTHORITY_CERTIFICATE: certificate.public_bytes(Encoding.PEM), AUTHORITY_KEY: pem_of(key)}
     make_private_directory(directory)
-    _require_new(directory / AUTHORITY_CERTIFICATE, directory / AUTHORITY_KEY)
-    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    write_atomically(directory / AUTHORITY_KEY, pem, private=True)
-    write_atomically(directory / AUTHORITY_CERTIFICATE, certificate.public_bytes(Encoding.PEM))
+    with keyfolders.locked(directory):
+        keyfolders.require_new(directory, *files)
+        keyfolders.change(directory, files, private=[AUTHORITY_KEY])
 
 
 def add_key(directory: Path, key: PrivateKey, days: int) -> Path:
     """Returns the certificate's path. It has the fingerprint's start, so old keys are never in the way."""
+    keyfolders.settle(directory)
     signer = _read_signer(directory / AUTHORITY_KEY)
     authority, *above = certificates.read_certificates(directory / AUTHORITY_CERTIFICATE)
     if authority.public_key() != signer.public_key():
@@ -48,24 +48,26 @@ def add_key(directory: Path, key: PrivateKey, days: int) -> Path:
         chain += [authority, *above]
 
     path = directory / f"{durations.describe(public.credit)}-{public.fingerprint[:8]}.crt"
-    _require_new(path, path.with_suffix(KEY_SUFFIX))
     numbers = {"z": public.remainder, "p": key.p, "q": key.q, "d": key.exponent}
     record = KeyRecord(
         squarings=public.squarings,
         credit_ms=public.credit,
         **{name: f"{it:x}" for name, it in numbers.items()},
     )
-    record.write(path.with_suffix(KEY_SUFFIX))
-    write_atomically(path, b"".join(it.public_bytes(Encoding.PEM) for it in chain))
+    secret = path.with_suffix(KEY_SUFFIX).name
+    files = {path.name: b"".join(it.public_bytes(Encoding.PEM) for it in chain), secret: record.encode()}
+    with keyfolders.locked(directory):
+        keyfolders.require_new(directory, *files)
+        if len(_key_files(directory)) >= MAX_KEYS:
+            raise UserError(f"{directory}: has {MAX_KEYS} puzzle keys, which is the limit")
+        keyfolders.change(directory, files, private=[secret])
     return path
 
 
 def read_keys(directory: Path) -> dict[str, PrivateKey]:
     """By fingerprint."""
-    try:
-        paths = sorted(path for path in directory.iterdir() if path.suffix == KEY_SUFFIX)
-    except OSError as error:
-        raise UserError(f"{directory}: {error.strerror}") from None
+    keyfolders.settle(directory)
+    paths = _key_files(directory)
     if not 1 <= len(paths) <= MAX_KEYS:
         raise UserError(
             f"{directory}: has {len(paths)} puzzle keys (*{KEY_SUFFIX}), and needs 1 to {MAX_KEYS}"
@@ -95,9 +97,16 @@ def verify(document: str, chain: Chain, keys: dict[str, PrivateKey]) -> Verdict:
     return Verdict(sum(keys[link.key].public.credit for link in chain.links))
 
 
+def _key_files(directory: Path) -> list[Path]:
+    try:
+        return sorted(path for path in directory.iterdir() if path.suffix == KEY_SUFFIX)
+    except OSError as error:
+        raise UserError(f"{directory}: {error.strerror}") from None
+
+
 def _read_key(path: Path) -> PrivateKey:
     record = KeyRecord.read(path)
-    _require_private(path)
+    require_private(path)
     z, p, q, d = (int(number, 16) for number in (record.z, record.p, record.q, record.d))
     try:
         return PrivateKey(PublicKey(p * q, record.squarings, z, record.credit_ms), p, q, d)
@@ -108,23 +117,7 @@ def _read_key(path: Path) -> PrivateKey:
 def _read_signer(path: Path) -> certificates.SigningKey:
     if not exists(path):
         raise UserError(f"{path}: no such file; make the folder with `passgate timelock init`")
-    pem = read_text(path, certificates.MAX_PEM_BYTES).encode()
-    _require_private(path)
-    try:
-        key = serialization.load_pem_private_key(pem, None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        key = None
+    key = read_pem_key(path)
     if not isinstance(key, certificates.SigningKey):
         raise UserError(f"{path}: is not an ECDSA or RSA key in PEM, without a password")
     return key
-
-
-def _require_private(path: Path) -> None:
-    if path.stat().st_mode & 0o077:
-        raise UserError(f"{path}: others may read the key; run chmod 600 on it")
-
-
-def _require_new(*paths: Path) -> None:
-    for path in paths:
-        if exists(path):
-            raise UserError(f"{path}: exists already, and is never replaced")

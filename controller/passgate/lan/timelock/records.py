@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from passgate.errors import UserError
 from passgate.files import write_atomically
-from passgate.lan.cll.folder import read_text
+from passgate.inputs import read_text
+from passgate.lan.timelock.durations import LONGEST
 from passgate.lan.timelock.puzzle import MAX_BITS
 from passgate.tomlfile import explain, format_place
 
@@ -34,10 +35,13 @@ class Record(_Strict):
     KIND: ClassVar[str]
     PRIVATE: ClassVar[bool] = False
 
-    def write(self, path: Path) -> None:
+    def encode(self) -> bytes:
         head = {"format": f"passgate timelock {self.KIND}", "version": VERSION}
         document = head | self.model_dump() | {"checksum": self._checksum()}
-        write_atomically(path, json.dumps(document, indent=2) + "\n", self.PRIVATE)
+        return json.dumps(document, indent=2).encode() + b"\n"
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, self.encode(), self.PRIVATE)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -83,7 +87,7 @@ class KeyRecord(Record):
 
 class Link(_Strict):
     key: Digest
-    credit_ms: int = Field(ge=1)  # for the solver's own sums: a verifier takes it from the key
+    credit_ms: int = Field(ge=1, le=LONGEST)  # for the solver's own sums: a verifier takes the key's
     solution: Number
 
 

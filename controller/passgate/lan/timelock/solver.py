@@ -87,6 +87,8 @@ class Solver:
         link = Link(
             key=key.fingerprint, credit_ms=key.credit, solution=f"{key.finish(challenge, reached[0]):x}"
         )
+        if exists(self.path) and Chain.read(self.path) != self.chain:
+            raise UserError(f"{self.path}: another solver has changed it meanwhile; run one at a time")
         chain = Chain(document=self.chain.document, links=[*self.chain.links, link])
         chain.write(self.path)
         self.chain, self._saved = chain, None

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate.errors import UserError
+from passgate.files import write_atomically
 from passgate.inputs import exists
 from passgate.lan.cll import folder as files
 from passgate.lan.cll import remote
@@ -110,7 +111,7 @@ class Agent:
     def _adopt(self, credential: list[Certificate]) -> None:
         encoded = b"".join(it.encode() for it in credential)
         remote.install(self._folder, encoded)
-        files.write_line(self._folder / files.LEASE, "certificate", encoded)
+        write_atomically(self._folder / files.LEASE, files.line("certificate", encoded))
 
     def _resume_lease(self) -> None:
         """A stack that kept its address through our restart would not ask again until it renews."""

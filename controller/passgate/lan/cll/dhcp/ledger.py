@@ -13,8 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from passgate.errors import UserError
 from passgate.files import write_atomically
-from passgate.inputs import exists
-from passgate.lan.cll.folder import read_text
+from passgate.inputs import exists, read_text
 
 MAX_CLIENTS = 4096
 _MAX_BYTES = 256 * MAX_CLIENTS

@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from passgate import keyfolders
 from passgate.errors import UserError
-from passgate.files import make_private_directory, write_atomically
-from passgate.inputs import exists, open_bytes
+from passgate.files import make_private_directory
+from passgate.inputs import open_bytes
+from passgate.keyfiles import PARSE_ERRORS, pem_of, read_ed25519_key
 from passgate.wire.lan.beacon import MAX_FILE_SIZE, Certificate, Header, Package
 
 KEY_FILE, PUBLIC_FILE = "key.pem", "public.pem"
@@ -20,28 +22,24 @@ _T = TypeVar("_T")
 
 
 def create_key(directory: Path) -> None:
-    make_private_directory(directory)
-    if exists(directory / KEY_FILE):
-        raise UserError(f"{directory / KEY_FILE} exists already, and a new key would void its packages")
     key = Ed25519PrivateKey.generate()
     public = key.public_key().public_bytes(Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
-    private = key.private_bytes(Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    write_atomically(directory / PUBLIC_FILE, public)
-    write_atomically(directory / KEY_FILE, private, private=True)
+    make_private_directory(directory)
+    with keyfolders.locked(directory):
+        keyfolders.require_new(directory, KEY_FILE, PUBLIC_FILE)
+        keyfolders.change(directory, {KEY_FILE: pem_of(key), PUBLIC_FILE: public}, private=[KEY_FILE])
 
 
 def load_key(directory: Path) -> Ed25519PrivateKey:
-    path = directory / KEY_FILE
-    key = _load_pem(path, lambda pem: serialization.load_pem_private_key(pem, None))
-    if not isinstance(key, Ed25519PrivateKey):
-        raise UserError(f"{path} is not an Ed25519 private key in PEM form, without a password")
-    if path.stat().st_mode & 0o077:
-        raise UserError(f"{path}: others may read the key; run chmod 600 on it")
-    return key
+    keyfolders.settle(directory)
+    return read_ed25519_key(directory / KEY_FILE)
 
 
 def load_public_key(path: Path) -> Ed25519PublicKey:
-    key = _load_pem(path, serialization.load_pem_public_key)
+    try:
+        key = serialization.load_pem_public_key(_load(path, bytes))
+    except PARSE_ERRORS:
+        key = None
     if not isinstance(key, Ed25519PublicKey):
         raise UserError(f"{path} is not an Ed25519 public key in PEM form")
     return key
@@ -82,10 +80,3 @@ def _load(path: Path, decode: Callable[[bytes], _T]) -> _T:
         return decode(data)
     except ValueError as error:
         raise UserError(f"{name} {error}") from None
-
-
-def _load_pem(path: Path, decode: Callable[[bytes], object]) -> object:
-    try:
-        return decode(_load(path, bytes))
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        return None
