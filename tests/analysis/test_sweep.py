@@ -16,6 +16,7 @@ from rich.progress import Progress
 
 from passgate.analysis.sweep import Checkpoint, Sweeper, checkpoint, job
 from passgate.errors import UserError
+from support.faults import kills
 from support.sweeps import FREE_TASKS, PATIENCE, draw, eventually, in_background, plain, waiting_at
 
 TASKS = range(20)
@@ -68,6 +69,7 @@ import signal
 from pathlib import Path
 from rich.progress import Progress
 from passgate.analysis.sweep import Checkpoint, Sweeper
+from support.faults import kills
 from support.sweeps import draw
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
@@ -148,6 +150,24 @@ def test_the_code_includes_what_prepares_the_tasks(monkeypatch, source):
     before, read = job.code_digest(), Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(source))
     assert job.code_digest.__wrapped__() != before
+
+
+def test_a_kill_at_any_step_leaves_a_checkpoint_that_resumes(tmp_path, expected):
+    path, resumed = tmp_path / "checkpoint", set()
+    for _ in kills(lambda: swept(path, tasks=range(2))):
+        results, kept = swept(path, tasks=range(2))
+        assert results == expected[:2]
+        resumed.add(kept)
+        path.unlink()
+    assert resumed >= {0, 1}
+
+
+def test_a_restart_empties_nothing_through_a_link(tmp_path):
+    (tmp_path / "precious").write_text("kept")
+    (tmp_path / "checkpoint").symlink_to("precious")
+    with pytest.raises(UserError, match="not a regular file"):
+        swept(tmp_path / "checkpoint", restart=True)
+    assert (tmp_path / "precious").read_text() == "kept"
 
 
 def test_two_runs_cannot_share_a_checkpoint(path, expected):

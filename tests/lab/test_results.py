@@ -1,15 +1,11 @@
 """How an experiment is judged and recorded. None of this needs namespaces."""
 
-import errno
-import os
 from dataclasses import replace
 
 import pytest
 from matplotlib.figure import Figure
 
 from lab.helpers import passgate
-from passgate.errors import UserError
-from passgate.lab import results
 from passgate.lab.experiments.deterlab import EXPERIMENT, judge
 from passgate.lab.experiments.deterlab.scenario import HOSTS, Point, Series, Transfers
 from passgate.lab.results import Outcome, Summary, claim
@@ -18,8 +14,8 @@ FAST, STALLED = Transfers(20, 20, 0.02), Transfers(20, 0, 10)
 HOLDS, FAILS = claim("holds", 1, ">=", 1), claim("fails", 0.99999, ">=", 1)
 
 
-def outcome(checks=(HOLDS,), claims=(HOLDS,), value=1):
-    return Outcome(["x"], [{"x": value}], Figure(), Summary("", [], []), list(checks), list(claims))
+def outcome(checks=(HOLDS,), claims=(HOLDS,)):
+    return Outcome(["x"], [{"x": 1}], Figure(), Summary("", [], []), list(checks), list(claims))
 
 
 def sweep(passport=None, none=None):
@@ -91,21 +87,6 @@ def test_exit_status_tells_a_failed_claim_from_an_invalid_run():
     assert outcome().exit_status == 0
     assert outcome(claims=[HOLDS, FAILS]).exit_status == 1
     assert outcome(checks=[FAILS], claims=[FAILS]).exit_status == 3
-
-
-def test_a_full_disk_leaves_the_previous_results_whole(tmp_path, monkeypatch):
-    results.write(tmp_path, outcome(), {})
-    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    room = iter([True, True, False])
-
-    def fsync(_):
-        if not next(room):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(os, "fsync", fsync)
-    with pytest.raises(UserError, match="No space left"):
-        results.write(tmp_path, outcome(value=2), {})
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 @pytest.mark.parametrize(

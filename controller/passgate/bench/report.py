@@ -14,8 +14,8 @@ from passgate.bench import plots
 from passgate.bench.findings import Findings, Row
 from passgate.errors import UserError
 from passgate.lab import machine, results
+from passgate.lab.fileset import replace_all
 
-VERSION = 1
 SUITES = ("packets", "engines", "veth", "controller", "rekey", "piskes", "dns", "cll", "puzzles", "timelock")
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 
@@ -60,7 +60,7 @@ def manifest(suites: Sequence[str], quick: bool) -> dict[str, Any]:
 
 
 def document(findings: Findings, about: dict[str, Any]) -> str:
-    return json.dumps({"version": VERSION, "manifest": about, **asdict(findings)}, indent=2)
+    return json.dumps({"version": results.VERSION, "manifest": about, **asdict(findings)}, indent=2)
 
 
 def write(directory: Path, findings: Findings, about: dict[str, Any]) -> list[str]:
@@ -71,5 +71,5 @@ def write(directory: Path, findings: Findings, about: dict[str, Any]) -> list[st
         "results.csv": results.csv_of(columns, [asdict(row) for row in findings.rows]),
         **{f"{name}.png": results.png(figure) for name, figure in plots.draw(findings.rows).items()},
     }
-    results.write_files(directory, files)
+    replace_all(directory, files)
     return list(files)

@@ -33,22 +33,21 @@ def bench(
 
     Example: passgate bench packets --quick
     """
-    from rich.console import Console
-
     from passgate.bench import report
+    from passgate.cli import consoles
     from passgate.lab import results
 
     chosen = report.choose(suites or [])
     if out:
         results.prepare(out)
-    notes = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    notes = consoles.for_notes()
     about = report.manifest(chosen, quick)
     findings, failures = report.run(chosen, quick, notes.print)
 
     if as_json:
         print(report.document(findings, about))
     else:
-        _show(Console(markup=False, highlight=False), findings)
+        _show(consoles.for_tables(), findings)
     if out:
         notes.print(f"Wrote {', '.join(report.write(out, findings, about))} in {out}")
     if failures:

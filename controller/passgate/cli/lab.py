@@ -196,8 +196,9 @@ def _show(shown: "Lab", as_json: bool) -> None:
 
 def _print_table(header: list[str], rows: list[list[str]]) -> None:
     from rich import box
-    from rich.console import Console
     from rich.table import Column, Table
+
+    from passgate.cli import consoles
 
     # A number that is cut short would be a wrong one.
     columns = (Column(title, overflow="fold") for title in header)
@@ -205,7 +206,7 @@ def _print_table(header: list[str], rows: list[list[str]]) -> None:
     for row in rows:
         table.add_row(*row)
     if rows:
-        Console().print(table)
+        consoles.for_tables().print(table)
 
 
 def _cells(node: dict[str, Any]) -> list[str]:

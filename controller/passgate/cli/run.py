@@ -61,9 +61,9 @@ def run(
 
     Example: passgate run deterlab --quick --out results
     """
-    from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+    from passgate.cli import consoles
     from passgate.lab import results
     from passgate.lab.experiments import find_experiment
     from passgate.lab.study import Means, Study
@@ -73,10 +73,16 @@ def run(
         topology=topology, ases=ases, routing=routing, target=target, traceroutes=traceroutes, routes=routes
     )
     means = _given(workers=workers, scheduler=scheduler, restart=restart or None)
-    notes = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    notes = consoles.for_notes()
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
     # Redrawing costs time that the routers need.
     progress = Progress(*columns, console=notes, transient=True, refresh_per_second=1)
+
+    def report(outcome: "Outcome", manifest: dict[str, Any]) -> None:
+        if as_json:
+            print(json.dumps(results.document(outcome, manifest), indent=2))
+        else:
+            _show(consoles.for_tables(), outcome, in_lab=not isinstance(chosen, Study))
 
     if isinstance(chosen, Study):
         _refuse_flags(_given(engine=engine), f"{experiment}, which runs no router")
@@ -101,12 +107,13 @@ def run(
         notes.print(f"Running {experiment} on the {engine} engine")
         with progress:
             outcome, manifest = chosen.perform(parameters, Run(experiment, engine, quick, seed, progress))
-        results.write(out, outcome, manifest)
+        try:
+            results.write(out, outcome, manifest)
+        except UserError:
+            report(outcome, manifest)  # no checkpoint keeps what took minutes to measure
+            raise
 
-    if as_json:
-        print(json.dumps(results.document(outcome, manifest), indent=2))
-    else:
-        _show(Console(markup=False, highlight=False), outcome, in_lab=not isinstance(chosen, Study))
+    report(outcome, manifest)
     notes.print(f"Wrote results.csv, results.json and figure.png in {out}")
     raise typer.Exit(outcome.exit_status)
 

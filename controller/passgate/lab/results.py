@@ -6,6 +6,7 @@ import json
 import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -13,8 +14,11 @@ from typing import Any, Literal
 from matplotlib.figure import Figure
 
 from passgate.errors import UserError
+from passgate.inputs import read_bytes
+from passgate.lab.fileset import replace_all
 
 VERSION = 1
+MAX_DOCUMENT_BYTES = 64 << 20
 EXIT_CLAIM_FAILED = 1
 EXIT_INVALID = 3
 
@@ -93,8 +97,26 @@ def prepare(directory: Path) -> None:
         directory.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"{directory}: cannot make the directory: {error.strerror}") from None
-    if not os.access(directory, os.W_OK):
+    if not os.access(directory, os.R_OK | os.W_OK | os.X_OK):
         raise UserError(f"{directory}: cannot write there")
+    for path in (directory / name for name in ("results.json", "results.csv", "figure.png")):
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path}: cannot write: it is not a regular file")
+    if (earlier := directory / "results.json").exists() and (cause := _foreign(earlier)):
+        raise UserError(f"{earlier} {cause}: remove it, or choose another --out")
+
+
+def _foreign(path: Path) -> str | None:
+    """Why these results are not ours to replace. A shell's `>` makes an empty file."""
+    if not (content := read_bytes(path, MAX_DOCUMENT_BYTES)):
+        return None
+    with suppress(ValueError, RecursionError):
+        match json.loads(content):
+            case {"version": int(version)} if version > VERSION:
+                return f"is of version {version}, and this writes {VERSION}"
+            case {"version": int(), "manifest": dict()}:
+                return None
+    return "is damaged, or is not Passgate's"
 
 
 def write(directory: Path, outcome: Outcome, manifest: Mapping[str, Any]) -> None:
@@ -108,25 +130,7 @@ def write(directory: Path, outcome: Outcome, manifest: Mapping[str, Any]) -> Non
         "figure.png": png(outcome.figure),
         "results.json": (json.dumps(document(outcome, manifest), indent=2) + "\n").encode(),
     }
-    write_files(directory, files)
-
-
-def write_files(directory: Path, files: Mapping[str, bytes]) -> None:
-    """No file is replaced until all are on the disk in full."""
-    drafts = {name: directory / f".{name}.{os.getpid()}" for name in files}
-    try:
-        for name, content in files.items():
-            with drafts[name].open("wb") as draft:
-                draft.write(content)
-                draft.flush()
-                os.fsync(draft.fileno())
-        for name, path in drafts.items():
-            path.replace(directory / name)
-    except OSError as error:
-        raise UserError(f"{directory}: cannot write the results: {error.strerror}") from None
-    finally:
-        for path in drafts.values():
-            path.unlink(missing_ok=True)
+    replace_all(directory, files)
 
 
 def csv_of(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> bytes:

@@ -7,6 +7,7 @@ task's index, a length, and the result.
 import fcntl
 import json
 import os
+import stat
 import struct
 import tempfile
 import time
@@ -25,6 +26,13 @@ _CRC, _FIELDS = struct.Struct("!I"), struct.Struct("!16sIQ")
 _SYNC_SECONDS = 5  # what a power cut may lose. A killed process loses nothing that it has recorded
 
 
+def _open(path: Path) -> BinaryIO:
+    """Never through a link: another user's could lead a restart to empty any file of ours."""
+    if os.path.lexists(path) and not stat.S_ISREG(path.lstat().st_mode):
+        raise UserError(f"{path}: cannot keep the checkpoint: it is not a regular file")
+    return os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666), "a+b")
+
+
 class Checkpoint:
     """`identity` is all that the results depend on, as JSON. Without a path, nothing outlives the process."""
 
@@ -37,7 +45,7 @@ class Checkpoint:
         self._places: dict[tuple[bytes, int], tuple[int, int]] = {}
         self._synced = time.monotonic()
         with self._reporting():
-            self._file: BinaryIO = path.open("a+b") if path else tempfile.TemporaryFile()  # noqa: SIM115
+            self._file: BinaryIO = _open(path) if path else tempfile.TemporaryFile()  # noqa: SIM115
         try:
             with self._reporting():
                 self._take_over(restart)
