@@ -82,6 +82,11 @@ class Lab:
     def services(self) -> list[ServiceState]:
         return self._request().services
 
+    @cached_property
+    def proc(self) -> Path:
+        """The lab's own /proc, in which its services' process ids hold."""
+        return Path(f"/proc/{self._supervisor.pid()}/root/proc")
+
     def require_services(self) -> None:
         """Raises with the last words of any daemon that has stopped."""
         for service in self.services():
@@ -194,5 +199,4 @@ class Lab:
     def _holders(self) -> dict[str, Path]:
         """The /proc entry of the process that holds each namespace, seen through the lab's own /proc."""
         namespaces = self._request().namespaces
-        proc = Path(f"/proc/{self._supervisor.pid()}/root/proc")
-        return {name: proc / str(pid) for name, pid in namespaces.items()}
+        return {name: self.proc / str(pid) for name, pid in namespaces.items()}

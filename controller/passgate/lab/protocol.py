@@ -25,6 +25,7 @@ class ServiceState(BaseModel):
     node: str
     name: str
     exit_status: int | None
+    pid: int | None = None  # null from a supervisor that is older than its client
 
 
 class Report(BaseModel):

@@ -60,7 +60,7 @@ class Supervisor:
             if self._processes[key].returncode is not None:
                 self._processes[key] = self._spawn(self._services[key])
         services = [
-            ServiceState(node=node, name=name, exit_status=process.returncode)
+            ServiceState(node=node, name=name, exit_status=process.returncode, pid=process.pid)
             for (node, name), process in self._processes.items()
         ]
         return Report(namespaces=self._network.pids, services=services)

@@ -13,12 +13,12 @@ FPAC_OPTION, FPAC_NAME_BYTES = 30, 4
 
 def change_ttl(frame: bytearray, chance: random.Random) -> None:
     frame[TTL] = chance.randrange(65, 256)
-    _mend_checksum(frame)
+    mend_checksum(frame)
 
 
 def change_dscp(frame: bytearray, chance: random.Random) -> None:
     frame[TOS] = chance.randrange(1, 64) << 2
-    _mend_checksum(frame)
+    mend_checksum(frame)
 
 
 def change_payload(frame: bytearray, _: random.Random) -> None:
@@ -37,14 +37,14 @@ def forge_code(frame: bytearray, chance: random.Random) -> None:
     if _header_end(frame) > OPTIONS and frame[OPTIONS] == FPAC_OPTION:
         start, end = OPTIONS + FPAC_NAME_BYTES, OPTIONS + frame[OPTIONS + 1]
         frame[start:end] = chance.randbytes(end - start)
-        _mend_checksum(frame)
+        mend_checksum(frame)
 
 
 def _header_end(frame: bytearray) -> int:
     return IP + 4 * (frame[IP] & 0x0F)
 
 
-def _mend_checksum(frame: bytearray) -> None:
+def mend_checksum(frame: bytearray) -> None:
     struct.pack_into("!H", frame, CHECKSUM, 0)
     # 2^16 is 1 modulo 0xFFFF, so the remainder of the whole header is the ones' complement sum of its words.
     struct.pack_into("!H", frame, CHECKSUM, -int.from_bytes(frame[IP : _header_end(frame)]) % 0xFFFF)
