@@ -103,9 +103,9 @@ def make_private_directory(path: Path) -> None:
     Refuses one that is another user's, too, or that lies in what another user has put into a place like /tmp.
     """
     try:
-        _refuse_squatters(path)
+        refuse_squatters(path)
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _refuse_squatters(path)  # one may have come first
+        refuse_squatters(path)  # one may have come first
         status = path.stat()
     except OSError as error:
         raise UserError(f"{path}: cannot make the directory: {error.strerror}") from None
@@ -114,15 +114,20 @@ def make_private_directory(path: Path) -> None:
     _refuse_stranger(path, status.st_uid)
 
 
-def _refuse_squatters(path: Path) -> None:
+def refuse_squatters(path: Path) -> None:
+    """Raises UserError if the path leads through what another user has put into a place like /tmp."""
     for spelling in (path.absolute(), Path(os.path.realpath(path))):
         for step in (spelling, *spelling.parents):
             if os.path.lexists(step) and step.parent.stat().st_mode & stat.S_IWOTH:
                 _refuse_stranger(step, step.lstat().st_uid)
 
 
-def _refuse_stranger(path: Path, owner: int) -> None:
-    """Whoever became root through sudo is no stranger to root."""
+def is_stranger(uid: int) -> bool:
+    """Neither this user nor root. Whoever became root through sudo is no stranger to root."""
     user = os.geteuid()
-    if owner not in (0, user) and not (user == 0 and os.environ.get("SUDO_UID") == str(owner)):
+    return uid not in (0, user) and not (user == 0 and os.environ.get("SUDO_UID") == str(uid))
+
+
+def _refuse_stranger(path: Path, owner: int) -> None:
+    if is_stranger(owner):
         raise UserError(f"{path}: belongs to another user (uid {owner}), who could read or replace its files")

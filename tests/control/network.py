@@ -8,8 +8,8 @@ The BIRD side of each controller's session is cut from configs/bird.conf, so the
 import re
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +17,7 @@ import pytest
 
 from passgate.control.status import NoControllerError, read_status
 from passgate.dataplane.engines import find_engine
+from support.waiting import wait_until
 
 PASSGATE = Path(sys.executable).with_name("passgate")
 EXAMPLE = (Path(__file__).parents[2] / "configs/bird.conf").read_text()
@@ -46,12 +47,7 @@ FPAC = {
 }
 
 
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return result
+wait_for = partial(wait_until, seconds=60, pause=0.05)
 
 
 class Router:

@@ -71,6 +71,7 @@ class Switch:
 def switch(monkeypatch):
     stand_in = Switch()
     monkeypatch.setattr(bmv2, "Client", lambda *_: stand_in)
+    monkeypatch.setattr(bmv2, "check_closed_to_others", lambda _: None)
     return stand_in
 
 

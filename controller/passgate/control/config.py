@@ -1,8 +1,6 @@
 """The controller's CONFIG.toml. configs/controller.toml is a commented example."""
 
-from ipaddress import (
-    IPv4Address,
-)
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -47,6 +45,7 @@ class BgpConfig(Table):
     local_address: Address = IPv4Address("127.0.0.2")
     router_id: IPv4Address = IPv4Address("127.0.0.2")
     member_asn: Asn | None = None
+    password_file: Location | None = None
     # Lower codes have meanings that BGP daemons act on.
     attribute_type: Annotated[int, Field(strict=True, ge=129, le=255)] = DEFAULT_TYPE_CODE
 

@@ -1,8 +1,10 @@
 """Runs ExaBGP, which holds the iBGP session: events come out, and announcements go in."""
 
 import asyncio
+import base64
 import binascii
 import json
+import logging
 import os
 import socket
 import sys
@@ -12,9 +14,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.control import exabgp_child
+from passgate.control.bgp_password import read_password
 from passgate.control.config import ControllerConfig
 from passgate.errors import UserError
+from passgate.files import write_atomically
 from passgate.wire.attribute import OPTIONAL_TRANSITIVE, KeyAttribute
+
+log = logging.getLogger(__name__)
+
+MAX_LOG_BYTES = 1 << 20  # the run directory is mostly in memory
+LOG_SECONDS = 1.0  # between two looks at its size
 
 _CHILD = Path(exabgp_child.__file__)
 _UPDATES = exabgp_child.UPDATES.encode()
@@ -75,8 +84,9 @@ def parse_event(line: bytes) -> Event | None:
     return None
 
 
-def exabgp_config(config: ControllerConfig) -> str:
+def exabgp_config(config: ControllerConfig, password: bytes = b"") -> str:
     bgp = config.bgp
+    signing = f'md5-password "{base64.b64encode(password).decode()}"; md5-base64 true;' if password else ""
     return f"""\
 # Written by `passgate controller` each time it starts.
 process {exabgp_child.PROCESS} {{
@@ -89,6 +99,7 @@ neighbor {bgp.address} {{
     local-as {bgp.member_asn or config.asn};
     peer-as {bgp.member_asn or config.asn};
     connect {bgp.port};
+    {signing}
     adj-rib-in false;
     capability {{
         extended-message disable;
@@ -122,6 +133,9 @@ class Speaker:
         self._config = config
         self._commands: asyncio.WriteTransport | None = None
         self.log_file = config.run_directory / "exabgp.log"
+        self._password = read_password(file) if (file := config.bgp.password_file) else b""
+        if not self._password:
+            log.warning("without bgp.password_file, a local user can pose as either end of the BGP session")
 
     def originate(self, attribute: KeyAttribute | None) -> None:
         """ExaBGP repeats the announcements to each later session, for as long as it runs."""
@@ -141,6 +155,7 @@ class Speaker:
 
             process = await self._spawn()
             stack.push_async_callback(_stop, process)
+            stack.callback(asyncio.create_task(self._keep_log_short()).cancel)
             accepted = asyncio.ensure_future(loop.sock_accept(listener))
             exited = asyncio.ensure_future(process.wait())
             stack.callback(accepted.cancel)
@@ -167,6 +182,13 @@ class Speaker:
                     yield event
                 await asyncio.sleep(0)  # `readline` gives other tasks no turn while lines are waiting
 
+    async def _keep_log_short(self) -> None:
+        while True:
+            with suppress(OSError):
+                if self.log_file.stat().st_size > MAX_LOG_BYTES:
+                    os.truncate(self.log_file, 0)  # ExaBGP appends, and so goes on at the start
+            await asyncio.sleep(LOG_SECONDS)
+
     def _disconnect(self) -> None:
         if self._commands:
             self._commands.close()
@@ -174,9 +196,9 @@ class Speaker:
 
     async def _spawn(self) -> asyncio.subprocess.Process:
         config_file = self._config.run_directory / "exabgp.conf"
-        config_file.write_text(exabgp_config(self._config))
+        write_atomically(config_file, exabgp_config(self._config, self._password), private=True)
         settings_file = self._config.run_directory / "exabgp.env"
-        settings_file.write_text(_SETTINGS)
+        write_atomically(settings_file, _SETTINGS)
         environment = {name: it for name, it in os.environ.items() if not name.lower().startswith("exabgp")}
         environment["EXABGP_ENVFILE"] = str(settings_file)
         environment["PASSGATE_RELAY_SOCKET"] = str(self._config.exabgp_socket)

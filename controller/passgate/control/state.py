@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from passgate.errors import UserError
 from passgate.files import make_private_directory, write_atomically
+from passgate.inputs import read_bytes
 from passgate.tomlfile import Mistake, explain, format_place
 from passgate.wire.attribute import KeyAttribute
 from passgate.wire.keys import PrivateValue
@@ -27,6 +28,8 @@ IDENTITY_FILE = "identity.json"
 PEERS_FILE = "peers.json"
 ROTATION_FILE = "rotation.json"
 MODE_FILE = "mode.json"
+MAX_BYTES = 1 << 20
+MAX_PEERS_BYTES = 160 << 20  # above what the most peers of a key ring take
 _VERSION = 1
 
 
@@ -100,7 +103,8 @@ class Progress(Record):
     version: int = _VERSION
     withheld: _U32 | None = None  # the serial of a value that some router of the AS may still lack
     former_serial: _U32 | None = None  # that of the value before it
-    switched_on: float | None = None  # the Unix time since which every router stamps with the new value
+    # The Unix time since which every router stamps with the new value.
+    switched_on: float | None = Field(default=None, allow_inf_nan=False)
 
 
 class _ModeFile(Record):
@@ -121,7 +125,7 @@ def save_identity(directory: Path, identity: Identity) -> None:
 
 def load_identity(directory: Path, asn: int) -> Identity | None:
     path = directory / IDENTITY_FILE
-    saved = read_record(path, IdentityRecord)
+    saved = read_record(path, IdentityRecord, MAX_BYTES)
     if saved is None:
         return None
     if path.stat().st_mode & 0o077:
@@ -144,7 +148,7 @@ def save_progress(directory: Path, progress: Progress) -> None:
 
 
 def load_progress(directory: Path) -> Progress:
-    return read_record(directory / ROTATION_FILE, Progress) or Progress()
+    return read_record(directory / ROTATION_FILE, Progress, MAX_BYTES) or Progress()
 
 
 def save_mode(directory: Path, mode: Mode) -> None:
@@ -152,7 +156,7 @@ def save_mode(directory: Path, mode: Mode) -> None:
 
 
 def load_mode(directory: Path) -> Mode | None:
-    saved = read_record(directory / MODE_FILE, _ModeFile)
+    saved = read_record(directory / MODE_FILE, _ModeFile, MAX_BYTES)
     return saved.mode if saved else None
 
 
@@ -165,7 +169,7 @@ def save_peers(directory: Path, peers: Iterable[SavedPeer]) -> None:
 
 def load_peers(directory: Path) -> list[SavedPeer]:
     path = directory / PEERS_FILE
-    saved = read_record(path, _PeersFile)
+    saved = read_record(path, _PeersFile, MAX_PEERS_BYTES)
     if saved is None:
         return []
     try:
@@ -200,14 +204,15 @@ def _damaged(path: Path, cause: str) -> UserError:
     return UserError(f"{path}: damaged ({cause}); restore it, or move it away to start afresh")
 
 
-def read_record(path: Path, model: type[_File]) -> _File | None:
+def read_record(path: Path, model: type[_File], limit: int = 512 << 20) -> _File | None:
     try:
-        document = json.loads(path.read_bytes())
+        path.lstat()  # a link that leads nowhere is not a file that is still to be made
+        document = json.loads(read_bytes(path, limit))
     except FileNotFoundError:
         return None
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
-    except ValueError:
+    except (ValueError, RecursionError):
         raise _damaged(path, "not JSON") from None
     version = document.get("version") if isinstance(document, dict) else None
     if isinstance(version, int) and version > _VERSION:

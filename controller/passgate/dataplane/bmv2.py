@@ -11,6 +11,7 @@ from finsy import P4TableEntry
 
 from passgate.dataplane.counters import Counters, PeerCounts
 from passgate.dataplane.interface import Changes, DataPlane, DataPlaneError, ModeState, NoModesError
+from passgate.dataplane.listeners import check_closed_to_others
 from passgate.dataplane.modeless import Modeless, modes_of
 from passgate.dataplane.p4 import entries
 from passgate.dataplane.p4.client import Client
@@ -50,6 +51,12 @@ class Bmv2DataPlane(SwitchMeter):
 
     def connect(self) -> None:
         self.close()
+        try:
+            check_closed_to_others(self._socket)
+        except FileNotFoundError:
+            raise DataPlaneError(f"{self._socket}: the switch is not running") from None
+        except OSError as error:
+            raise DataPlaneError(f"{self._socket}: {error.strerror or error}") from None
         self._client = Client(self._socket, self._pipeline)
 
     def apply(self, changes: Changes) -> None:

@@ -4,10 +4,14 @@ import os
 import re
 import socket
 import struct
+from pathlib import Path
 from typing import Self
+
+from passgate.dataplane.listeners import check_listener
 
 MAX_WRITE = 65536
 """The most bytes that one write may carry."""
+MAX_READ = 256 << 20  # the counts of a million ASes take a third of it
 
 
 class HandlerError(Exception):
@@ -36,6 +40,7 @@ class ControlSocket:
         self._replies = self._socket.makefile("rb")
         try:
             self._socket.connect(self._path)
+            check_listener(self._socket, Path(self._path))
             self._socket.settimeout(timeout)
             if not self._line().startswith("Click::ControlSocket/1."):
                 raise ConnectionError("not a Click control socket")
@@ -52,9 +57,11 @@ class ControlSocket:
         """The value of `element.handler`, as the engine gives it."""
         try:
             self._request("READDATA", handler, parameter)
-            header = re.fullmatch(r"DATA (\d+)", self._line())
+            header = re.fullmatch(r"DATA ([0-9]{1,18})", self._line())
             if not header:
                 raise ConnectionError("the reply has no data")
+            if int(header[1]) > MAX_READ:
+                raise ConnectionError(f"the reply is longer than the limit of {MAX_READ} bytes")
             value = self._replies.read(int(header[1]))
             if len(value) < int(header[1]):
                 raise ConnectionError("the engine closed the connection")

@@ -43,6 +43,11 @@ def run_in_foreground(
 
 def _run_once(engine: Engine, command: list[str], config: Path, capture: bool) -> str:
     prctl = ctypes.CDLL(None).prctl
+
+    def prepare() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        os.umask(os.umask(0) | 0o022)  # whoever may write to a ControlSocket's file commands the engine
+
     with tempfile.TemporaryFile("w+", errors="replace") as stdout:
         process = subprocess.Popen(
             command,
@@ -51,7 +56,7 @@ def _run_once(engine: Engine, command: list[str], config: Path, capture: bool) -
             stderr=subprocess.PIPE,
             # Ctrl-C must reach the engine only once: Click dies of a second signal without cleaning up.
             start_new_session=True,
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+            preexec_fn=prepare,
         )
         with process, _forwarding_signals(process), watching_offloads(process.pid):
             last_words, loss = _relay_messages(process)

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from passgate.errors import UserError
+from passgate.files import write_atomically
 
 # A wrong clock or a forgotten date must not stop an AS from re-keying. The end is RFC 5280's "never".
 _VALID = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
@@ -28,11 +29,9 @@ def make_credentials(*paths: Path) -> None:
     text = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     text += certificate.public_bytes(Encoding.PEM)
     for path in paths:
-        try:
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(text)
-        except OSError as error:
-            raise UserError(f"{path}: cannot write: {error.strerror}") from None
+        if os.path.lexists(path):
+            raise UserError(f"{path}: cannot write: File exists")
+        write_atomically(path, text, private=True)
 
 
 def tls_context(path: Path, *, server: bool) -> ssl.SSLContext:

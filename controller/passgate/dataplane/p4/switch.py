@@ -11,12 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from passgate.dataplane.interface import DataPlaneError
+from passgate.dataplane.listeners import LONGEST_SOCKET_PATH
 from passgate.dataplane.p4.client import DEVICE_ID, Client
 from passgate.dataplane.p4.program import SIZES
 from passgate.dataplane.p4.tools import Pipeline, find_bmv2
 from passgate.errors import UserError
 
-_LONGEST_SOCKET_PATH = 107
 _START_SECONDS = 30
 
 
@@ -25,8 +25,8 @@ def switch_command(control: Path, interfaces: Mapping[int, str] = {}) -> list[st
 
     P4Runtime asks nobody who they are and reads keys back, so `control` belongs in a directory of mode 0700.
     """
-    if len(os.fsencode(control)) > _LONGEST_SOCKET_PATH:
-        raise UserError(f"{control}: a socket's path has at most {_LONGEST_SOCKET_PATH} bytes")
+    if len(os.fsencode(control)) > LONGEST_SOCKET_PATH:
+        raise UserError(f"{control}: a socket's path has at most {LONGEST_SOCKET_PATH} bytes")
     # Below this level, bmv2 logs action data.
     command = [str(find_bmv2()), "--no-p4", "--log-console", "--log-level", "warn"]
     command += ["--device-id", str(DEVICE_ID)]
