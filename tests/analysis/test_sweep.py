@@ -18,6 +18,7 @@ from passgate.analysis.sweep import Checkpoint, Sweeper, checkpoint, job
 from passgate.errors import UserError
 from support.faults import kills
 from support.sweeps import FREE_TASKS, PATIENCE, draw, eventually, in_background, plain, waiting_at
+from support.waiting import is_alive
 
 TASKS = range(20)
 
@@ -48,15 +49,10 @@ def path(tmp_path):
     return tmp_path / "checkpoint"
 
 
-def running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
-
-
-def test_the_numbers_depend_on_seed_name_and_task_but_not_on_the_workers(expected):
+def test_the_numbers_depend_on_seed_name_and_task_but_not_on_the_workers(expected, tmp_path, monkeypatch):
     assert [result["task"] for result in expected] == list(TASKS)
+    (tmp_path / "pickle.py").write_text("raise SystemExit('a worker ran a file of the working directory')")
+    monkeypatch.chdir(tmp_path)
     assert swept(workers=2)[0] == expected
     every = expected + swept(seed=2)[0] + swept(name="others")[0]
     assert len({tuple(result["numbers"]) for result in every}) == 3 * len(TASKS)
@@ -88,7 +84,7 @@ except KeyboardInterrupt:
             eventually(lambda: len(waiting_at(tmp_path)) == 2)
             # A terminal sends Ctrl-C to the workers too.
             (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
-            eventually(lambda: not any(map(running, waiting_at(tmp_path))))
+            eventually(lambda: not any(map(is_alive, waiting_at(tmp_path))))
             assert "Traceback" not in process.communicate(timeout=PATIENCE)[1]
         finally:
             process.kill()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.waiting import wait_until
+from support.waiting import is_alive, wait_until
 from support.workbench import connect, write_capture, write_config
 
 ROUTER = [Path(sys.executable).with_name("passgate"), "router"]
@@ -74,13 +74,6 @@ def test_a_bad_command_line_gets_one_line(words, line):
     write_config(COUNT)
     done = router(*words, "--engine", "builtin")
     assert (done.returncode, done.stderr) == (2, f"passgate: {line}\n")
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -18,8 +17,6 @@ def lab_root():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(rundir.ROOT_VARIABLE, root)
         patch.setenv("PATH", os.environ["PATH"] + ":/usr/sbin:/sbin")
-        # Jobs then find tools.py.
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
         yield root
         for directory in rundir.living():
             end_lab(directory)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from passgate.dataplane.engines import find_engine, quote
 from passgate.errors import UserError
+from passgate.lab.rundir import PYTHON
 
 PER_SECOND = 10_000
 BURST = 50
@@ -62,7 +63,7 @@ def verifying_engine(directory: Path, asn: int, prefix: str, wired: bool) -> Ite
     config = directory / "verify.click"
     config.write_text(_CONFIG.format(asn=asn, prefix=prefix, socket=quote(directory / SOCKET), source=source))
     engine = find_engine("builtin")
-    command = [sys.executable, "-m", __name__, "near" if wired else "", *engine.command(config)]
+    command = [*PYTHON, "-m", __name__, "near" if wired else "", *engine.command(config)]
     if wired:
         command = [*_NAMESPACE, "sh", "-c", f'{_WIRE} && exec "$@"', "sh", *command]
     pipe, env = subprocess.PIPE, os.environ | engine.environment(config)

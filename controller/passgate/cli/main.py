@@ -23,7 +23,7 @@ from passgate.cli import (
     timelock,
     topology,
 )
-from passgate.errors import UserError
+from passgate.errors import UserError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -78,9 +78,11 @@ def main() -> None:
         _refuse(error.format_message())
     except UserError as error:
         _refuse(str(error))
+    except MemoryError:
+        _refuse("out of memory")
 
 
 def _refuse(cause: str) -> NoReturn:
     if cause:  # a command without arguments has printed its help instead
-        print(f"passgate: {cause}", file=sys.stderr)
+        print(f"passgate: {printable(cause)}", file=sys.stderr)
     sys.exit(2)

@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Collection
 
 from passgate.errors import UserError
+from passgate.files import write_atomically
 from passgate.lab.layout import Network, Node, Port
 from passgate.lab.render.bird import bird_config
 from passgate.lab.rundir import BIRD_CONFIG, BIRD_SOCKET, RunDirectory, Service
@@ -22,7 +23,7 @@ def sessions(router: Node, directory: RunDirectory) -> dict[str, bool]:
 
 
 def announce(router: Node, directory: RunDirectory, withdrawn: Collection[Network]) -> None:
-    directory.file(router.name, BIRD_CONFIG).write_text(bird_config(router, withdrawn))
+    write_atomically(directory.file(router.name, BIRD_CONFIG), bird_config(router, withdrawn))
     ask(router, directory, "configure")
 
 

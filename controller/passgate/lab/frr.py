@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from passgate.errors import UserError
+from passgate.files import write_atomically
 from passgate.lab.layout import Network, Node
 from passgate.lab.render import frr as render
 from passgate.lab.rundir import FRR_DIRECTORY, RunDirectory, Service
@@ -41,8 +42,8 @@ def services(router: Node, directory: RunDirectory) -> list[Service]:
         raise UserError(f'AS {router.domain.number} has bgp = "frr", but {error}') from None
     home = directory.file(router.name, FRR_DIRECTORY)
     make_home(home)
-    _write(home / "zebra.conf", render.zebra_config(router))
-    _write(home / "bgpd.conf", render.bgpd_config(router))
+    write_atomically(home / "zebra.conf", render.zebra_config(router))
+    write_atomically(home / "bgpd.conf", render.bgpd_config(router))
     return [
         Service(
             node=router.name,
@@ -99,7 +100,9 @@ def sessions(router: Node, directory: RunDirectory) -> dict[str, bool]:
 
 
 def announce(router: Node, directory: RunDirectory, withdrawn: Collection[Network]) -> None:
-    _write(directory.file(router.name, FRR_DIRECTORY) / "bgpd.conf", render.bgpd_config(router, withdrawn))
+    write_atomically(
+        directory.file(router.name, FRR_DIRECTORY) / "bgpd.conf", render.bgpd_config(router, withdrawn)
+    )
     # Removing an entry that is not there is an error, so each is first put in.
     changes = [render.announcement(router, prefix) for prefix in router.domain.further_prefixes]
     changes += [f"no {render.announcement(router, it)}" for it in router.domain.prefixes if it in withdrawn]
@@ -129,8 +132,3 @@ def _exchange(terminal: socket.socket, command: str) -> str:
     if answer[-1]:
         raise UserError(f"bgpd refused `{command}`: {' '.join(text.split())}")
     return text
-
-
-def _write(config: Path, text: str) -> None:
-    config.write_text(text)
-    config.chmod(0o644)  # whatever root's umask is

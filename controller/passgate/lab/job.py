@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
 from passgate.errors import UserError
+from passgate.lab.rundir import PYTHON
 from passgate.lab.traffic.control import READY
 
 Result = TypeVar("Result")
@@ -19,7 +20,14 @@ class Job(Generic[Result]):
     def __init__(
         self, entry: list[str], tool: Callable[..., Result], seconds: float, arguments: dict[str, Any]
     ) -> None:
-        runner = [sys.executable, "-m", "passgate.lab.traffic", tool.__module__, tool.__name__]
+        runner = [
+            *PYTHON,
+            "-m",
+            "passgate.lab.traffic",
+            os.pathsep.join(sys.path),
+            tool.__module__,
+            tool.__name__,
+        ]
         self._name = tool.__name__
         self._process = subprocess.Popen(
             [*entry, *runner, str(seconds), json.dumps(arguments)],

@@ -16,18 +16,13 @@ from passgate.control.status import Status, read_status
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.dataplane.engines import error_line
 from passgate.errors import UserError
-from passgate.lab import bird, piskes, rundir, switch
+from passgate.files import write_atomically
+from passgate.lab import bird, logs, piskes, rundir, switch
 from passgate.lab.job import Job, Result
 from passgate.lab.layout import Layout, Network, Peer
 from passgate.lab.protocol import Report, Request, ServiceState, SupervisorClient
 from passgate.lab.routing import routing_daemon
-from passgate.lab.rundir import (
-    CONTROLLER_CONFIG,
-    ENGINE_CONFIG,
-    ENGINE_SOCKET,
-    RunDirectory,
-    last_line,
-)
+from passgate.lab.rundir import CONTROLLER_CONFIG, ENGINE_CONFIG, ENGINE_SOCKET, RunDirectory
 
 
 class Lab:
@@ -57,9 +52,13 @@ class Lab:
         The command joins the lab's PID namespace too, so whatever it leaves behind ends with the lab.
         """
         holder = self._holder(namespace)
+        try:
+            here = Path.cwd()
+        except FileNotFoundError:
+            raise UserError("the working directory no longer exists") from None
         return [
             *("nsenter", f"--pid={holder}/ns/pid", f"--net={holder}/ns/net", f"--mount={holder}/ns/mnt"),
-            *("env", f"--chdir={Path.cwd()}", f"PASSGATE_NODE={namespace}"),
+            *("env", f"--chdir={here}", f"PASSGATE_NODE={namespace}"),
             *(f"{name}={value}" for name, value in self._environment(namespace).items()),
         ]
 
@@ -96,9 +95,9 @@ class Lab:
             if service.exit_status < 0:
                 cause = signal.strsignal(-service.exit_status)
             elif service.name == "engine":
-                cause = error_line(log.read_text(errors="replace"), log.with_name(ENGINE_CONFIG))
+                cause = error_line(logs.tail(log), log.with_name(ENGINE_CONFIG))
             else:
-                cause = last_line(log)
+                cause = logs.last_line(log)
             raise UserError(f"{service.node}'s {service.name} stopped: {cause}")
 
     def read_handler(self, router: str, handler: str, parameter: str = "") -> str:
@@ -160,7 +159,7 @@ class Lab:
             known = ", ".join(map(str, owners)) or "none"
             raise UserError(f"{prefix!r} is in no AS's `prefixes`; the topology has {known}") from None
         withdrawn = self.withdrawn_prefixes() - {network} | (set() if announced else {network})
-        self.directory.withdrawn.write_text("".join(f"{each}\n" for each in withdrawn))
+        write_atomically(self.directory.withdrawn, "".join(f"{each}\n" for each in withdrawn))
         for router in domain.routers:
             routing_daemon(router).announce(router, self.directory, withdrawn)
 
@@ -185,6 +184,9 @@ class Lab:
         return piskes.environment(node, self.directory) if node else {}
 
     def _request(self, request: Request | None = None) -> Report:
+        for node, name in (request or {}).values():
+            if not any((it.node, it.name) == (node, name) for it in self.plan.services):
+                raise UserError(f"{node} has no service {name!r}")
         try:
             return self._supervisor.request(request)
         except OSError as error:

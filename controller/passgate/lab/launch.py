@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,13 +9,14 @@ from contextlib import contextmanager, suppress
 from passgate.errors import UserError
 from passgate.lab import machine, rundir
 from passgate.lab.lab import Lab
+from passgate.lab.logs import last_line
 from passgate.lab.plan import make_plan
 from passgate.lab.protocol import EXIT_SECONDS, STAY, SupervisorClient
 from passgate.lab.readiness import wait_until_ready
-from passgate.lab.rundir import RunDirectory, last_line
+from passgate.lab.rundir import PYTHON, RunDirectory
 from passgate.lab.topology import Topology
 
-DEFAULT_TIMEOUT = 120.0
+DEFAULT_TIMEOUT, MAX_TIMEOUT = 120.0, 86_400
 
 
 @contextmanager
@@ -51,6 +51,8 @@ def end_lab(directory: RunDirectory) -> None:
 def _start(
     topology: Topology, name: str | None, stem: str, timeout: float
 ) -> tuple[Lab, "subprocess.Popen[bytes]"]:
+    if not 0 <= timeout <= MAX_TIMEOUT:
+        raise UserError(f"the timeout must be from 0 to {MAX_TIMEOUT} seconds")
     machine.require_lab_support()
     directory, lock = rundir.claim(name, stem)
     supervisor = None
@@ -67,6 +69,8 @@ def _start(
             if isinstance(error, UserError):
                 raise UserError(f"{error} (logs are in {directory.path} until the next lab starts)") from None
         directory.remove()
+        if isinstance(error, OSError):
+            raise UserError(f"cannot start a lab in {directory.path}: {error.strerror or error}") from None
         raise
     finally:
         os.close(lock)
@@ -76,7 +80,7 @@ def _spawn_supervisor(directory: RunDirectory, lock: int) -> "subprocess.Popen[b
     # With a network namespace of its own, not even Mininet's "root" namespace is the machine's.
     with directory.supervisor_log.open("wb") as log:
         return subprocess.Popen(
-            [*machine.UNSHARE, sys.executable, "-m", "passgate.lab.supervisor", str(directory.path)],
+            [*machine.UNSHARE, *PYTHON, "-m", "passgate.lab.supervisor", str(directory.path)],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -19,6 +19,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from passgate.errors import UserError
+from passgate.files import make_private_directory, write_atomically
 from passgate.lab.topology import Topology
 
 ROOT_VARIABLE = "PASSGATE_LAB_DIR"
@@ -28,8 +29,10 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 ROOT = re.compile(r"[A-Za-z0-9_./-]{1,44}")
 MARKER = ".passgate-lab"
 
+# Without -P, root would import from the working directory, where a file or a node can have a module's name.
+PYTHON = [sys.executable, "-P"]
 # This very installation, wherever its `passgate` script went.
-PASSGATE = [sys.executable, "-c", "from passgate.cli.main import main; main()"]
+PASSGATE = [*PYTHON, "-c", "from passgate.cli.main import main; main()"]
 
 # In each router's directory.
 BIRD_CONFIG, BIRD_SOCKET = "bird.conf", "bird.sock"
@@ -89,7 +92,7 @@ class RunDirectory:
         return self.file(node, f"{service}.log")
 
     def write_plan(self, plan: Plan) -> None:
-        (self.path / "lab.json").write_text(plan.model_dump_json(indent=1, exclude_unset=True))
+        write_atomically(self.path / "lab.json", plan.model_dump_json(indent=1, exclude_unset=True))
 
     def read_plan(self) -> Plan:
         try:
@@ -110,11 +113,6 @@ class RunDirectory:
         shutil.rmtree(self.path, ignore_errors=True)
 
 
-def last_line(log: Path) -> str:
-    lines = log.read_text(errors="replace").strip().splitlines()
-    return lines[-1] if lines else "it logged nothing"
-
-
 def claim(name: str | None, stem: str) -> tuple[RunDirectory, int]:
     """Makes a run directory, after clearing away those of dead labs. Returns it and its lock.
 
@@ -132,8 +130,12 @@ def claim(name: str | None, stem: str) -> tuple[RunDirectory, int]:
             name = next(free for free in names if not (root / free).exists())
         elif (root / name).exists():
             raise UserError(f"the lab name {name} is in use; `passgate lab down --name {name}` frees it")
-        (root / name).mkdir(mode=0o700)
-        (root / name / MARKER).touch()
+        try:
+            (root / name).mkdir(mode=0o700)
+            (root / name / MARKER).touch()
+        except OSError as error:
+            RunDirectory(root / name).remove()
+            raise UserError(f"{root / name}: cannot make the directory: {error.strerror}") from None
         return RunDirectory(root / name), _lock(root / name, fcntl.LOCK_EX)
 
 
@@ -164,13 +166,17 @@ def _registry() -> Iterator[Path]:
     """The directory of all labs, locked so that none is swept away between being made and being held."""
     root = Path(os.environ.get(ROOT_VARIABLE) or DEFAULT_ROOT).absolute()
     if not ROOT.fullmatch(str(root)):
-        raise UserError(f"{ROOT_VARIABLE}: use a path of at most 44 letters, digits and '_./-', not {root}")
+        raise UserError(
+            f"{ROOT_VARIABLE}: use a path of at most 44 letters, digits and '_./-', not {str(root)!r}"
+        )
     try:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = _lock(root, fcntl.LOCK_EX)
     except OSError as error:
         raise UserError(f"{root}: {error.strerror}; labs need root") from error
     try:
+        # Whoever could write here could put a lab of their own in the place of ours.
+        make_private_directory(root)
         yield root
     finally:
         os.close(lock)

@@ -10,6 +10,7 @@ Each connection to the lab's socket carries one JSON request and its reply, a li
 import contextlib
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -19,13 +20,16 @@ from pathlib import Path
 from typing import Any
 
 from passgate.errors import UserError
+from passgate.lab import logs
 from passgate.lab.layout import Layout
 from passgate.lab.network import Network
 from passgate.lab.priority import favour
 from passgate.lab.protocol import STAY, Report, ServiceState
 from passgate.lab.rundir import RunDirectory, Service
+from passgate.lab.topology import MAX_NODES
 
 REAP_SECONDS = 0.5
+MAX_REQUEST_BYTES = 1024
 
 
 class Supervisor:
@@ -40,10 +44,13 @@ class Supervisor:
         listener.settimeout(REAP_SECONDS)
         while True:
             self._reap()
+            for node, name in self._services:
+                logs.trim(self._directory.log(node, name))
             # A client that hangs up or talks nonsense must not take the lab down.
-            with contextlib.suppress(OSError, ValueError, KeyError), listener.accept()[0] as connection:
+            nonsense = (OSError, ValueError, KeyError, TypeError, RecursionError)
+            with contextlib.suppress(*nonsense), listener.accept()[0] as connection:
                 connection.settimeout(REAP_SECONDS)
-                request = json.loads(connection.makefile().readline())
+                request = json.loads(connection.makefile("rb").readline(MAX_REQUEST_BYTES))
                 connection.sendall(self._answer(request).model_dump_json().encode() + b"\n")
 
     def _answer(self, request: dict[str, Any]) -> Report:
@@ -108,10 +115,17 @@ def _watch_lifeline(main_thread: int) -> None:
         signal.pthread_kill(main_thread, signal.SIGTERM)
 
 
+def _allow_descriptors() -> None:
+    """Mininet keeps both ends of a terminal open for each namespace, and the usual limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8 * MAX_NODES)), hard))
+
+
 def main() -> None:
     if os.getpid() != 1:
         sys.exit("the supervisor runs only as process 1 of a new PID namespace; use `passgate lab up`")
     directory = RunDirectory(Path(sys.argv[1]))
+    _allow_descriptors()
     signal.signal(signal.SIGTERM, lambda *_: _end(directory))
     threading.Thread(target=_watch_lifeline, args=[threading.get_ident()], daemon=True).start()
     with socket.socket(socket.AF_UNIX) as listener:

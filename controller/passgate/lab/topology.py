@@ -1,8 +1,10 @@
 """The topology file: ASes, their routers and hosts, and the links and exchanges between them."""
 
+import math
 import re
+from bisect import bisect
 from collections.abc import Iterable
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Network, IPv6Network, get_mixed_type_key, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -29,6 +31,10 @@ MAX_PREPEND = 10
 MAX_PREFIXES = 64
 # Each runs a daemon or an engine.
 MAX_APPLIANCES = 64
+# A node takes one or two of Linux's 4,096 terminals.
+MAX_NODES = 2000
+# Those inside ASes included. It is more than all pairs of MAX_ASES.
+MAX_LINKS = 32_000
 
 # What the address plan gives out, with the controller's dummy next hop; and what no router forwards.
 PLANNED_SPACE = tuple(map(ip_network, ["10.0.0.0/8", "192.0.0.8/32", "2001:db8::/38"]))
@@ -206,13 +212,26 @@ class Topology(Table):
     engine: EngineName | None = None
     ipv6: bool = False
     ases: list[AutonomousSystem] = Field(alias="as", min_length=1, max_length=MAX_ASES)
-    links: list[Link] = Field(alias="link", default=[])
+    links: list[Link] = Field(alias="link", default=[], max_length=MAX_LINKS)
     exchanges: list[Exchange] = Field(alias="exchange", default=[], max_length=MAX_EXCHANGES)
     reservations: list[Reservation] = Field(alias="reservation", default=[], max_length=MAX_RESERVATIONS)
     piskes: Piskes = Piskes()
     dns_servers: list[DnsServer] = Field(alias="dns_server", default=[], max_length=MAX_APPLIANCES)
     stubs: list[Stub] = Field(alias="stub", default=[], max_length=MAX_APPLIANCES)
     middleboxes: list[Middlebox] = Field(alias="middlebox", default=[], max_length=MAX_APPLIANCES)
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        sizes = [len(system.routers) for system in self.ases]
+        hosts = sum(len(system.hosts) + len(system.nat) for system in self.ases)
+        seats = sum(len(exchange.members) for exchange in self.exchanges)
+        for what, count, most in (
+            ("nodes", sum(sizes) + hosts + len(self.exchanges), MAX_NODES),
+            ("links", len(self.links) + sum(math.comb(size, 2) for size in sizes) + seats, MAX_LINKS),
+        ):
+            if count > most:
+                raise ValueError(f"it has {count:,} {what}, and a lab has up to {most:,}")
+        return self
 
     @model_validator(mode="after")
     def _check_ases(self) -> Self:
@@ -264,15 +283,17 @@ class Topology(Table):
 
     @model_validator(mode="after")
     def _check_prefixes(self) -> Self:
+        # They are kept in order, so only a newcomer's two neighbours can overlap it.
         given: list[Network] = list(NAT_SPACE) if any(system.nat for system in self.ases) else []
         for index, system in enumerate(self.ases):
             for position, prefix in enumerate(map(ip_network, system.prefixes)):
                 place = ("as", index, "prefixes", position)
                 if prefix.version == 6 and not self.ipv6:
                     raise Mistake(f"{prefix} needs ipv6 = true", *place)
-                if taken := _overlapping(prefix, given):
+                at = bisect(given, get_mixed_type_key(prefix), key=get_mixed_type_key)
+                if taken := _overlapping(prefix, given[max(0, at - 1) : at + 1]):
                     raise Mistake(f"{prefix} overlaps {taken}, which is given out already", *place)
-                given.append(prefix)
+                given.insert(at, prefix)
         return self
 
     @model_validator(mode="after")

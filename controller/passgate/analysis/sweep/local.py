@@ -4,13 +4,16 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
 from passgate.analysis.sweep.job import Job
 from passgate.errors import UserError
+
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 _job: Job  # in a worker
 
@@ -27,12 +30,14 @@ class Local:
         # Forking is unsafe beside the progress bar's thread.
         context = multiprocessing.get_context("spawn")
         lifeline, held = context.Pipe(duplex=False)
-        pool = ProcessPoolExecutor(workers, context, _start, (job, lifeline))
+        with _safe_path():
+            pool = ProcessPoolExecutor(workers, context, _start, (job, lifeline))
         try:
             # Workers inherit the mask, so Ctrl-C reaches this process alone, even while they start.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
-                waiting = {pool.submit(_work, index): index for index in indices}
+                with _safe_path():
+                    waiting = {pool.submit(_work, index): index for index in indices}
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             for future in as_completed(waiting):
@@ -48,6 +53,20 @@ class Local:
 
     def close(self) -> None:
         """Workers last for one sweep, so nothing is left."""
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Until it has been given our search path, a new process would import from the working directory."""
+    before = os.environ.get(_SAFE_PATH)
+    os.environ[_SAFE_PATH] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_SAFE_PATH]
+        else:
+            os.environ[_SAFE_PATH] = before
 
 
 def _start(job: Job, lifeline: Connection) -> None:

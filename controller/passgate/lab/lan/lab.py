@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -15,8 +14,9 @@ from passgate.lab.lan import dhcp
 from passgate.lab.lan.daemon import Daemon
 from passgate.lab.lan.sockets import socket_in
 from passgate.lab.lan.spec import GATE, GATEWAY, ROUTER, WIRE, Lan
+from passgate.lab.logs import last_line
 from passgate.lab.priority import favour
-from passgate.lab.rundir import PASSGATE, RunDirectory, last_line
+from passgate.lab.rundir import PASSGATE, PYTHON, RunDirectory
 from passgate.lan.cll import remote
 from passgate.lan.cll.settings import DEFAULT_INTERFACE
 
@@ -87,9 +87,7 @@ class LanLab(Lab):
         """The same plumbing and engine with no CLL in it, to measure CLL against. See `wait_for_cll`."""
         self.stop_cll(node)
         module = "passgate.lab.lan.forwarding"
-        self.start(
-            node, "cll", sys.executable, "-m", module, str(self.credentials(node)), self.spec.engine or ""
-        )
+        self.start(node, "cll", *PYTHON, "-m", module, str(self.credentials(node)), self.spec.engine or "")
 
     def wait_for_cll(self, node: str) -> None:
         self.wait_until(lambda: "ready: " in self.daemons[node, "cll"].output, f"{node}'s CLL to start")

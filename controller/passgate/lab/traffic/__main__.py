@@ -1,4 +1,4 @@
-"""Runs one tool: `python -m passgate.lab.traffic MODULE FUNCTION SECONDS ARGUMENTS_AS_JSON`."""
+"""Runs one tool: `python -m passgate.lab.traffic SEARCH_PATH MODULE FUNCTION SECONDS ARGUMENTS_AS_JSON`."""
 
 import importlib
 import json
@@ -12,6 +12,7 @@ if __name__ == "__main__":
     if os.environ.get("PASSGATE_NODE") is None:
         sys.exit("traffic tools run only inside a lab")
     favour(os.getpid())
-    module, function, seconds, arguments = sys.argv[1:]
+    search_path, module, function, seconds, arguments = sys.argv[1:]
+    sys.path[:] = search_path.split(os.pathsep)  # the caller's, who may have tools of its own
     tool = getattr(importlib.import_module(module), function)
     print(json.dumps(tool(Control(float(seconds)), **json.loads(arguments))))
