@@ -21,7 +21,18 @@ BELOW = {
     "routefiles": ["wire"],
     "wire": [],
 }
-MAY_INCLUDE = {"core": {"core"}, "runtime": {"runtime"}, "elements": {"elements", "core"}}
+MAY_INCLUDE = {
+    "core": {"core"},
+    "runtime": {"runtime", "click"},
+    "elements": {"elements", "core", "click"},
+    "bench": {"bench", "core"},
+}
+IO_OR_CLOCK = re.compile(
+    r"#include <(chrono|ctime|time.h|sys/time.h|[io]?fstream|iostream|filesystem|unistd.h|fcntl.h|poll.h"
+    r"|sys/socket.h|sys/stat.h|syslog.h)>"
+    r"|\b(f?printf|f?puts|fopen|getenv|clock_gettime|gettimeofday|__rdtsc)\(|\bstd::chrono\b"
+)
+PROTOCOLS = re.compile(r"passport|piskes|fpac|cll|puzzle|dns|shim|counter.?flood|replay", re.IGNORECASE)
 
 
 def allowed(part):
@@ -57,8 +68,37 @@ def test_python_imports_run_one_way_and_only_labs_import_mininet():
     assert wrong == []
 
 
+def test_the_model_has_no_way_to_call_the_core():
+    """It could only do so through a library or a program, and those lie in the bundle."""
+    ways = {("ctypes",), ("cffi",), ("subprocess",), ("importlib",), ("passgate", "bundle")}
+    names = {name for path in (PACKAGE / "wire").rglob("*.py") for name in imports(path)}
+    assert ("scapy", "packet", "Packet") in names
+    assert [name for name in names if {name[:1], name[:2]} & ways] == []
+
+
+def sources(folder):
+    found = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".cc", ".hh", ".h")]
+    assert found
+    return found
+
+
+def lines_with(pattern, paths):
+    lines = ((path, line) for path in paths for line in path.read_text().splitlines())
+    return [f"{path.relative_to(ROOT)}: {line}" for path, line in lines if pattern.search(line)]
+
+
 @pytest.mark.parametrize("folder", MAY_INCLUDE)
 def test_includes_run_one_way(folder):
-    text = "".join(path.read_text() for path in (ROOT / folder).rglob("*") if path.suffix in (".cc", ".hh"))
-    assert set(re.findall(r'^#include "(\w+)/', text, re.MULTILINE)) <= MAY_INCLUDE[folder]
-    assert folder != "core" or "#include <click/" not in text
+    others = {*MAY_INCLUDE, "click", "fuzz", r"\.\."} - MAY_INCLUDE[folder]
+    assert lines_with(re.compile(rf'#\s*include\s*["<]({"|".join(others)})/'), sources(folder)) == []
+
+
+def test_the_core_has_no_io_and_no_clock():
+    product = [path for path in sources("core") if not path.name.endswith(("_test.cc", "testing.hh"))]
+    assert lines_with(IO_OR_CLOCK, product) == []
+    assert lines_with(IO_OR_CLOCK, sources("runtime")) != []
+
+
+def test_the_builtin_engine_knows_no_protocol():
+    assert lines_with(PROTOCOLS, sources("runtime")) == []
+    assert lines_with(PROTOCOLS, sources("elements")) != []
