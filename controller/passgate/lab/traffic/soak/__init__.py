@@ -1,0 +1,1 @@
+"""The tools of the soak experiment: honest senders, attackers, and a witness beside each engine."""
