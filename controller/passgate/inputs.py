@@ -18,6 +18,7 @@ from typing import Any
 from passgate.errors import UserError
 
 MAX_LINE = 1 << 20  # characters
+MAX_XZ_MEMORY = 256 << 20  # xz -9 needs a quarter of it
 
 _HEAD = 12  # enough to tell every format that is read
 _BUFFER = 1 << 18
@@ -25,7 +26,7 @@ _PACKERS: dict[str, tuple[bytes, Callable[[Any], io.BufferedIOBase] | None]] = {
     "gzip": (rb"\x1f\x8b", lambda stream: gzip.GzipFile(fileobj=stream)),
     # "BZh" alone is also how an MRT file of 11 April 2005 starts.
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.BZ2File),
-    "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
+    "xz": (rb"\xfd7zXZ\x00", lambda stream: _Xz(stream)),
     "zstd": (rb"\x28\xb5\x2f\xfd", None),
     "lz4": (rb"\x04\x22\x4d\x18", None),
     "zip": (rb"PK\x03\x04", None),
@@ -94,6 +95,29 @@ class Input:
             if isinstance(error, OSError) and error.errno:
                 raise UserError(f"cannot read {self.name}: {error.strerror}") from None
             raise DamagedError(self.name, f"{self._packer}: {error}") from None
+
+
+class _Xz(io.BufferedIOBase):
+    """As lzma.LZMAFile, which takes as much memory as a file's header asks for."""
+
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self._stream = stream
+        self._unpacker = lzma.LZMADecompressor(lzma.FORMAT_XZ, MAX_XZ_MEMORY)
+
+    def read1(self, size: int = -1) -> bytes:
+        while True:
+            packed = b""
+            if self._unpacker.eof:  # zeros and another stream may follow
+                packed = self._unpacker.unused_data.lstrip(b"\0")
+                while not packed and (more := self._stream.read1(_BUFFER)):
+                    packed = more.lstrip(b"\0")
+                if not packed.startswith(b"\xfd"):
+                    return b""
+                self._unpacker = lzma.LZMADecompressor(lzma.FORMAT_XZ, MAX_XZ_MEMORY)
+            elif self._unpacker.needs_input and not (packed := self._stream.read1(_BUFFER)):
+                raise EOFError
+            if data := self._unpacker.decompress(packed, size):
+                return data
 
 
 class _Chunks(io.RawIOBase):

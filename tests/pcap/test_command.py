@@ -83,8 +83,8 @@ def test_a_pipe_is_written_and_not_replaced(directory):
         ("in.pcap", "in.pcap", "both IN and OUT"),
         ("in.pcap", "alias", "both IN and OUT"),
         ("-", "in.pcap", "both IN and OUT"),
-        ("in.pcap", "missing/new", "cannot write missing/new: No such file"),
-        ("in.pcap", ".", "cannot write .: Is a directory"),
+        ("in.pcap", "missing/new", "missing/new: cannot write: No such file"),
+        ("in.pcap", ".", ".: cannot write: Is a directory"),
         ("in.pcap", "-", "OUT must be a file"),
     ],
 )

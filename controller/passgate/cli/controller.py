@@ -99,7 +99,7 @@ def show_reservations(
     from passgate.control.config import load_config
     from passgate.control.status import read_status
 
-    status = read_status(load_config(config).status_socket)
+    status = read_status(load_config(config).status_socket, peers=False)
     if as_json:
         print(status.model_dump_json(indent=2, include={"version", "reservations", "counters"}))
     else:

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from passgate.cli.controller import ConfigFile
+from passgate.cli.reporting import AsJson
 from passgate.wire.verdicts import Mode
 
 if TYPE_CHECKING:
     from passgate.control.status import ModeReport, ModeStatus
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 app = typer.Typer(
     no_args_is_help=True,

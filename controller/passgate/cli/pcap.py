@@ -1,6 +1,7 @@
 """`passgate pcap`: the real elements, run over a capture."""
 
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from passgate.cli import pcap_deployment as given
-from passgate.cli.routes import warn
+from passgate.cli.reporting import AsJson, warn
 from passgate.errors import UserError
 
 if TYPE_CHECKING:
@@ -49,7 +50,14 @@ Numbered = Annotated[
     bool, typer.Option("--replay", help="Add sequence numbers, from the capture's timestamps.")
 ]
 Suppress = Annotated[bool, typer.Option("--replay", help="Drop replays of packets stamped with --replay.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
+
+
+@app.callback()
+def clean_up_when_stopped() -> None:
+    # By default these signals would leave the engine running, and copies of the capture on the disk.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 @app.command(epilog="Example: passgate pcap stamp in.pcap stamped.pcap --path 64500,64501,64502 --seed 1")

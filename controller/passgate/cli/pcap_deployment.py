@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from passgate.cli.routes import load, warn
+from passgate.cli.reporting import warn
+from passgate.cli.routes import load
 from passgate.errors import UserError
 
 if TYPE_CHECKING:

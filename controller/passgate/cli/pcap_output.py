@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from passgate.cli.reporting import print_counts
 from passgate.dataplane.pcap.audit import Audit, Counts
 from passgate.dataplane.pcap.explain import SENTENCES
 from passgate.dataplane.pcap.run import Report, verdict_of
@@ -104,8 +105,7 @@ def _print_sources(audit: Audit, top: int) -> None:
 
 def _print_counts(title: str, counts: dict[str, int]) -> None:
     print(title)
-    for label, count in counts.items():
-        print(f"  {label:<22}{count:>9}")
+    print_counts(counts)
 
 
 def _print_checksums(report: Report) -> None:

@@ -1,7 +1,6 @@
 """`passgate routes`: what a routing table holds."""
 
 import json
-import sys
 from dataclasses import asdict
 from ipaddress import ip_address
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from passgate.cli.reporting import AsJson, print_counts, warn
 from passgate.errors import UserError
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ File = Annotated[
         metavar="FILE", readable=False, help="An MRT table or a list, compressed or not; - is standard input."
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 
 _KINDS = {
     "ipv4": "IPv4",
@@ -98,15 +97,9 @@ def load(file: Path) -> "Table":
     return table
 
 
-def warn(warning: str) -> None:
-    print(f"passgate: warning: {warning}", file=sys.stderr)
-
-
 def _print_count(title: str, total: int, parts: dict[str, int]) -> None:
     print(f"{title:<24}{total:>9}")
-    for label, count in parts.items():
-        if count:
-            print(f"  {label:<22}{count:>9}")
+    print_counts({label: count for label, count in parts.items() if count})
 
 
 def _describe(spread: "Spread") -> str:

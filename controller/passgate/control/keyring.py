@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 # How long a lower serial that routes carry waits behind a higher one that none does. It may be a slow route
 # from before a re-key; but the higher one may have been forged, and must not outlast its route for long.
 CONTEST_SECONDS = 60.0
+MAX_PEERS = 500_000
 
 
 @dataclass(slots=True)
@@ -69,7 +70,9 @@ class KeyRing:
             else:
                 offer = self._offer(attribute)
                 offer.value = value
-                return offer
+                if holder or self._make_room():
+                    return offer
+                self._counters["attribute_too_many"] += 1
         except ForeignAttributeError:
             self._counters["attribute_foreign"] += 1
         except MalformedAttributeError:
@@ -105,14 +108,7 @@ class KeyRing:
             if asn in self._held_until and (successor := self._best_offer(self._holders[asn])):
                 self._adopt(successor)
         while self._held_until and next(iter(self._held_until.values())) <= now:
-            asn, _ = self._held_until.popitem(last=False)
-            self._counters["keys_expired"] += 1
-            if successor := self._best_offer(self._holders[asn]):
-                self._adopt(successor)
-            else:
-                del self._holders[asn]
-                self._confirmed.discard(asn)
-                self._touch(asn)
+            self._expire_soonest()
 
     # What the data plane is told, and tells
 
@@ -127,6 +123,10 @@ class KeyRing:
     def resend_all(self) -> None:
         """For a data plane that has nothing: every AS joins the backlog."""
         self._changed, self._backlog = set(), list(reversed(self._holders))
+
+    def forget_changes(self) -> None:
+        """For a data plane that is to get `resend_all` anyway."""
+        self._changed.clear()
 
     def take_all(self) -> list[Peer]:
         self.resend_all()
@@ -194,6 +194,23 @@ class KeyRing:
 
     def is_held(self, asn: int) -> bool:
         return asn in self._held_until
+
+    def _make_room(self) -> bool:
+        """Held keys give way, or one route that keeps changing its origin would shut out every new AS."""
+        while len(self._holders) >= MAX_PEERS and self._held_until:
+            self._expire_soonest()
+        return len(self._holders) < MAX_PEERS
+
+    def _expire_soonest(self) -> None:
+        asn, _ = self._held_until.popitem(last=False)
+        self._contested_until.pop(asn, None)
+        self._counters["keys_expired"] += 1
+        if successor := self._best_offer(self._holders[asn]):
+            self._adopt(successor)
+        else:
+            del self._holders[asn]
+            self._confirmed.discard(asn)
+            self._touch(asn)
 
     def _offer(self, attribute: KeyAttribute) -> Offer:
         if holder := self._holders.get(attribute.asn):

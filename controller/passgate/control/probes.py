@@ -18,6 +18,7 @@ PAYLOAD = b"passgate probe"
 FIRST_DELAY = 0.25
 LONGEST_DELAY = 3600.0
 PROBES_ONCE_CONFIRMED = 4
+_SLACK = 1000  # outdated entries that the queue may hold in any case
 
 Send = Callable[[Address, Address], None]
 
@@ -57,6 +58,10 @@ class Prober:
         if self._per_second:
             for asn in asns:
                 self._schedule(asn, now, 0)
+        # Keys can come and go faster than probes leave.
+        if len(self._queue) > 2 * len(self._keys) + _SLACK:
+            self._next = {asn: it for asn, it in self._next.items() if self._keys.attribute(asn)}
+            self._queue = sorted((when, asn) for asn, (when, _) in self._next.items())
 
     def tick(self, now: float) -> None:
         burst = max(1.0, self._per_second / 10)

@@ -80,6 +80,9 @@ class Programmer:
 
     async def step(self) -> None:
         """Sends all that has changed since the last step, as one commit."""
+        if not self._programmed:  # or they would pile up for as long as it is away
+            self._rib.routes.forget_changes()
+            self._rib.keys.forget_changes()
         if time.monotonic() < self._next_try:
             return
         try:

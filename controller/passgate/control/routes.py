@@ -6,6 +6,10 @@ from itertools import repeat
 from passgate.control.lingering import Lingering
 from passgate.dataplane.tables import Address, AsPath, Prefix, Route, origin_of
 
+# Together these are below what an engine takes, so that no commit is refused for its size.
+MAX_ROUTES = 4_000_000
+MAX_LINGERING = 2_000_000
+
 
 class RouteTable:
     def __init__(self, own: Iterable[Prefix] = (), shared: Iterable[Prefix] = ()) -> None:
@@ -23,6 +27,9 @@ class RouteTable:
     @property
     def has_changes(self) -> bool:
         return len(self._paths) > len(self._own) if self._changed is None else bool(self._changed)
+
+    def is_full_for(self, prefix: Prefix) -> bool:
+        return len(self._paths) >= MAX_ROUTES and prefix not in self._paths
 
     def announce(self, prefix: Prefix, path: AsPath) -> bool:
         """Whether the route counts: a default route has no origin, and our prefixes stay ours."""
@@ -52,7 +59,8 @@ class RouteTable:
         self._stale.discard(prefix)
         if self._changed is None:
             return
-        if linger_until is None or self.covering(prefix.address, prefix.length - 1):
+        crowded = len(self._lingering.paths) >= MAX_LINGERING
+        if linger_until is None or crowded or self.covering(prefix.address, prefix.length - 1):
             self._changed.add(prefix)
         else:
             self._lingering.add(prefix, path, linger_until)
@@ -85,6 +93,11 @@ class RouteTable:
         """A snapshot, which another thread may read while the table changes."""
         self._changed = set()
         return self._routes(self._paths | self._lingering.paths)
+
+    def forget_changes(self) -> None:
+        """For a data plane that is to get `take_all` anyway."""
+        if self._changed:
+            self._changed = set()
 
     def take_changes(self) -> tuple[Iterator[Route], list[Prefix]]:
         """Snapshots of the announced and the withdrawn. A route that flapped appears once."""

@@ -10,6 +10,8 @@ from passgate.control.status import PeerStatus, Refusal, Request, Status
 from passgate.errors import UserError
 
 REQUEST_SECONDS = 5.0
+REPLY_SECONDS = 300.0
+MAX_CLIENTS = 64
 
 _PEERS = TypeAdapter(list[PeerStatus])
 
@@ -24,10 +26,27 @@ class StatusServer:
     ) -> None:
         self._handle = handle
         self._peers = peers
+        self._clients = 0
 
     async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError, ValueError):  # a client that is silent, has left, or sends an endless line
-            line = await asyncio.wait_for(reader.readline(), REQUEST_SECONDS)
+        if self._clients >= MAX_CLIENTS:
+            writer.write(b'{"error": "the controller has its limit of %d clients"}\n' % MAX_CLIENTS)
+            writer.close()
+            return
+        self._clients += 1
+        try:
+            with suppress(OSError, ValueError):  # a client that is silent, has left, or sends an endless line
+                await self._converse(reader, writer)
+        finally:
+            self._clients -= 1
+            if writer.transport.get_write_buffer_size():  # closing would wait for a client that does not read
+                writer.transport.abort()
+            writer.close()
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        line = await asyncio.wait_for(reader.readline(), REQUEST_SECONDS)
+        writer.transport.set_write_buffer_limits(0)  # so that `drain` waits for all
+        async with asyncio.timeout(REPLY_SECONDS):
             try:
                 request = Request.model_validate_json(line)
             except ValidationError:
@@ -36,7 +55,6 @@ class StatusServer:
                 await self._reply(request, writer)
             writer.write(b"\n")
             await writer.drain()
-        writer.close()
 
     async def _reply(self, request: Request, writer: asyncio.StreamWriter) -> None:
         try:

@@ -18,17 +18,21 @@ from passgate.errors import UserError
 from passgate.wire.reservation import Profile
 from passgate.wire.verdicts import Mode
 
+MAX_REPLY_BYTES = 256 << 20  # above the status of a full key ring
+
 # docs/controller.md and docs/reservations.md explain each.
 COUNTERS = (
     "bgp_sessions",
     "exabgp_restarts",
     "updates",
     "updates_malformed",
+    "routes_too_many",
     "attribute_foreign",
     "attribute_malformed",
     "attribute_wrong_origin",
     "attribute_weak_value",
     "attribute_other_identity",
+    "attribute_too_many",
     "keys_learned",
     "keys_expired",
     "commits",
@@ -43,6 +47,7 @@ COUNTERS = (
     "messages_failed",
     "messages_accepted",
     "messages_early",
+    "messages_busy",
     "messages_oversized",
     "messages_malformed",
     "messages_no_key",
@@ -244,9 +249,10 @@ def _ask(path: Path, request: Request, kind: type[_Reply], timeout: float) -> _R
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             connection.connect(str(path))
-            connection.sendall(request.model_dump_json().encode() + b"\n")
+            with suppress(BrokenPipeError):  # a busy controller refuses without listening
+                connection.sendall(request.model_dump_json().encode() + b"\n")
             with connection.makefile("rb") as stream:
-                reply = stream.read()
+                reply = stream.readline(MAX_REPLY_BYTES)
     except OSError as error:
         raise NoControllerError(f"no controller answers at {path}: {error.strerror or error}") from None
     with suppress(ValidationError):

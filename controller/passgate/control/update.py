@@ -6,9 +6,9 @@ ordinary sequences, and would put member ASes on the path.
 
 import struct
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from passgate.dataplane.tables import AsPath, Prefix
+from passgate.memo import Memo
 
 _EXTENDED_LENGTH = 0x10
 _AS_PATH, _MP_REACH, _MP_UNREACH = 2, 14, 15
@@ -60,7 +60,7 @@ def parse_update(body: bytes, attribute_type: int) -> Update:
         update.announced += _prefixes(reach[at + 1 :], version)
 
     if update.announced:
-        path = _path(attributes[_AS_PATH]) if _AS_PATH in attributes else None
+        path = _PATHS[attributes[_AS_PATH]] if _AS_PATH in attributes else None
         if path is None:  # treat as withdrawn (RFC 7606); an empty path would make the prefixes ours
             return Update(withdrawn=update.withdrawn + update.announced)
         update.path = path
@@ -109,7 +109,6 @@ def _prefixes(data: bytes, version: int) -> list[Prefix]:
     return prefixes
 
 
-@lru_cache(maxsize=2**18)  # so that routes with one path mostly share one tuple
 def _path(data: bytes) -> AsPath | None:
     """Prepending is collapsed and confederation segments are removed. None if it is malformed."""
     path: list[int | frozenset[int]] = []
@@ -132,3 +131,6 @@ def _path(data: bytes) -> AsPath | None:
         elif kind not in (_CONFED_SEQUENCE, _CONFED_SET):
             return None
     return tuple(path)
+
+
+_PATHS = Memo(_path, len, 16 << 20)  # so that routes with one path mostly share one tuple

@@ -8,6 +8,8 @@ from passgate.errors import UserError
 from passgate.inputs import Input, exists, open_input
 from passgate.routefiles import cells
 
+MAX_ASES = 1_000_000
+
 
 class AsList(NamedTuple):
     ases: frozenset[int]
@@ -44,6 +46,8 @@ def _read(source: Input) -> AsList:
         chosen = row if column is None else row[column : column + 1]
         if found := _ases_in(chosen):
             ases.update(found)
+            if len(ases) > MAX_ASES:
+                raise UserError(f"{source.name} has more than the limit of {MAX_ASES} ASes")
             for cell in chosen:
                 thousands.see(cell)
         elif (titled := cells.column(row, cells.AS_TITLES)) is not None:

@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 _COMMENT = re.compile(r"^\s*([;%!]|//|sep=.$).*|(^|\s)#.*")
-_SEMICOLON_COMMENT = re.compile(
-    r"^([^;]*[0-9][\s,]+[^;]*[0-9}])\s+;.*"
-)  # behind two numbers, so no separator
+_ENDS_A_NUMBER = re.compile(r"[0-9][\s,]")
 _SEPARATORS = "\t;|,"
 _BRACES = re.compile(r"\{[^{}]*\}")
 _QUOTED = re.compile(r'"[^"]*"')
@@ -45,8 +43,15 @@ class Thousands:
 def uncommented(line: str) -> str:
     """The line without its comment, or "" if no cell holds anything."""
     line = _COMMENT.sub("", line.replace("\ufeff", "").replace("\xa0", " ").rstrip("\n"))
-    if ";" in line and (match := _SEMICOLON_COMMENT.match(line)):
-        line = match[1]
+    if ";" in line:
+        head = line.partition(";")[0]
+        # Behind two numbers and a blank, a semicolon is no separator.
+        if (
+            (bare := head.rstrip()) != head
+            and bare.endswith((*"0123456789", "}"))
+            and _ENDS_A_NUMBER.search(bare)
+        ):
+            line = bare
     return line if line.strip(f' "\0\x1a{_SEPARATORS}') else ""
 
 

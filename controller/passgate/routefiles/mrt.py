@@ -4,9 +4,10 @@ A collector's table has tens of millions of paths, so nothing but prefixes and A
 """
 
 import struct
-from functools import lru_cache
+from functools import partial
 
 from passgate.inputs import DamagedError, Input
+from passgate.memo import Memo
 from passgate.routefiles.table import Hop, Hops, Table
 
 _HEADER = struct.Struct("!4xHHI")
@@ -44,7 +45,10 @@ def read_mrt(source: Input, table: Table) -> None:
             break
         kind, subtype, size = _HEADER.unpack(header)
         if size > _LARGEST_RECORD:
-            raise DamagedError(source.name, f"MRT record {records.count + 1} claims {size} bytes")
+            raise DamagedError(
+                source.name,
+                f"MRT record {records.count + 1} claims {size} bytes, over the limit of {_LARGEST_RECORD}",
+            )
         if len(body := read(size)) < size:
             table.truncated = True
             break
@@ -56,6 +60,8 @@ class _Records:
         self.count = 0
         self._table = table
         self._peers: dict[int, int] = {}  # each one's AS
+        # By the size of an AS number. Neighbouring prefixes mostly have the same attributes.
+        self._paths = {size: Memo(partial(_as_path, as_size=size), len, 8 << 20) for size in (2, 4)}
 
     def take(self, kind: int, subtype: int, body: bytes) -> None:
         self.count += 1
@@ -89,11 +95,12 @@ class _Records:
         address = body[5:at].ljust(address_size, b"\0")
         count, end = body[at] << 8 | body[at + 1], at + 2
         unpack, header_size, paths = entry.unpack_from, entry.size, []
+        path_of = self._paths[4]
         for _ in range(count):
             peer, size = unpack(body, end)
             at = end + header_size
             end = at + size
-            if (path := _as_path(body[at:end], 4)) is not None:
+            if (path := path_of[body[at:end]]) is not None:
                 paths.append(path or _within(self._peers.get(peer, 0)))
         if end != len(body):
             raise ValueError
@@ -107,7 +114,7 @@ class _Records:
         if length > 8 * size:
             self._skip("bad_prefix")
             return
-        path = _as_path(body[fields.size :], 2)
+        path = self._paths[2][body[fields.size :]]
         self._add(address, length, [] if path is None else [path or _within(peer_as)], 1)
 
     def _add(self, address: bytes, length: int, paths: list[Hops], entries: int) -> None:
@@ -125,7 +132,6 @@ def _within(peer_as: int) -> Hops:
     return (peer_as,) if peer_as else ()
 
 
-@lru_cache(1 << 16)  # neighbouring prefixes mostly have the same attributes
 def _as_path(attributes: bytes, as_size: int) -> Hops | None:
     """None if it is malformed."""
     path: Hops = ()
@@ -151,7 +157,7 @@ def _as_path(attributes: bytes, as_size: int) -> Hops | None:
 
 
 def _hops(segments: bytes, as_size: int) -> Hops:
-    path: tuple[Hop, ...] = ()
+    path: list[Hop] = []
     at = 0
     while at < len(segments):
         kind, count = segments[at], segments[at + 1]
@@ -162,7 +168,7 @@ def _hops(segments: bytes, as_size: int) -> Hops:
         if kind == _AS_SEQUENCE:
             path += ases
         elif kind == _AS_SET:
-            path += (frozenset(ases),)
+            path.append(frozenset(ases))
         elif kind not in _CONFEDERATION:
             raise ValueError
-    return path
+    return tuple(path)

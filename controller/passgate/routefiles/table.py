@@ -7,6 +7,13 @@ from ipaddress import IPv4Network, IPv6Network
 from itertools import groupby
 from typing import NamedTuple
 
+from passgate.errors import UserError
+from passgate.memo import Memo
+
+MAX_PREFIXES = 4_000_000
+MAX_HOPS = 32_000_000  # in the paths that are kept
+_SET_HOPS = 6  # as many take the memory of an empty set
+
 # An AS_SET is a frozenset. A path starts at the nearest AS, and is empty for the table's own prefixes.
 Hop = int | frozenset[int]
 Hops = tuple[Hop, ...]
@@ -41,9 +48,11 @@ class Table:
         self._best: dict[tuple[int, int], dict[int, Hops]] = {}
         self._longest_first: dict[int, list[tuple[int, dict[int, Hops]]]] = {32: [], 128: []}
         self._endings: dict[_Key, set[Hops]] = {}  # of a shared prefix's paths: the last hop, or none
+        self._prefixes = self._hops = 0
+        self._measures = Memo(_measure, _weight, 4 << 20)
 
     def __len__(self) -> int:
-        return sum(map(len, self._best.values()))
+        return self._prefixes
 
     def add(self, address: bytes, length: int, paths: Sequence[Hops], shared: bool = False) -> None:
         """The best path is the shortest, prepending included as in BGP, and the first of equals."""
@@ -53,15 +62,22 @@ class Table:
             best = self._add_length(width, length)
         if len(paths) == 1 and bits not in best and not shared:  # nearly every line of a list
             best[bits] = paths[0]
-            self.path_lengths[_length(paths[0])] += 1
+            ases, weight = self._measures[paths[0]]
+            self.path_lengths[ases] += 1
+            self._grow(1, weight)
             return
-        self.path_lengths.update(map(_length, paths))
-        if bits in best:
-            paths = (best[bits], *paths)
-        best[bits] = min(paths, key=len)
+        measures = self._measures
+        self.path_lengths.update([measures[path][0] for path in paths])
+        if (former := best.get(bits)) is not None:
+            paths = (former, *paths)
+        best[bits] = chosen = min(paths, key=len)
+        hops = 0 if chosen is former else measures[chosen][1] - measures[former or ()][1]
         endings = {path[-1:] for path in paths}
         if shared or len(endings) > 1:
-            self._endings.setdefault((width, length, bits), set()).update(endings)
+            known = self._endings.setdefault((width, length, bits), set())
+            hops += sum(_weight(ending) + _SET_HOPS for ending in endings - known)
+            known |= endings
+        self._grow(former is None, hops)
 
     def skip(self, cause: str, place: str) -> None:
         self.skipped[cause] += 1
@@ -105,6 +121,14 @@ class Table:
             found.append(f"{self.name}: skipped {self.skipped.total()}, first {self.first_skipped}")
         return found
 
+    def _grow(self, prefixes: int, hops: int) -> None:
+        self._prefixes += prefixes
+        self._hops += hops
+        if self._prefixes > MAX_PREFIXES:
+            raise UserError(f"{self.name} has more than the limit of {MAX_PREFIXES} prefixes")
+        if self._hops > MAX_HOPS:
+            raise UserError(f"{self.name} has more than the limit of {MAX_HOPS} ASes in its best paths")
+
     def _add_length(self, width: int, length: int) -> dict[int, Hops]:
         best = self._best[width, length] = {}
         if length:
@@ -117,7 +141,15 @@ def _collapsed(path: Hops) -> Hops:
     return tuple(hop for hop, _ in groupby(path))
 
 
-@lru_cache(1 << 16)
+def _weight(path: Hops) -> int:
+    """Its memory, in hops."""
+    return len(path) + sum(_SET_HOPS + 2 * len(hop) for hop in path if type(hop) is frozenset)
+
+
+def _measure(path: Hops) -> tuple[int, int]:
+    return _length(path), _weight(path)
+
+
 def _length(path: Hops) -> int:
     if not path or not isinstance(path[-1], int):
         return 0

@@ -7,8 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from passgate.inputs import Input
+from passgate.memo import Memo
 from passgate.routefiles import cells
 from passgate.routefiles.table import Hop, Hops, Table
+
+MAX_LINE = 16384  # characters; a longer one is odd
 
 # Nearly every line of a large file is one of these, and needs no splitting into cells.
 _SIMPLE = re.compile(r"([0-9a-f.:]+)[/\t]([0-9]{1,3})[\t ,;]([0-9]{1,10})\n")
@@ -56,15 +59,17 @@ def read_text(source: Input, table: Table) -> None:
     for number, line in enumerate(source.lines(), 1):
         try:
             if may_be_simple and (simple := _SIMPLE.fullmatch(line)):
-                table.add(*_prefix(simple[1], simple[2]), _paths(simple[3]))
+                table.add(*_prefix(simple[1], simple[2]), _PATHS[simple[3]])
                 if not thousands.ruled_out:
                     thousands.see(simple[3])
             elif not (line := cells.uncommented(line)) or line.split() in _PREAMBLE:
                 continue
+            elif len(line) > MAX_LINE:
+                raise _OddLineError("too_long")
             elif row := _row(line, columns):
                 address, slash, length = row.prefix.partition("/")
                 prefix = _prefix(address, length if slash else row.length or "")
-                table.add(*prefix, _paths(row.origin), row.shared)
+                table.add(*prefix, _PATHS[row.origin], row.shared)
                 thousands.see(row.origin)
             elif header := _header(line):
                 columns, may_be_simple = header, header.allows_simple
@@ -192,18 +197,17 @@ def _length(text: str) -> int:
 
 def _is_origin(text: str) -> bool:
     try:
-        return bool(_paths(text))
+        return bool(_PATHS[text])
     except _OddLineError:
         return False
 
 
-@lru_cache(1 << 17)
 def _paths(text: str) -> tuple[Hops, ...]:
     """`1_2` is two origins, `1 2` a path, and `{1,2}` or `1,2` an AS_SET."""
     if text == "local":
         return ((),)
-    text = re.sub(r" *[,+] *", cells.SET_JOINER, text) if "," in text else text
-    text = re.sub(r" +[ie?]$", "", text)  # as a router ends a path
+    text = re.sub(r"(?:(?<! ) +)?[,+] *", cells.SET_JOINER, text) if "," in text else text
+    text = re.sub(r"(?<! ) +[ie?]$", "", text)  # as a router ends a path
     paths = tuple(tuple(map(_hop, path.split())) for path in text.split("_"))
     if not all(paths):
         raise _OddLineError("bad_origin")
@@ -218,3 +222,6 @@ def _hop(word: str) -> Hop:
     if 0 in numbers:
         raise _OddLineError("bad_origin")
     return numbers
+
+
+_PATHS = Memo(_paths, len, 8 << 20)

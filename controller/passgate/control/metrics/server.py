@@ -1,7 +1,9 @@
 """Serves the metrics from threads of their own. Nothing that happens here may stop the controller."""
 
+import io
 import logging
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 DEFAULT_PORT = 9253
 MAX_CLIENTS = 16  # so that they cannot use up the controller's descriptors
 CLIENT_SECONDS = 5.0
+MAX_REQUEST_BYTES = 65536
 STATUS_SECONDS = 5.0
 RETRY_SECONDS = 5.0
 _STOP_SECONDS = 0.1
@@ -80,10 +83,32 @@ def _listen(settings: MetricsConfig, stop: Event) -> "_Server | None":
             return server
 
 
+class _Request(io.RawIOBase):
+    """A timeout for each read would let a client keep its place by sending a byte now and then."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._deadline = time.monotonic() + CLIENT_SECONDS
+        self._size = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if (left := self._deadline - time.monotonic()) <= 0 or self._size > MAX_REQUEST_BYTES:
+            raise TimeoutError
+        self._connection.settimeout(left)
+        size = self._connection.recv_into(buffer)
+        self._connection.settimeout(CLIENT_SECONDS)  # for the answer
+        self._size += size
+        return size
+
+
 class _Handler(WSGIRequestHandler):
     def setup(self) -> None:
-        self.request.settimeout(CLIENT_SECONDS)
         super().setup()
+        self.rfile.close()
+        self.rfile = io.BufferedReader(_Request(self.request))
 
     def log_message(self, *_: object) -> None:
         """A scrape is no news, and a stranger's request line does not belong in the log."""

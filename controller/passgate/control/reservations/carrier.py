@@ -12,6 +12,8 @@ from passgate.dataplane.reservations import MAX_RESERVATIONS, Usage
 from passgate.wire.reservation import CHALLENGE_BYTES, Address, Answer, Name, Outcome, Request, Reservation
 
 MAX_ROUTERS_PER_AS = 64  # whose sequence numbers we remember
+MAX_ROUTERS = 262_144  # the same, of all ASes
+MAX_UNANSWERED = 4 * MAX_RESERVATIONS
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +34,13 @@ class Carrier:
         self._counters = counters
         self._challenge = secrets.token_bytes(CHALLENGE_BYTES)
         self._sequences: dict[int, dict[Address, int]] = {}  # the highest taken under this challenge
+        self._routers = 0
         self._unanswered: list[tuple[Letter, Request, Outcome]] = []
 
     def handle(self, letter: Letter, request: Request, has_fpac: bool, now: float) -> None:
+        if len(self._unanswered) >= MAX_UNANSWERED:
+            self._counters["messages_busy"] += 1
+            return
         if not self._is_new(letter, request):
             return
         self._counters["messages_accepted"] += 1
@@ -80,6 +86,7 @@ class Carrier:
         """Voids every message made so far, and tells owners that they need new secrets."""
         self._challenge = secrets.token_bytes(CHALLENGE_BYTES)
         self._sequences.clear()
+        self._routers = 0
 
     def _evict(self, name: Name) -> None:
         if self.leases.pop(name).reservation.send is not None:  # its count goes with it
@@ -87,18 +94,21 @@ class Carrier:
 
     def _is_new(self, letter: Letter, request: Request) -> bool:
         asn, address = letter.sender
+        if self._routers >= MAX_ROUTERS:
+            self._renew_challenge()
         if request.challenge != self._challenge:
             self._counters["messages_stale"] += 1
             self._answer(letter, request, Outcome.CHALLENGE)
             return False
-        sequences = self._sequences.setdefault(asn, {})
+        sequences = self._sequences.get(asn, {})
         if request.sequence <= sequences.get(address, 0):
             self._counters["messages_replayed"] += 1
             return False
         if address not in sequences and len(sequences) >= MAX_ROUTERS_PER_AS:
             self._counters["messages_too_many_routers"] += 1
             return False
-        sequences[address] = request.sequence
+        self._routers += address not in sequences
+        self._sequences.setdefault(asn, sequences)[address] = request.sequence
         return True
 
     def _judge(self, owner: Router, wanted: Reservation, held: Lease | None, has_fpac: bool) -> Outcome:

@@ -58,7 +58,7 @@ class _Tally:
         self.replay = replay
         self.steps: dict[str, Counter[str]] = {"capture": Counter(), "verify": Counter()}
         self._checked = 0
-        self._written_in_turn: Counter[int] = Counter()
+        self._turn = self._written_in_turn = self._overloads = 0
 
     def trace(self, entry_reason: str | None, reason: str | None) -> None:
         if self._traces:
@@ -71,16 +71,18 @@ class _Tally:
             self._checked += 1
         elif self.replay and reason in _WRITTEN and _is_numbered(record.data):
             self._checked += 1
-            self._written_in_turn[record.time // self.replay.rotation] += 1
+            if (turn := record.time // self.replay.rotation) > self._turn:
+                self._turn, self._written_in_turn = turn, 0
+            self._written_in_turn += 1
+            self._overloads += self._written_in_turn == _PLANNED_RATE * self.replay.rotation // 10**9 + 1
 
     def handlers(self) -> dict[str, str]:
         values = {"capture.mended": str(self.steps["capture"].pop("checksum_mended", 0))}
         for step, reasons in self.steps.items():
             values[f"{step}.reasons"] = "".join(f"{name} {count}\n" for name, count in reasons.items())
         if self.replay:
-            planned = _PLANNED_RATE * self.replay.rotation // 10**9
             values["replay.checked"] = str(self._checked)
-            values["replay.overloads"] = str(sum(count > planned for count in self._written_in_turn.values()))
+            values["replay.overloads"] = str(self._overloads)
         return values
 
 

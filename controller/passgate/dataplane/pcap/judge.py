@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from passgate.dataplane.engines import Engine
@@ -20,7 +19,15 @@ from passgate.dataplane.pcap.clock import Clock
 from passgate.dataplane.pcap.headers import Parities
 from passgate.dataplane.pcap.links import ETHERNET, require_known, sender, split_link
 from passgate.dataplane.pcap.reader import Reader
-from passgate.dataplane.pcap.run import Report, make_report, replay_warnings, run_station, tally
+from passgate.dataplane.pcap.run import (
+    Report,
+    copying,
+    make_report,
+    replay_warnings,
+    run_station,
+    scratch_directory,
+    tally,
+)
 from passgate.dataplane.pcap.spool import LARGEST_BODY
 from passgate.dataplane.pcap.station import Station, Traces
 from passgate.dataplane.pcap.writer import Append, start_pcap
@@ -102,15 +109,10 @@ class Judgement:
 def judging(engine: "Engine | Bmv2", source: Path, scenario: Scenario) -> Iterator[Judgement]:
     with ExitStack() as stack:
         reader = Reader(*stack.enter_context(open_bytes(source)))
-        try:
-            # The directory has mode 0700: it holds keys, and the user's traffic.
-            work = _Work(Path(stack.enter_context(TemporaryDirectory())), reader, scenario)
+        with copying(reader):
+            work = _Work(stack.enter_context(scratch_directory()), reader, scenario)
             work.sort()
             report = work.judge(engine)
-        except OSError as error:
-            raise UserError(
-                f"cannot copy {reader.name} to the temporary directory: {error.strerror}"
-            ) from None
         yield Judgement(report, work.packets())
 
 

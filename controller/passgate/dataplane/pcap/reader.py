@@ -27,6 +27,7 @@ _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 2, 3, 6
 _PACKET_HEADERS = {_OLD_PACKET: "H2xIIII", _ENHANCED_PACKET: "IIIII"}
 _TIME_RESOLUTION, _TIME_OFFSET = 9, 14
 _LARGEST_BLOCK = 16 << 20
+MAX_INTERFACES = 65536  # in one section
 
 
 class Record(NamedTuple):
@@ -95,6 +96,10 @@ class Reader:
             if kind == int.from_bytes(_SECTION):
                 interfaces = []
             elif kind == _INTERFACE:
+                if len(interfaces) == MAX_INTERFACES:
+                    raise UserError(
+                        f"{self.name} describes more than the limit of {MAX_INTERFACES} interfaces"
+                    )
                 interfaces.append(self._announce(_parse_interface(order, body)))
             elif kind == _SIMPLE_PACKET:
                 interface = self._interface(interfaces, 0)
@@ -148,7 +153,7 @@ class Reader:
 
     def _check_size(self, captured: int) -> None:
         if captured > LARGEST_RECORD:
-            raise self._damaged(f"a packet claims {captured} bytes")
+            raise self._damaged(f"a packet claims {captured} bytes, over the limit of {LARGEST_RECORD}")
 
     def _read(self, size: int) -> bytes:
         data = self._stream.read(size)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,9 +14,9 @@ from passgate.dataplane.pcap.path import CapturePath
 from passgate.dataplane.pcap.reader import Reader
 from passgate.dataplane.pcap.spool import Spool
 from passgate.dataplane.pcap.station import Station, Traces, run_elements
-from passgate.dataplane.pcap.writer import replacing
+from passgate.dataplane.pcap.writer import writing
 from passgate.errors import UserError
-from passgate.inputs import open_bytes
+from passgate.inputs import exists, open_bytes
 from passgate.wire import verdicts
 
 if TYPE_CHECKING:
@@ -65,20 +65,32 @@ def process(
     replay: bool = False,
 ) -> Report:
     """Does what the AS at `position` would: the first stamps, and any other verifies."""
-    try:
-        # The directory has mode 0700: it holds keys, and the user's traffic.
-        with _reading(source, output) as reader, replacing(output) as stream, TemporaryDirectory() as scratch:
-            spool = Spool(Path(scratch), reader)
+    with _reading(source, output) as reader, writing(output) as stream, ExitStack() as stack:
+        with copying(reader):
+            spool = Spool(stack.enter_context(scratch_directory()), reader)
             spool.fill()
             station = path.station(position, seed, replay)
             counters = run_station(engine, station, spool.engine_input, spool.engine_output)
-            wrapped = replay and spool.clock.wrapped
-            report = make_report(reader, *tally(counters), spool.wrong_checksums)
-            report = replace(report, warnings=(*report.warnings, *replay_warnings(reader, counters, wrapped)))
-            spool.drain(stream)
-            return report
+        report = make_report(reader, *tally(counters), spool.wrong_checksums)
+        spool.drain(stream, report.packets - report.verdicts["dropped"])
+    warnings = replay_warnings(reader, counters, replay and spool.clock.wrapped)
+    return replace(report, warnings=(*report.warnings, *warnings))
+
+
+@contextmanager
+def scratch_directory() -> Iterator[Path]:
+    """It has mode 0700, for it holds keys and the user's traffic."""
+    with TemporaryDirectory(prefix="passgate-pcap-") as name:
+        yield Path(name)
+
+
+@contextmanager
+def copying(reader: Reader) -> Iterator[None]:
+    """For a block that writes only in the scratch directory."""
+    try:
+        yield
     except OSError as error:
-        raise UserError(f"cannot make {output} from {source}: {error.strerror}") from None
+        raise UserError(f"cannot copy {reader.name} to the temporary directory: {error.strerror}") from None
 
 
 def run_station(
@@ -95,7 +107,7 @@ def run_station(
 @contextmanager
 def _reading(source: Path, output: Path) -> Iterator[Reader]:
     with open_bytes(source) as (stream, name):
-        if output.is_file() and os.path.samestat(os.fstat(stream.fileno()), output.stat()):
+        if exists(output) and output.is_file() and os.path.samestat(os.fstat(stream.fileno()), output.stat()):
             raise UserError(f"{output} is both IN and OUT; give OUT another name")
         yield Reader(stream, name)
 

@@ -48,11 +48,12 @@ class Spool:
             first = self._reader.first_link_type
             self._admit(ETHERNET if first is None else first)
 
-    def drain(self, output: BinaryIO) -> None:
+    def drain(self, output: BinaryIO, forwarded: int) -> None:
+        """`forwarded` is how many packets the engine did not drop."""
         mixed = len(self._link_types) > 1
         link_type = ETHERNET if mixed else min(self._link_types)
         with self.engine_output.open("rb") as frames, self._aside.open("rb") as aside:
-            records = _restored(Reader(frames, "the engine's output"), _read_aside(aside), mixed)
+            records = _restored(Reader(frames, "the engine's output"), _read_aside(aside), mixed, forwarded)
             write_pcap(output, link_type, records, self._reader.nanoseconds)
 
     def _numbered_frames(self, aside: BinaryIO) -> Iterator[Record]:
@@ -80,7 +81,7 @@ def _read_aside(stream: BinaryIO) -> Iterator[_Aside]:
         yield _Aside(number, time, link_type, missing, stream.read(header_size), stream.read(excess_size))
 
 
-def _restored(frames: Reader, asides: Iterator[_Aside], mixed: bool) -> Iterator[Record]:
+def _restored(frames: Reader, asides: Iterator[_Aside], mixed: bool, forwarded: int) -> Iterator[Record]:
     """A dropped packet has no frame, and a split one has several."""
     aside = None
     for frame in frames:
@@ -88,7 +89,8 @@ def _restored(frames: Reader, asides: Iterator[_Aside], mixed: bool) -> Iterator
         while aside is None or aside.number != number:
             if (aside := next(asides, None)) is None:
                 raise UserError(f"the engine put packet {number + 1} out of order")
+            forwarded -= aside.number == number
         header = as_ethernet(aside.link_type, aside.header, frame.data[12:14]) if mixed else aside.header
         yield Record(aside.time, aside.link_type, header + frame.data[14:] + aside.excess, aside.missing)
-    if frames.truncated:
+    if frames.truncated or forwarded > 0:
         raise UserError("the engine's output is cut short: is the temporary directory full?")

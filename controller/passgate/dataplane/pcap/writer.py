@@ -1,15 +1,15 @@
 """Writes classic pcap, and replaces a file only with a whole one."""
 
-import secrets
-import shutil
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 from passgate.dataplane.pcap.reader import LARGEST_RECORD, NANOSECONDS, Record
 from passgate.errors import UserError
+from passgate.files import replacing
+from passgate.inputs import exists
 
 _RECORD_HEADER = struct.Struct("<IIII")
 
@@ -38,39 +38,16 @@ def start_pcap(stream: BinaryIO, link_type: int, nanoseconds: bool = False) -> A
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` if the block ends well. Devices and pipes are written in place."""
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file is replaced if the block ends well. Devices and pipes are written in place."""
     if str(path) == "-":
         raise UserError("OUT must be a file: standard output carries the report")
-    if path.exists() and not path.is_file():
-        with _open(path, "wb", path) as stream:
-            yield stream
-        return
-    target = path.resolve()
-    draft = target.with_name(f".passgate-{secrets.token_hex(8)}.part")
-    stream = _open(draft, "xb", path)
-    try:
-        with stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """`replacing`, for a block that touches no other file, so that any failure is this one's."""
-    try:
+    if not exists(path) or path.is_file():
         with replacing(path) as stream:
             yield stream
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _open(path: Path, mode: Literal["wb", "xb"], shown: Path) -> BinaryIO:
+        return
     try:
-        return path.open(mode)
+        with path.open("wb") as stream:
+            yield stream
     except OSError as error:
-        raise UserError(f"cannot write {shown}: {error.strerror}") from None
+        raise UserError(f"{path}: cannot write: {error.strerror}") from None
