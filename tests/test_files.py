@@ -67,6 +67,14 @@ def test_another_user_reads_only_what_is_public():
             as_stranger((directory / "private").read_text)
 
 
+def test_a_listable_directory_is_still_closed_to_writers(tmp_path):
+    tmp_path.chmod(0o755)
+    make_private_directory(tmp_path, listable=True)
+    tmp_path.chmod(0o775)
+    with pytest.raises(UserError, match="has mode 775"):
+        make_private_directory(tmp_path, listable=True)
+
+
 def test_a_stream_replaces_the_file_only_at_a_good_end(tmp_path):
     path = tmp_path / "file"
     write_atomically(path, "old", private=True)

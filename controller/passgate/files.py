@@ -97,10 +97,11 @@ def _writing(path: Path) -> Iterator[None]:
         raise UserError(f"{path}: cannot write: {error.strerror}") from None
 
 
-def make_private_directory(path: Path) -> None:
+def make_private_directory(path: Path, *, listable: bool = False) -> None:
     """Refuses a directory that is open to others: it could be one, like /tmp, that must stay so.
 
     Refuses one that is another user's, too, or that lies in what another user has put into a place like /tmp.
+    Others may look into one that is `listable`, but not write there.
     """
     try:
         refuse_squatters(path)
@@ -109,7 +110,7 @@ def make_private_directory(path: Path) -> None:
         status = path.stat()
     except OSError as error:
         raise UserError(f"{path}: cannot make the directory: {error.strerror}") from None
-    if (mode := stat.S_IMODE(status.st_mode)) & 0o077:
+    if (mode := stat.S_IMODE(status.st_mode)) & (0o022 if listable else 0o077):
         raise UserError(f"{path}: has mode {mode:o}, and must be a directory of its own with mode 700")
     _refuse_stranger(path, status.st_uid)
 
