@@ -29,7 +29,8 @@ def change(folder: Path, files: Mapping[str, bytes], private: Collection[str] = 
     try:
         staging.mkdir(mode=0o700)
         for name, content in files.items():
-            write_atomically(staging / name, content, name in private)
+            _create(staging / name, content, 0o600 if name in private else 0o644)
+        _sync(staging)
         staging.rename(folder / _PENDING)
     except OSError as error:
         raise UserError(f"{folder}: cannot write: {error.strerror}") from None
@@ -38,17 +39,30 @@ def change(folder: Path, files: Mapping[str, bytes], private: Collection[str] = 
     settle(folder)
 
 
+def _create(path: Path, content: bytes, mode: int) -> None:
+    with path.open("xb") as file:  # nobody else can enter its directory
+        os.fchmod(file.fileno(), mode)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    with opened(folder) as descriptor:
+        os.fsync(descriptor)
+
+
 def settle(folder: Path) -> None:
     """Finishes a change that was decided. It needs no lock."""
     if not exists(pending := folder / _PENDING):
         return
     try:
-        with suppress(FileNotFoundError), opened(folder) as descriptor:  # another has finished it
-            os.fsync(descriptor)
+        with suppress(FileNotFoundError):  # another has finished it
+            _sync(folder)
             for path in sorted(pending.iterdir()):
                 with suppress(FileNotFoundError):
                     _move(path, folder / path.name)
-            os.fsync(descriptor)
+            _sync(folder)
             pending.rmdir()
     except OSError as error:
         raise UserError(f"{pending}: cannot move its files into place: {error.strerror}") from None

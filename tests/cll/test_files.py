@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import struct
 import subprocess
 import time
@@ -40,13 +41,13 @@ def refusal(engine, **arguments):
 
 
 def version_1(records=2, version=1):
-    """A state file by the layout in docs/cll-format.md. Every later release must read it."""
+    """A state file by the layout in docs/cll-format.md."""
     record = struct.pack("!6s2xQQ4s4xQ", bytes.fromhex("020000000007"), 11, 12, bytes([10, 0, 0, 7]), 2**32)
     return struct.pack("!8sIIQ", b"PGCLLSTA", version, records, 5) + bytes(40) + record
 
 
 def test_a_stored_state_is_read_and_grows(engine):
-    Path("host.state").write_bytes(version_1())
+    shutil.copy(Path(__file__).parent / "data/host-v1.state", "host.state")
     for peers in (3, 1):
         with running(engine, config(PEERS=peers)) as (_, control):
             assert control.read("state.peers") == "02:00:00:00:00:07 10.0.0.7 none host\n"

@@ -16,8 +16,11 @@ from passgate.cli.main import app
 from passgate.errors import UserError
 from passgate.lan.cll import folder as files
 from passgate.lan.cll import plumbing
+from passgate.lan.cll.host import own_certificate
 from passgate.lan.cll.settings import legacy_hosts
 from passgate.wire.lan.certificate import Certificate
+from passgate.wire.lan.dhcp import client_key, master_key
+from support.samples import private_copy
 
 A, B = "--mac 02:00:00:00:00:0a", "--mac 02:00:00:00:00:0b"
 SAMPLE = Path(__file__).parent / "data/ca-v1"
@@ -96,6 +99,9 @@ def test_a_renewal_keeps_the_key_and_does_not_need_it(cll):
         ("ca issue ca b --mac 02:00", "not a MAC address"),
         ("ca show a/host.key", "is no certificate file"),
         ("ca show nothing", "No such file"),
+        ("ca show /dev/zero", "longer than the limit of 4096"),
+        ("host a w0 --legacy-file /dev/zero", "longer than the limit"),
+        ("host a w0 --filter /dev/zero", "longer than the limit"),
         ("status a", "no host is running"),
         ("reload a", "no host is running"),
         ("stop a", "no host is running"),
@@ -134,8 +140,7 @@ def test_a_host_refuses_files_that_do_not_belong_together(cll):
 
 
 def test_a_stored_authority_opens_and_a_damaged_one_is_left(cll):
-    shutil.copytree(SAMPLE, "old")
-    Path("old/ca.key").chmod(0o600)
+    private_copy(SAMPLE).rename("old")
     with pytest.raises(UserError, match=r"192\.0\.2\.100 is certified for 02:00:00:00:00:01"):
         cll(f"ca issue old b {B} --address 192.0.2.100")
     Path("old/issued.json").write_text('{"version": 2}')
@@ -144,13 +149,19 @@ def test_a_stored_authority_opens_and_a_damaged_one_is_left(cll):
     assert Path("old/issued.json").read_text() == '{"version": 2}'
 
 
-UNDO_V1 = """{"version": 1, "table": "passgate_cll_2_x0a1b2c3d", "interface": "cll0", "devices": [
-{"name": "eth0", "up": true, "ipv6": true, "offloads": ["gro"],
- "addressing": {"addresses": [{"family": 4, "words": ["10.0.0.10/24"]}], "routes": []}}]}"""
+def test_stored_hosts_open_and_have_their_authoritys_dhcp_keys(cll):
+    server, client, ca = (private_copy(SAMPLE.with_name(f"{it}-v1")) for it in ("server", "client", "ca"))
+    master = files.read_secret(server / "dhcp.key", "dhcp-master")
+    assert master == master_key(files.read_key(ca / "ca.key").private_bytes_raw())
+    assert files.read_secret(client / "dhcp.key", "dhcp-client") == client_key(
+        master, own_certificate(client)
+    )
+    assert own_certificate(server).pool == (IPv4Address("10.0.0.100"), IPv4Address("10.0.0.199"))
+    assert "02:00:00:00:00:03  10.0.0.100  lease" in cll("ca show client-v1/lease.cert")
 
 
 def test_what_is_to_be_undone_counts_only_while_its_table_exists(tmp_path, monkeypatch):
-    (tmp_path / "undo.json").write_text(UNDO_V1)
+    shutil.copy(SAMPLE.with_name("server-v1") / "undo.json", tmp_path)
     monkeypatch.setattr(plumbing, "_tables", lambda: ["passgate_cll_2_x0a1b2c3d"])
     assert plumbing.Undo.pending(tmp_path).devices[0].addressing.plain_addresses == ["10.0.0.10"]
     monkeypatch.setattr(plumbing, "_tables", lambda: ["passgate_cll_2_xffffffff"])

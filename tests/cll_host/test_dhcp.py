@@ -5,6 +5,7 @@ import random
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv6Address
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -339,8 +340,7 @@ def test_the_tables_have_limits_and_make_room(lan, monkeypatch):
     lan.lease(3, NEXT)
 
 
-LEDGER_V1 = """{"version":1,"leases":[
-{"mac":"02:00:00:00:00:03","address":"10.0.0.100","until":1800000600,"timestamp":1800000000000000000}]}"""
+LEDGER_V1 = (Path(__file__).parent / "data/server-v1/leases.json").read_text()
 
 
 def test_a_stored_ledger_opens_and_a_damaged_one_is_left(lan):

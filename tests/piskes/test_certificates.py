@@ -182,6 +182,37 @@ def test_spoilt_credentials_are_named(ca, spoil, cause):
         Credentials.load(folder, 64500)
 
 
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (Path.unlink, "is missing; restore it, or remove as.key too"),
+        (lambda it: it.write_text("x"), "hex digits"),
+    ],
+)
+def test_a_renewal_names_a_lost_secret_and_makes_no_other(ca, spoil, cause):
+    spoil((folder := issue(ca)) / "master.secret")
+    before = {it: it.read_bytes() for it in folder.iterdir()}
+    with pytest.raises(UserError, match=f"master.secret: .*{cause}"):
+        issue(ca)
+    assert {it: it.read_bytes() for it in folder.iterdir()} == before
+
+
+def test_the_cas_folder_is_not_handed_out_as_credentials(ca):
+    with pytest.raises(UserError, match="holds a CA's key"):
+        authority.issue(ca, ca, 64500, ["10.1.0.0/16"], ["10.1.0.1"])
+
+
+def test_a_short_certificate_cannot_unfold_into_too_many_prefixes(ca):
+    base = int(ip_address("2001:db8::"))
+    ranges = tuple(
+        (base + (it << 80) + 1, base + (it + 1 << 80) - 2) for it in range(420)
+    )  # 158 prefixes each
+    [anchor], key = Trust.load(ca / "ca.pem").anchors, read_ed25519_key(ca / "ca.key")
+    claim = Resources(((64500, 64500),), (), ranges), [Endpoint.parse("2001:db8::1")], authority.for_days(1)
+    with pytest.raises(CertificateError, match="more than the limit of 65536 prefixes"):
+        Trust((anchor,)).judge(authority.sign(anchor.certificate, key, key, *claim), "claim")
+
+
 def test_mutated_resources_are_refused_or_canonical():
     numbers, addresses = extensions("openssl-as.pem")
     cases = [(it, addresses) for it in mutants(numbers, 300, 1)] + [

@@ -14,10 +14,12 @@ from typer.testing import CliRunner
 
 from passgate.cli.piskes import app
 from passgate.control.config import load_config, load_key_server_config
+from passgate.control.piskes.service import KeyServer
 from passgate.control.piskes.status import COUNTERS
 from passgate.errors import UserError
 from passgate.wire.piskes.epochs import Schedule
 from support.keyservers import eventually, free_endpoint
+from support.samples import private_copy
 
 ROOT = Path(__file__).parents[2]
 FIRST, SECOND = "--secret 00010203040506070001020304050607", "--secret 000102030405060711"
@@ -87,6 +89,8 @@ def test_derive_prints_scions_answers(options, key):
         ("ca issue ca as --as 1 --prefix 10.0.0.0/8 --key-server 10.0.0.1:0", "no valid port"),
         ("fetch 127.0.0.1 --protocol 7 --key-server name --trust t", "not a key server's address"),
         ("fetch 127.0.0.1 --protocol 7 --key-server 127.0.0.1 --trust t", "t: No such file"),
+        ("fetch 127.0.0.1 --protocol 7 --key-server 127.0.0.1 --trust /dev/zero", "longer than the limit"),
+        ("derive --secret-file /dev/zero --protocol 1 --epoch 0,1", "longer than the limit"),
         ("supply s --protocol 7 --key-server 127.0.0.1 --trust t", "7 has no secret value of its own"),
     ],
 )
@@ -170,6 +174,16 @@ def test_mistakes_in_the_settings(addition, cause):
         load_key_server_config(Path("s.toml"))
 
 
+def test_stored_credentials_and_settings_of_version_1_open():
+    folder = private_copy(Path(__file__).parent / "data/v1")
+    secret = (folder / "as64500/master.secret").read_text()
+    config = load_key_server_config(folder / "key-server.toml")
+    server = KeyServer(config.asn, config.piskes, config.state_directory)
+    assert (server.status().epoch_seconds, server.own.credentials.secret.raw) == (3600, bytes.fromhex(secret))
+    piskes("ca issue v1/ca v1/as64500 --as 64500 --prefix 192.0.2.0/25 --key-server 192.0.2.1")
+    assert (folder / "as64500/master.secret").read_text() == secret
+
+
 def test_passport_peers_need_our_value():
     Path("c.toml").write_text(SETTINGS + 'passport_peers = [7]\n[dataplane]\nsocket = "x"')
     with pytest.raises(UserError, match="needs `advertise = true`"):
@@ -190,6 +204,7 @@ def test_the_pages_name_every_counter_and_only_real_tests():
     assert [
         it for it in COUNTERS if f"`{it}`" not in page and f"| `{it.removeprefix('host_')}` |" not in page
     ] == []
-    tests = "".join(it.read_text() for it in Path(__file__).parent.glob("test_*.py"))
+    folders = ROOT / "tests/piskes", ROOT / "tests/key_server"
+    tests = "".join(it.read_text() for folder in folders for it in folder.glob("test_*.py"))
     cited = re.findall(r"`(test_\w+)`", (ROOT / "docs/piskes.md").read_text())
     assert cited and [it for it in cited if f"def {it}(" not in tests] == []

@@ -19,6 +19,7 @@ from passgate.lan.puzzles.beacons.server import EMERGENCY_COUNT, Emergency, Serv
 from passgate.lan.puzzles.beacons.tracker import MAX_PACKAGES, Clocks, Tracker
 from passgate.wire.lan import beacon as wire
 from passgate.wire.lan.beacon import Beacon, Header, Package
+from support.samples import private_copy
 
 KEY, AUTHORITY, STRANGER = (Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32) for n in (1, 2, 3))
 START, PERIOD = 1_800_000_000, 10
@@ -165,6 +166,7 @@ def test_no_mutated_package_is_trusted_but_for_its_proof():
 def test_stored_files_of_version_1_still_open():
     package = trust.load_package(DATA / "package-v1.bin", trust.load_public_key(DATA / "authority.pem"))
     assert package == PACKAGE
+    assert trust.load_key(private_copy(DATA)).private_bytes_raw() == KEY.private_bytes_raw()
     assert trust.load_certificate(DATA / "certificate-v1.bin") == ISSUER.certificate
     assert ISSUER.beacon_at(START).encode().hex() == (
         "5047424e01010000000000006b49d200083e135149b338e782de2c796f5f80be76134f4db2ea4865ee5cfa35c60afbca"

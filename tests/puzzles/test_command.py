@@ -102,6 +102,8 @@ def test_ask_says_what_it_tried():
         ("beacon package key key/key.pem --days 1", "holds a key, and is not replaced"),
         ("beacon certify key key/public.pem key/public.pem", "holds a key, and is not replaced"),
         ("beacon listen --trust junk --server 127.0.0.1:9" + " --package junk" * 9, "at most 8 packages"),
+        ("beacon show /dev/zero --trust key/public.pem", "/dev/zero is not a package"),
+        ("beacon show junk --trust /dev/zero", "not an Ed25519 public key"),
         ("beacon serve key", "give --to, --listen or both"),
         ("beacon listen --trust key/public.pem --listen 127.0.0.1:9", "give a --package"),
     ],

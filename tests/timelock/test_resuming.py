@@ -148,6 +148,14 @@ def test_a_solution_only_grows(timelock):
     assert SOLUTION.read_bytes() == before
 
 
+def test_a_second_solver_does_not_shorten_the_firsts_chain(timelock):
+    slower = Solver(digest_of(Path("essay")), SOLUTION)
+    timelock("solve essay hour.crt minutes.crt")
+    with pytest.raises(UserError, match="another solver has changed it"):
+        slower.solve(read_key(Path("hour.crt")))
+    assert credits() == [60, 10]
+
+
 def test_a_chain_for_a_time_takes_the_longest_puzzles_that_fit(timelock):
     timelock("solve essay minutes.crt hour.crt --for 1h15min")
     assert credits() == [60, 10, 10]

@@ -15,6 +15,7 @@ from passgate.errors import UserError
 from passgate.lan.timelock import certificates, durations, institution, puzzle
 from passgate.lan.timelock.records import Chain, Checkpoint, KeyRecord
 from passgate.lan.timelock.solver import digest_of
+from support.samples import private_copy
 
 SAMPLES = Path(__file__).with_name("data")
 SOLUTION = Path("essay.timelock")
@@ -153,6 +154,13 @@ def test_secrets_stay_private(timelock):
         institution.read_keys(Path("school"))
 
 
+def test_a_folder_takes_no_more_keys_than_verify_reads(timelock, monkeypatch):
+    monkeypatch.setattr(institution, "MAX_KEYS", 3)
+    with pytest.raises(UserError, match="has 3 puzzle keys, which is the limit"):
+        timelock("key school 2h --rate 2")
+    assert len(institution.read_keys(Path("school"))) == 3
+
+
 def test_only_the_named_authority_vouches_and_only_in_time(timelock):
     timelock("init other")
     with pytest.raises(UserError, match=r"hour.crt: is not vouched for by other/authority.crt"):
@@ -198,6 +206,8 @@ def test_an_authority_below_another_travels_with_its_certificates(timelock):
         ("solve essay hour.crt --out essay", "essay: damaged solution"),
         ("solve essay hour.crt --out nowhere/file", "cannot write"),
         ("solve essay minutes.crt --for 7d", "at most 1000 links"),
+        ("solve essay /dev/zero", "longer than the limit"),
+        ("verify school essay /dev/zero", "longer than the limit"),
         ("solve - hour.crt", "give --out"),
         ("verify school essay", "essay.timelock: No such file"),
         ("verify school essay --deadline 2030-05-01", "not a date and time"),
@@ -218,8 +228,8 @@ def test_times_as_people_write_them(text, exact):
 
 
 def test_the_stored_samples_still_open(timelock):
-    shutil.copytree(SAMPLES, "old")
-    Path("old/sample.secret").chmod(0o600)
+    private_copy(SAMPLES).rename("old")
+    assert timelock.json("key old/folder-v1 1h --rate 2")["credit"] == 3600
     assert timelock.json("verify old essay old/sample.timelock")["credit"] == 60
     resumed = timelock("solve essay old/sample.crt old/sample.crt --out old/sample.timelock")
     assert "resumed after 1,000 of 4,200" in resumed.stderr

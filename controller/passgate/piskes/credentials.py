@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from passgate.errors import UserError
 from passgate.inputs import read_bytes
 from passgate.keyfiles import MAX_KEY_BYTES, read_ed25519_key, read_private
+from passgate.keyfolders import settle
 from passgate.piskes.certificates import AsCertificate, Trust
 from passgate.wire.piskes.hierarchy import KEY_BYTES, MasterSecret
 
@@ -28,6 +29,7 @@ class Credentials:
 
     @classmethod
     def load(cls, directory: Path, asn: int) -> Self:
+        settle(directory)
         trust = Trust.load(directory / TRUST_FILE)
         certificate = trust.read(directory / CERTIFICATE_FILE)
         if certificate.asn != asn:

@@ -24,6 +24,7 @@ from passgate.control.piskes.repository import Repository, Stamp, stamp
 from passgate.control.piskes.responder import Responder
 from passgate.control.piskes.status import EngineStatus, KeyServerStatus
 from passgate.errors import UserError
+from passgate.keyfolders import settle
 from passgate.piskes.certificates import date_text
 from passgate.piskes.credentials import CERTIFICATE_FILE, FILES, Credentials
 from passgate.piskes.delegation import Supply
@@ -49,6 +50,7 @@ class KeyServer:
     ) -> None:
         """Reads our own files, and raises UserError for one that is wrong. Only `serve` opens sockets."""
         self._config, self._state_directory, self._passport = config, state_directory, passport
+        settle(config.credentials)
         self._stamps = self._credential_stamps()
         self.own = own = Own(self._load_credentials(asn), config.epoch_seconds, clock)
         self._store = store.KeyStore()

@@ -3,7 +3,7 @@
 import bisect
 import secrets
 from collections.abc import Collection, Iterator
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
@@ -17,6 +17,7 @@ from passgate.wire.piskes.hierarchy import PREDEFINED, Level1, Level1Key
 
 KEYS_FILE = "piskes-keys.json"
 KEYS_PER_PAIR = 16  # for each protocol; only epochs of a few seconds come near it
+MAX_SAVED = 4_000_000  # so that the file can be read back; a restart fetches any others again
 SIGNER_BYTES = 8
 
 _U32 = Annotated[int, Field(ge=0, lt=2**32)]
@@ -117,6 +118,6 @@ class KeyStore:
 def save(directory: Path, asn: int, keys: Iterator[Stored]) -> None:
     rows = [
         (it.protocol, it.level1.issuer, *it.level1.epoch, it.signer.hex(), it.level1.key.raw.hex())
-        for it in keys
+        for it in islice(keys, MAX_SAVED)
     ]
     write_record(directory / KEYS_FILE, _KeysFile.model_construct(asn=asn, keys=rows), indent=None)

@@ -63,6 +63,7 @@ class Solver:
 
     def solve(self, key: PublicKey, report: Callable[[int], None] = lambda squarings: None) -> None:
         """Adds a link. Whatever ends it early leaves a checkpoint."""
+        self._require_unchanged()
         index = len(self.chain.links)
         challenge = key.challenge(self.chain.context(index))
         saved = self._saved
@@ -87,12 +88,15 @@ class Solver:
         link = Link(
             key=key.fingerprint, credit_ms=key.credit, solution=f"{key.finish(challenge, reached[0]):x}"
         )
-        if exists(self.path) and Chain.read(self.path) != self.chain:
-            raise UserError(f"{self.path}: another solver has changed it meanwhile; run one at a time")
+        self._require_unchanged()
         chain = Chain(document=self.chain.document, links=[*self.chain.links, link])
         chain.write(self.path)
         self.chain, self._saved = chain, None
         self.checkpoint_path.unlink(missing_ok=True)
+
+    def _require_unchanged(self) -> None:
+        if exists(self.path) and Chain.read(self.path) != self.chain:
+            raise UserError(f"{self.path}: another solver has changed it meanwhile; run one at a time")
 
     def _under_way(self, keys: Sequence[PublicKey]) -> PublicKey | None:
         return next((key for key in keys if self._saved and key.fingerprint == self._saved.key), None)
