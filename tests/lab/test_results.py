@@ -6,6 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from lab.helpers import passgate
+from passgate.lab.experiments import find_experiment
 from passgate.lab.experiments.deterlab import EXPERIMENT, judge
 from passgate.lab.experiments.deterlab.scenario import HOSTS, Point, Series, Transfers
 from passgate.lab.results import Outcome, Summary, claim
@@ -104,3 +105,19 @@ def test_run_refuses_a_mistake_before_it_starts(tmp_path, arguments, cause):
     (line,) = done.stderr.splitlines()
     assert done.returncode == 2
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [
+        ("fpac", "reservation", "10Gbps"),
+        ("fpac", "flood", "100Mbps"),
+        ("router-reflection", "replays_per_second", 10**5),
+    ],
+)
+def test_a_scenario_sends_no_more_packets_than_its_tools_can_record(name, key, value):
+    experiment = find_experiment(name)
+    longest = experiment.load_scenario().model_dump() | {"full_seconds": 600}
+    assert experiment.scenario.model_validate(longest)
+    with pytest.raises(ValueError, match="limit of 5,000,000 packets"):
+        experiment.scenario.model_validate(longest | {key: value})

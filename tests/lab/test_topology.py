@@ -1,6 +1,7 @@
 """Topology files, and the layouts that they give. None of this needs namespaces."""
 
 import itertools
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from lab.helpers import parse_topology, passgate
 from passgate.errors import UserError
 from passgate.lab import frr
+from passgate.lab.launch import lasting_lab
 from passgate.lab.layout import Layout, Peer
 from passgate.lab.plan import make_plan
 from passgate.lab.render.click import click_config
@@ -184,3 +186,44 @@ def test_no_path_leads_through_a_valley_or_across_two_peerings():
     domains = Layout(Topology.model_validate(document)).domains
     reachable = {domain.number: {other.number for other in domain.reachable()} for domain in domains}
     assert reachable == {1: {2}, 2: {1, 3, 4}, 3: {2, 4}, 4: {2, 3, 5}, 5: {4}}
+
+
+def sized(ases, routers=1, hosts=0, **more):
+    systems = [
+        {
+            "number": asn,
+            "routers": [f"R{asn}_{it}" for it in range(routers)],
+            "hosts": {f"H{asn}_{it}": f"R{asn}_0" for it in range(hosts)},
+        }
+        for asn in range(1, ases + 1)
+    ]
+    return {"version": 1, "as": systems, **more}
+
+
+@pytest.mark.parametrize(
+    ("fits", "too_large", "cause"),
+    [
+        ((250, 1, 7), (250, 1, 8), "2,250 nodes, and a lab has up to 2,000"),
+        ((15, 64), (16, 64), "32,256 links, and a lab has up to 32,000"),
+    ],
+)
+def test_a_lab_has_a_largest_size(fits, too_large, cause):
+    assert Topology.model_validate(sized(*fits))
+    with pytest.raises(ValueError, match=cause):
+        Topology.model_validate(sized(*too_large))
+
+
+def test_overlapping_prefixes_are_found_in_any_order():
+    apart = ["20.0.0.0/8", "22.0.0.0/24", "22.0.2.0/24", "2001:db8:a000::/48"]
+    for order in itertools.permutations(apart):
+        for last, overlaps in ("20.9.0.0/16", True), ("22.0.0.0/8", True), ("22.0.1.0/24", False):
+            document = sized(1, ipv6=True)
+            document["as"][0]["prefixes"] = [*order, last]
+            with pytest.raises(ValueError, match="given out already") if overlaps else nullcontext():
+                Topology.model_validate(document)
+
+
+@pytest.mark.parametrize("timeout", [float("nan"), float("inf")])
+def test_a_timeout_is_a_number_of_seconds(timeout):
+    with pytest.raises(UserError, match="from 0 to 86400 seconds"):
+        lasting_lab(parse_topology(GOOD), None, "lab", timeout)

@@ -5,7 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from passgate.errors import UserError
+
+# In a file. The Internet has about 80,000 ASes, and CAIDA knows under a million links.
+MAX_ASES, MAX_LINKS = 500_000, 5_000_000
+
 Neighbours = defaultdict[int, set[int]]
+
+
+def require_room(name: str, ases: int, links: int) -> None:
+    if ases > MAX_ASES or links > MAX_LINKS:
+        raise UserError(f"{name} has more than the limit of {MAX_ASES:,} ASes or {MAX_LINKS:,} links")
 
 
 def _no_neighbours() -> Neighbours:

@@ -4,13 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import groupby, pairwise, takewhile
 
-from passgate.analysis.as_graph import AsGraph
+from passgate.analysis.as_graph import AsGraph, require_room
 from passgate.errors import UserError
 from passgate.inputs import Input
 from passgate.routefiles.mrt import read_mrt
 from passgate.routefiles.table import Hops, Table
 
 AsPath = tuple[int, ...]
+
+MAX_HOPS = 100_000_000  # in all the different paths
 
 _AS_TRANS = 23456
 _PEER_RATIO = 60  # the most by which the transit degrees of peers differ
@@ -22,9 +24,12 @@ class SeenPaths(Table):
     def __init__(self, source: Input) -> None:
         super().__init__(source.name)
         self._raw: set[Hops] = set()
+        self._raw_hops = 0
         read_mrt(source, self)
         self.truncated |= source.truncated
         self.paths: set[AsPath] = set()
+        ases: set[int] = set()
+        links: set[tuple[int, int]] = set()
         while self._raw:
             # An AS_SET has no order, and AS_TRANS stands for many ASes, so a path is known up to the first.
             known = takewhile(lambda hop: isinstance(hop, int) and hop != _AS_TRANS, self._raw.pop())
@@ -33,12 +38,21 @@ class SeenPaths(Table):
                 self.skipped["loop"] += 1
             elif len(path) > 1:
                 self.paths.add(path)
+                ases.update(path)
+                links.update(pairwise(path))
+                require_room(self.name, len(ases), len(links))
         if not self.paths:
             updates = ": use a RIB dump, not updates" if self.skipped["update"] else ""
             raise UserError(f"{self.name} has no AS path of two or more ASes{updates}")
 
     def add(self, address: bytes, length: int, paths: Sequence[Hops], shared: bool = False) -> None:
-        self._raw.update(paths)
+        for path in set(paths) - self._raw:
+            self._raw.add(path)
+            self._raw_hops += sum(1 if isinstance(hop, int) else len(hop) for hop in path)
+        if self._raw_hops > MAX_HOPS:
+            raise UserError(
+                f"{self.name} has more than the limit of {MAX_HOPS:,} hops in its different paths"
+            )
 
 
 def infer_relationships(paths: Collection[AsPath]) -> AsGraph:

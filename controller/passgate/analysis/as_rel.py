@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
-from passgate.analysis.as_graph import AsGraph
+from passgate.analysis.as_graph import AsGraph, require_room
 from passgate.errors import UserError
 from passgate.inputs import open_input
 
@@ -43,14 +43,18 @@ def parse_asn(text: str) -> int | None:
 def read_as_rel(path: Path) -> AsRelFile:
     """Where two lines give one pair of ASes, the first counts."""
     codes: Counter[str] = Counter()
-    asn = cache(parse_asn)  # each AS is on many lines
+    asn = lru_cache(1 << 18)(parse_asn)  # each AS is on many lines
+    links = 0
     with open_input(path) as source:
         result = AsRelFile(source.name)
         for number, line in enumerate(source.lines(), 1):
             if match := _LINE.match(line.strip()):
                 one, _, other, code = match.groups()
-                codes[code] += 1
+                if code in (_TRANSIT, _REVERSED_TRANSIT):
+                    codes[code] += 1
                 reason = _add(result.graph, asn(one), asn(other), code)
+                links += not reason
+                require_room(result.name, len(result.graph.ases), links)
             else:
                 reason = None if _BLANK_OR_COMMENT.match(line) else "unreadable"
             if reason:

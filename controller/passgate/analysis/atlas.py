@@ -15,6 +15,8 @@ from passgate.inputs import open_input
 LONGEST_RECORD = 1 << 20  # characters
 MOST_HOPS = 64  # a probe that meets silence tries once more with 255, which is no hop's number
 
+_LONGEST_ADDRESS = 100  # characters, with a zone or spaces
+
 # These stand for different routers in different networks, or for none.
 _PRIVATE = [
     *map(ip_network, ("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16")),
@@ -72,6 +74,15 @@ class Reader:
                 self.truncated.append(source.name)
 
 
+class _Text(str):
+    """Spares JSONDecodeError the search for its line, which reads the whole buffer for each odd record."""
+
+    def count(self, *_: Any) -> int:
+        return 0
+
+    rfind = count
+
+
 def _records(stream: TextIO) -> Iterator[Any]:
     """None stands for what is no JSON. After that, reading goes on at the next whole result."""
     decode = json.JSONDecoder().raw_decode
@@ -80,7 +91,7 @@ def _records(stream: TextIO) -> Iterator[Any]:
         if more and len(text) - at < LONGEST_RECORD:
             chunk = stream.read(LONGEST_RECORD)
             kept = max(at - 1, 0)
-            text, at, more = text[kept:] + chunk, at - kept, bool(chunk)
+            text, at, more = _Text(text[kept:] + chunk), at - kept, bool(chunk)
         elif at == len(text):
             return
         elif (gap := _BETWEEN.match(text, at)) and gap.end() > at:
@@ -139,17 +150,22 @@ def _answer(reply: Any) -> bytes | str:
 def _whole(number: Any) -> int | None:
     """Data frames and databases export 7 as 7.0 or "7"."""
     try:
-        return int(number)
+        whole = int(number)
     except (TypeError, ValueError, OverflowError):
         return None
+    return whole if whole.bit_length() <= 64 else None
 
 
 def _public(text: Any) -> bytes | None:
     return address if isinstance(text, str) and isinstance(address := _parsed(text), bytes) else None
 
 
-@lru_cache(1 << 18)
 def _parsed(text: str) -> bytes | str:
+    return _remembered(text) if len(text) <= _LONGEST_ADDRESS else "malformed"
+
+
+@lru_cache(1 << 18)
+def _remembered(text: str) -> bytes | str:
     try:
         address = ip_address(text.strip())
     except ValueError:

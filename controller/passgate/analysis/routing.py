@@ -11,8 +11,10 @@ from enum import StrEnum
 import numpy as np
 
 from passgate.analysis.as_arrays import Adjacency, AsArrays, Floats, Ints
+from passgate.errors import UserError
 
 NO_ROUTE = -1
+MAX_HOPS = 64  # the models take time and memory for each. Few real routes have ten
 
 
 class Routing(StrEnum):
@@ -64,6 +66,8 @@ def _flood(tree: Tree, links: Adjacency) -> None:
     """Spreads all routes along these links as far as they go, the shortest first."""
     length = 0
     while len(level := np.flatnonzero(tree.hops == length)):
+        if length > MAX_HOPS:
+            raise UserError(f"the topology has a route longer than the limit of {MAX_HOPS} hops")
         _announce(tree, links, level, length)
         length += 1
 

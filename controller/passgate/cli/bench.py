@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from passgate.errors import UserError
+from passgate.errors import UserError, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -49,7 +49,7 @@ def bench(
     else:
         _show(consoles.for_tables(), findings)
     if out:
-        notes.print(f"Wrote {', '.join(report.write(out, findings, about))} in {out}")
+        notes.print(f"Wrote {', '.join(report.write(out, findings, about))} in {printable(str(out))}")
     if failures:
         raise UserError("; ".join(failures))
 

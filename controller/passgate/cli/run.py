@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from passgate.errors import UserError
+from passgate.errors import UserError, printable
 from passgate.lab.experiments import experiment_names
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def run(
             raise
 
     report(outcome, manifest)
-    notes.print(f"Wrote results.csv, results.json and figure.png in {out}")
+    notes.print(f"Wrote results.csv, results.json and figure.png in {printable(str(out))}")
     raise typer.Exit(outcome.exit_status)
 
 

@@ -11,7 +11,7 @@ import typer
 from passgate.analysis import as_parts, units
 from passgate.analysis.as_graph import AsGraph
 from passgate.analysis.as_rel import AsRelFile, parse_asn, read_as_rel
-from passgate.errors import UserError
+from passgate.errors import UserError, printable
 from passgate.inputs import exists
 from passgate.lab.generated import topology_text
 
@@ -108,8 +108,8 @@ def import_(
         print(json.dumps(report))
         return
     print(
-        f"{out}: {len(part.ases)} of {len(source.graph.ases):,} ASes, {len(chosen)} upgraded; "
-        f"provider links: {len(transit):,}, peer links: {len(peering):,}"
+        f"{printable(str(out))}: {len(part.ases)} of {len(source.graph.ases):,} ASes, "
+        f"{len(chosen)} upgraded; provider links: {len(transit):,}, peer links: {len(peering):,}"
     )
     if added:
         print(f"Added to connect the listed ones: {', '.join(map(str, added))}")

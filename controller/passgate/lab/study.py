@@ -21,7 +21,7 @@ from passgate.analysis.graph_files import read_graph
 from passgate.analysis.power_law import power_law
 from passgate.analysis.routing import Routing
 from passgate.analysis.sweep import Checkpoint, Sweeper
-from passgate.errors import UserError
+from passgate.errors import UserError, printable
 from passgate.lab import machine, results
 from passgate.lab.results import Outcome
 
@@ -32,7 +32,7 @@ GENERATOR = "generator"
 def _file(value: object, info: ValidationInfo) -> Path:
     if isinstance(value, Path):  # from a flag, or placed already
         return value
-    if not isinstance(value, str):
+    if not isinstance(value, str) or "\0" in value:
         raise ValueError("must be a file's name, in quotes")
     return Path((info.context or {}).get("directory", ""), value)
 
@@ -88,14 +88,14 @@ class StudyRun:
 
     def say(self, message: str) -> None:
         if not self.progress.disable:
-            self.progress.console.print(message, highlight=False, markup=False)
+            self.progress.console.print(printable(message), highlight=False, markup=False)
 
     @contextmanager
     def step(self, activity: str) -> Iterator[None]:
         """Shows work outside a sweep."""
         if not self.progress.console.is_terminal:
             self.say(activity)
-        bar = self.progress.add_task(activity, total=None)
+        bar = self.progress.add_task(printable(activity), total=None)
         yield
         self.progress.remove_task(bar)
 

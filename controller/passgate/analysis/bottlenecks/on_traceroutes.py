@@ -86,7 +86,7 @@ class Survey:
             for row in exact or [row for _, row in back]:
                 outbound += (tuple(filter(None, trace)) for trace in sorted(self._outbound[flow]))
                 answered_by += [row] * len(self._outbound[flow])
-            _require_room(len(outbound))
+                _require_room(len(outbound))
 
         addresses = sorted({address for routers in (*inbound, *outbound) for address in routers})
         index = {address: number for number, address in enumerate(addresses)}

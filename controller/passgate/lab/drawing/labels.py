@@ -1,8 +1,12 @@
 """Finds a spot on its line for each label."""
 
-from matplotlib.transforms import Bbox
+from collections import defaultdict
 
-from passgate.lab.drawing.curves import Curve, point_on
+import numpy as np
+from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
+
+from passgate.lab.drawing.curves import XY, Curve, point_on
 from passgate.lab.drawing.graph import LINE, Line, text_width
 from passgate.lab.drawing.placement import Route
 
@@ -21,23 +25,39 @@ def place_labels(shapes: list[tuple[Route, list[Curve]]]) -> list[tuple[Line, st
         for _, shape in shapes
         for curve in shape[1::2]  # the bends
     }
+    # By the height at which they end, which is that of a row.
+    rows: dict[float, list[XY]] = defaultdict(list)
+    for curve, trace in traces.items():
+        rows[curve[3][1]] += trace
+    points = {height: np.array(row) for height, row in rows.items()}
     placed: list[tuple[Line, str, Bbox]] = []
-    taken: list[Bbox] = []
+    taken = np.empty((len(labelled), 4))
     for line, own in labelled:
-        others = [
-            point
-            for curve, trace in traces.items()
-            if curve != own and curve[3][1] == own[3][1]
-            for point in trace
-        ]
         for text in (line.label, f"{line.start.name}-{line.end.name}\n{line.label}"):
             spots = [_box(text, *point_on(own, share)) for share in _SHARES]
-            covered = [(spot.count_overlaps(taken), spot.count_contains(others)) for spot in spots]
+            covered = [
+                (
+                    _overlaps(spot, taken[: len(placed)]),
+                    _within(spot, points[own[3][1]]) - _within(spot, np.array(traces[own])),
+                )
+                for spot in spots
+            ]
             if min(covered)[1] == 0:
                 break
-        taken.append(spots[covered.index(min(covered))])
-        placed.append((line, text, taken[-1]))
+        best = spots[covered.index(min(covered))]
+        taken[len(placed)] = best.extents
+        placed.append((line, text, best))
     return placed
+
+
+def _overlaps(spot: Bbox, boxes: NDArray[np.float64]) -> int:
+    x0, y0, x1, y1 = boxes.T
+    return int(np.count_nonzero((x0 < spot.x1) & (spot.x0 < x1) & (y0 < spot.y1) & (spot.y0 < y1)))
+
+
+def _within(spot: Bbox, points: NDArray[np.float64]) -> int:
+    x, y = points.T
+    return int(np.count_nonzero((spot.x0 < x) & (x < spot.x1) & (spot.y0 < y) & (y < spot.y1)))
 
 
 def _box(text: str, x: float, y: float) -> Bbox:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from passgate.analysis.adoption.model import Attacker, Mechanism
 from passgate.analysis.adoption.runs import CURVES, Case
+from passgate.errors import printable
 from passgate.lab.experiments.adoptability.measure import Findings
 from passgate.lab.experiments.adoptability.scenario import AdoptabilityScenario
 from passgate.lab.results import Summary
@@ -99,7 +100,7 @@ def figure(findings: Findings, scenario: AdoptabilityScenario) -> Figure:
         _curves(axes, findings, metric, setting.deployments)
         axes.set(title=title, xlabel="share of ASes upgraded", ylabel=label)
     _leads(leads, findings)
-    source = scenario.topology.name if scenario.topology else "Generated topology"
+    source = printable(scenario.topology.name) if scenario.topology else "Generated topology"
     drawing.suptitle(f"{source}, {setting.routing}: {_method(findings)}", parse_math=False)
     drawing.legend(handles=adoption.get_lines(), loc="outside lower center", ncols=4, frameon=False)
     return drawing

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from passgate.errors import printable
 from passgate.lab.experiments.bottlenecks import report
 from passgate.lab.experiments.bottlenecks.measure import Findings
 
@@ -26,7 +27,9 @@ def figure(found: Findings, source: str) -> Figure:
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), frameon=False)
     target = f"AS{found.target[0]}" if len(found.target) == 1 else f"{len(found.target)} ASes"
-    drawing.suptitle(f"{found.paths.routes:,} routes into {target}, from {source}", parse_math=False)
+    drawing.suptitle(
+        f"{found.paths.routes:,} routes into {target}, from {printable(source)}", parse_math=False
+    )
     return drawing
 
 

@@ -8,13 +8,18 @@ from passgate.lab.experiment import Run
 from passgate.lab.experiments.deterlab import judge
 from passgate.lab.experiments.deterlab.scenario import (
     HOSTS,
-    IP_AND_UDP_BYTES,
     DeterlabScenario,
     Point,
     Series,
     Transfers,
 )
-from passgate.lab.experiments.settings import REFLECTOR_PORT, SETTLE_SECONDS, SPARE_SECONDS, TCP_PORT
+from passgate.lab.experiments.settings import (
+    IP_AND_UDP_BYTES,
+    REFLECTOR_PORT,
+    SETTLE_SECONDS,
+    SPARE_SECONDS,
+    TCP_PORT,
+)
 from passgate.lab.job import Job
 from passgate.lab.lab import Lab
 from passgate.lab.topology import load_topology

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from passgate.lab.experiment import Scenario
+from passgate.lab.experiments.settings import IP_AND_UDP_BYTES
 from passgate.lab.topology import Rate, Table
 from passgate.tomlfile import Mistake
 
@@ -14,7 +15,6 @@ UPGRADED_HOST = "U1"
 LEGACY_HOSTS = [f"U{number}" for number in range(2, 10)]
 HOSTS = [UPGRADED_HOST, *LEGACY_HOSTS]
 
-IP_AND_UDP_BYTES = 28
 MAX_UDP_PAYLOAD = 1472
 
 

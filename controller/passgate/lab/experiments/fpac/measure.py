@@ -7,8 +7,8 @@ from dataclasses import asdict
 
 from passgate.dataplane.reservations import parse_usage
 from passgate.lab.experiment import Run
-from passgate.lab.experiments.fpac.scenario import IP_AND_UDP_BYTES, Curve, FpacScenario
-from passgate.lab.experiments.settings import DATAGRAM_PORT, SPARE_SECONDS
+from passgate.lab.experiments.fpac.scenario import Curve, FpacScenario
+from passgate.lab.experiments.settings import DATAGRAM_PORT, IP_AND_UDP_BYTES, SPARE_SECONDS
 from passgate.lab.job import Job
 from passgate.lab.lab import Lab
 from passgate.lab.reservations import declarations

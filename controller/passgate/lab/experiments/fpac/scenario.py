@@ -1,15 +1,17 @@
 """The experiment's parameters, and the records of what it measures."""
 
 from dataclasses import dataclass
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from passgate.lab.experiment import Scenario
+from passgate.lab.experiments.settings import IP_AND_UDP_BYTES, MAX_PACKETS
 from passgate.lab.topology import Rate
 from passgate.lab.traffic.numbered import HEADER
+from passgate.tomlfile import Mistake
 from passgate.wire.reservation import Profile
 
-IP_AND_UDP_BYTES = 28
 # What leaves room for the code and the shim.
 MAX_PACKET_BYTES = 1400
 
@@ -23,6 +25,13 @@ class FpacScenario(Scenario):
     attached: bool
     full_seconds: int = Field(ge=1, le=600)
     quick_seconds: int = Field(ge=1, le=600)
+
+    @model_validator(mode="after")
+    def _can_be_recorded(self) -> Self:
+        for key, rate in (("reservation", self.reservation), ("flood", self.flood)):
+            if self.packets_per_second(rate) * max(self.full_seconds, self.quick_seconds) > MAX_PACKETS:
+                raise Mistake(f"gives more than the limit of {MAX_PACKETS:,} packets", key)
+        return self
 
     def packets_per_second(self, rate: int) -> float:
         return rate / 8 / self.packet_bytes

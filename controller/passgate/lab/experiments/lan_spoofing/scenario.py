@@ -1,16 +1,27 @@
 """The experiment's parameters, and the record of one attack."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from passgate.lab.experiment import Scenario
 from passgate.lab.lan.spec import MAX_POOL
 
 VICTIM, SERVER, CLIENT, ATTACKER = "Victim", "Server", "Client", "Attacker"
+
+
+def _check_option(word: str) -> str:
+    """A scenario may come from anyone, and hosts run as root. A filter's file would be any Click text."""
+    if word.partition("=")[0] in ("--filter", "--legacy-file"):
+        raise ValueError(f"{word!r} would have the hosts read a file")
+    if not re.fullmatch(r"[\w .,:=@/-]{1,200}", word, re.ASCII):
+        raise ValueError(f"{word!r} is not an option: use up to 200 letters, digits, spaces and '_.,:=@/-'")
+    return word
 
 
 class SpoofingScenario(Scenario):
@@ -19,7 +30,7 @@ class SpoofingScenario(Scenario):
     quick_attempts: int = Field(ge=1, le=100)
     full_rounds: int = Field(ge=1, le=100)
     quick_rounds: int = Field(ge=1, le=100)
-    host_options: list[str] = Field(default=[], max_length=32)
+    host_options: list[Annotated[str, AfterValidator(_check_option)]] = Field(default=[], max_length=32)
 
 
 class Arm(StrEnum):

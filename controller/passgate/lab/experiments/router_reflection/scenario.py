@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from passgate.lab.experiment import Scenario
+from passgate.lab.experiments.settings import MAX_PACKETS
 from passgate.lab.topology import Rate
 from passgate.lab.traffic.numbered import HEADER
 from passgate.tomlfile import Mistake
@@ -35,6 +36,8 @@ class ReflectionScenario(Scenario):
             raise Mistake(f"replies of more than {MAX_REPLY_BYTES} bytes may be fragments", "amplification")
         if self.late_seconds > min(self.full_seconds, self.quick_seconds):
             raise Mistake("is longer than the attacker records before it starts", "late_seconds")
+        if self.replays_per_second * max(self.full_seconds, self.quick_seconds) > MAX_PACKETS:
+            raise Mistake(f"gives more than the limit of {MAX_PACKETS:,} packets", "replays_per_second")
         return self
 
 
