@@ -62,9 +62,13 @@ Event = SessionUp | SessionDown | bytes  # bytes are the body of an UPDATE
 
 def parse_events(line: bytes) -> Iterable[Event]:
     """One line from ExaBGP: UPDATEs in bulk, or its JSON."""
-    if line.startswith(_UPDATES):
-        return exabgp_child.whole_updates(binascii.a2b_hex(line[len(_UPDATES) :].rstrip()))
-    event = parse_event(line)
+    try:
+        if line.startswith(_UPDATES):
+            return exabgp_child.whole_updates(binascii.a2b_hex(line[len(_UPDATES) :].rstrip()))
+        event = parse_event(line)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        # To go on would leave the tables without whatever the line said.
+        raise UserError(f"ExaBGP sent a line that cannot be understood: {line[:60]!r}") from None
     return () if event is None else (event,)
 
 

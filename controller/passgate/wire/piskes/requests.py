@@ -6,7 +6,7 @@ Each message is one line of JSON inside TLS 1.3.
 from ipaddress import ip_address
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, IPvAnyNetwork, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, IPvAnyNetwork, TypeAdapter, model_validator
 
 from passgate.wire.piskes.epochs import MAX_SECONDS, MIN_SECONDS
 from passgate.wire.piskes.hierarchy import MAX_PROTOCOL, Host, unmapped
@@ -22,6 +22,7 @@ _Asn = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
 _Time = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
 _Protocol = Annotated[int, Field(strict=True, ge=0, le=MAX_PROTOCOL)]
 _Key = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+_Cursor = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 
 
 class Endpoint(NamedTuple):
@@ -77,7 +78,7 @@ class SupplyRequest(_Request):
 
     ask: Literal["secrets", "level1", "origins"]
     protocol: _Protocol
-    start: Annotated[int, Field(strict=True, ge=0, lt=2**63)] = 0
+    start: _Cursor = 0
     wanted: Annotated[list[_Asn], Field(max_length=MAX_WANTED)] = []  # issuers to fetch first-level keys from
     token: Annotated[str, Field(max_length=256)] | None = Field(None, repr=False)
 
@@ -85,6 +86,11 @@ class SupplyRequest(_Request):
 class _Answer(BaseModel):
     # Unknown fields are ignored, so that a newer server may add some.
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+
+def _check_epoch(begin: int, end: int) -> None:
+    if begin >= end:
+        raise ValueError("an epoch is empty")
 
 
 class KeyAnswer(_Answer):
@@ -95,6 +101,11 @@ class KeyAnswer(_Answer):
     local_as: _Asn
     peer_as: _Asn
     host: IPvAnyAddress
+
+    @model_validator(mode="after")
+    def _lasts(self) -> Self:
+        _check_epoch(self.begin, self.end)
+        return self
 
 
 class WhoAnswer(_Answer):
@@ -116,15 +127,21 @@ class Level1Answer(_Answer):
     # The issuer, the subject, and the begin and end of the issuer's epoch, without the pair's offset.
     keys: list[tuple[_Asn, _Asn, _Time, _Time, _Key]] = Field(repr=False)
     serial: str  # names this run of this server, for which alone `next` has a meaning
-    next: int  # the `start` that gives the keys which have come since
+    next: _Cursor  # the `start` that gives the keys which have come since
     more: bool
+
+    @model_validator(mode="after")
+    def _keys_last(self) -> Self:
+        for _, _, begin, end, _ in self.keys:
+            _check_epoch(begin, end)
+        return self
 
 
 class OriginsAnswer(_Answer):
     answer: Literal["origins"] = "origins"
     origins: list[tuple[IPvAnyNetwork, _Asn]]
     serial: str  # changes with the list
-    next: int
+    next: _Cursor
     more: bool
 
 
