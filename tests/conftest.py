@@ -1,4 +1,4 @@
-"""The rules for skipping.
+"""The rules for skipping, and for property tests.
 
 A test marked `lab` is skipped where labs cannot run. In CI only a missing upstream tool excuses a test, and
 on request not even that.
@@ -8,9 +8,16 @@ import functools
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from passgate.errors import UserError
 from passgate.lab import machine
+
+# Every run tries the same examples, however slow the machine is.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
