@@ -65,7 +65,7 @@ test-install: .venv/installed
 	PASSGATE_TEST_PYTHON="$(PYTHON)" $(BIN)/pytest -v tests/install/installations.py
 
 # For example: make fuzz FUZZ="--seconds 60 py_routes"
-fuzz: .venv/installed
+fuzz: all
 	@tools/install-packages fuzz
 	@$(BIN)/python -c 'import atheris' 2>/dev/null || \
 		$(BIN)/pip install --quiet --disable-pip-version-check -e '.[fuzz]' --config-settings=wheel.cmake=false

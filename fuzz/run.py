@@ -10,9 +10,11 @@ import shlex
 import signal
 import subprocess
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fuzz.targets import ROOT, Target
 
@@ -58,19 +60,16 @@ def run(target: Target, seconds: float, input_seconds: float = INPUT_SECONDS) ->
         *([f"-dict={target.dictionary}"] if target.dictionary else []),
     ]
     try:
-        with target.log.open("wb") as log:
-            process = _start(target, [*options, str(target.corpus)], log.fileno())
+        with _running(target, [*options, str(target.corpus)], target.log) as process:
+            start = _watch(process, lambda _: b"INITED" in target.log.read_bytes())
+            end = max(start, _watch(process, lambda used: used - start >= seconds))
+            process.send_signal(signal.SIGUSR1)  # libFuzzer stops after the input at hand
+            _watch(process, lambda used: used - end >= input_seconds)
+            if (stuck := process.poll() is None) and not interrupted.is_set():
+                process.send_signal(signal.SIGABRT)  # it saves that input
+                _watch(process, lambda used: used - end >= 2 * input_seconds)
     except OSError as error:
         return Result(target, 0, 0, 0, f"it never ran: {error}")
-    with process:
-        start = _watch(process, lambda _: b"INITED" in target.log.read_bytes())
-        end = max(start, _watch(process, lambda used: used - start >= seconds))
-        process.send_signal(signal.SIGUSR1)  # libFuzzer stops after the input at hand
-        _watch(process, lambda used: used - end >= input_seconds)
-        if (stuck := process.poll() is None) and not interrupted.is_set():
-            process.send_signal(signal.SIGABRT)  # it saves that input
-            _watch(process, lambda used: used - end >= 2 * input_seconds)
-        process.kill()
 
     text = target.log.read_text(errors="replace")
     failure, finding = "", None
@@ -94,9 +93,26 @@ def run(target: Target, seconds: float, input_seconds: float = INPUT_SECONDS) ->
     return Result(target, end - start, inputs, coverage, failure, finding)
 
 
-def _start(target: Target, arguments: list[str], output: int) -> subprocess.Popen[bytes]:
-    command = [*target.command, *arguments]
-    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+@contextmanager
+def _running(target: Target, arguments: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """libFuzzer ends without cleaning up, so it gets a temporary directory of ours. There, fsync is free."""
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with (
+        TemporaryDirectory(dir=in_memory) as scratch,
+        log.open("wb") as output,
+        subprocess.Popen(
+            [*target.command, *arguments],
+            cwd=ROOT,
+            env={**os.environ, "TMPDIR": scratch},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def _watch(process: subprocess.Popen[bytes], done: Callable[[float], bool]) -> float:
@@ -111,10 +127,8 @@ def _watch(process: subprocess.Popen[bytes], done: Callable[[float], bool]) -> f
 
 
 def _takes(target: Target, suspect: Path, seconds: float) -> bool:
-    with _start(target, [str(suspect)], subprocess.DEVNULL) as process:
-        used = _watch(process, lambda used: used >= seconds)
-        process.kill()
-    return used >= seconds
+    with _running(target, [str(suspect)], Path(os.devnull)) as process:
+        return _watch(process, lambda used: used >= seconds) >= seconds
 
 
 def _cause(log: str) -> str:

@@ -1,16 +1,16 @@
 """One target serves several parsers: an input's first byte chooses among them."""
 
 import importlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 Check = Callable[[bytes], object]
 Seeds = Callable[[], Iterable[bytes]]
-Errors = tuple[type[Exception], ...]
 
 
 class Parsers:
     def __init__(self) -> None:
-        self.checks: list[tuple[Check, Seeds, Errors]] = []
+        self.checks: list[tuple[Check, Seeds, tuple[type[Exception], ...]]] = []
 
     def add(self, seeds: Seeds, *refusals: type[Exception]) -> Callable[[Check], Check]:
         """Decorates a check. Anything that it raises, other than these documented errors, is a finding."""
@@ -31,9 +31,16 @@ class Parsers:
         return True
 
     def seeds(self) -> list[bytes]:
-        return [
-            bytes([number]) + seed for number, (_, seeds, _) in enumerate(self.checks) for seed in seeds()
-        ]
+        return [bytes([number]) + it for number, (_, seeds, _) in enumerate(self.checks) for it in seeds()]
+
+
+@contextmanager
+def never_refused() -> Iterator[None]:
+    """For what follows once a parser has taken its input. Even a documented error is then a finding."""
+    try:
+        yield
+    except Exception as error:
+        raise AssertionError(f"{error!r} after the input was taken") from error
 
 
 def load(name: str) -> Parsers:
