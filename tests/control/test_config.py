@@ -65,6 +65,8 @@ def test_paths_start_at_the_file_and_advertising_is_opt_in(path):
         ('"10.1.0.1"', '"10.2.0.1"', ":6: endpoints[0]: 10.2.0.1 is in none of `prefixes`"),
         ('"10.1.0.1"', '"10.1.0.1", "10.1.0.2"', ":6: endpoints[1]: there is already an IPv4 endpoint"),
         ('"run"', f'"{"r" * 100}"', ":8: run_directory: "),
+        ('"run"', '"r\\u0000n"', ":8: run_directory: must name a file or directory"),
+        ("[dataplane]", '[bgp]\naddress = "::1%x; run y"\n[dataplane]', ":11: bgp.address: what follows %"),
         ('"run"', '""', ":8: run_directory: must name a file or directory"),
         ('["10.1.0.1"]', '"10.1.0.1"', ":6: endpoints: must be a list"),
         ("[dataplane]", "[keys]\nhold_seconds = inf\n[dataplane]", ":11: keys.hold_seconds: input should be"),
@@ -175,3 +177,9 @@ def test_lines_in_arrays_of_tables(path):
     path.write_bytes(b'[[link]]\r\nrate = 1\r\n[[link]]\r\n# rate = 2\r\nrate = "fast"')
     with pytest.raises(UserError, match=r"c.toml:5: link\[1\].rate: "):
         tomlfile.load(path, Topology)
+
+
+def test_version_1_is_read():
+    config = load_config(Path(__file__).parent / "data/controller-v1.toml")
+    assert (config.dataplane.switch.replay.window, config.reservations[0].rate) == (11, 500_000)
+    assert (config.bgp.password_file.name, config.keys.sharing.port) == ("bgp-password.conf", 61254)

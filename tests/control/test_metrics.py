@@ -237,6 +237,20 @@ def test_silent_clients_are_limited_and_time_out(meter, port, monkeypatch):
             assert silent.recv(1) == b""
 
 
+def test_a_request_that_never_ends_is_cut_off(meter, port, monkeypatch):
+    def refuses_more():
+        try:
+            client.sendall(b"x")
+        except ConnectionError:
+            return True
+
+    with serving(meter):
+        scrape(port)
+        monkeypatch.setattr(server, "CLIENT_SECONDS", 0.2)
+        with socket.create_connection(("127.0.0.1", port)) as client:
+            wait_until(refuses_more)
+
+
 def test_an_as_in_trouble_takes_the_place_of_a_busy_one_in_the_next_term():
     top = TopAses(1)
     top.observe({1: PeerCounts(1000)}, 0)

@@ -299,3 +299,20 @@ def test_a_peer_cannot_make_us_stamp_take_anothers_name_or_fill_our_memory():
     for host in range(5, carrier.MAX_ROUTERS_PER_AS + 2):
         ask(host, b.held, release=True)
     assert b.counters["messages_too_many_routers"] == 1
+
+
+def test_many_routers_and_a_backlog_of_requests_have_limits(monkeypatch):
+    mesh, _, b, d = started()
+    b.learn(3, 4)
+    d.learn(3, 2)
+    courier = Courier(d.tables.keys, Paths(d.tables.keys, d.tables.rib.routes, []), mesh.post, d.counters)
+    held = b.service._carrier
+
+    monkeypatch.setattr(carrier, "MAX_ROUTERS", 5)
+    monkeypatch.setattr(carrier, "MAX_UNANSWERED", 20)
+    for host in range(1, 41):
+        request = Request(held._challenge, 1, 5000, b.held, True)
+        courier.ask(ip_address(f"10.4.0.{host}"), Router(2, b.address), request)
+        b.service.receive(*mesh.queue.pop(), mesh.now)
+    assert sum(map(len, held._sequences.values())) <= 5
+    assert (len(held._unanswered), b.counters["messages_busy"] > 0) == (20, True)

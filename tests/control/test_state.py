@@ -1,21 +1,28 @@
-import os
 from pathlib import Path
 
 import pytest
 
-from control.feed import US, attribute, private
+from control.feed import US, Tables, attribute, private
+from control.mesh import config
+from passgate.control.config import KeysConfig, SharingConfig
+from passgate.control.rotation import Rotation
+from passgate.control.sharing.credentials import make_credentials, tls_context
 from passgate.control.state import (
     Identity,
     Progress,
     SavedPeer,
+    load_identity,
     load_mode,
     load_or_create_identity,
     load_peers,
     load_progress,
     save_identity,
+    save_mode,
     save_peers,
+    save_progress,
 )
 from passgate.errors import UserError
+from support.faults import kills, small_disk
 
 # Every later release must read these files. Never change them; add a directory for a new version.
 SAMPLE = Path(__file__).parent / "data/state-v1"
@@ -65,26 +72,23 @@ def test_an_identity_is_made_once(tmp_path):
         ("identity.json", b"64500", b"64501", "belongs to AS 64501"),
         ("peers.json", b'"version": 1', b'"version": 2', "newer Passgate"),
         ("peers.json", b'"5047', b'"', "damaged"),
+        ("peers.json", b"[", b"[" * 100_000, "not JSON"),
+        ("mode.json", b"{", b" " * 2**20 + b"{", "longer than the limit"),
+        ("mode.json", b"monitor", b"off", "damaged"),
+        ("mode.json", b'"version": 1', b'"version": 2', "newer Passgate"),
+        ("rotation.json", b"8.5", b"Infinity", "switched_on"),
+        ("rotation.json", b'"version": 1', b'"version": 2', "newer Passgate"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_bad_file_is_named_and_kept(directory, name, old, new, cause):
     path = directory / name
     content = path.read_bytes().replace(old, new)
     path.write_bytes(content)
     with pytest.raises(UserError, match=f"^{path}: .*{cause}") as raised:
-        load(directory)
+        load(directory), load_mode(directory), load_progress(directory)
     assert "0101" not in str(raised.value)
     assert path.read_bytes() == content
-
-
-def test_a_failed_write_leaves_the_old_file(directory, monkeypatch):
-    def disk_full(_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", disk_full)
-    with pytest.raises(UserError, match="No space"):
-        save_peers(directory, [])
-    assert load_peers(directory) == PEERS
 
 
 def test_open_permissions_are_refused(directory):
@@ -96,14 +100,74 @@ def test_open_permissions_are_refused(directory):
         save_peers(directory, [])
 
 
-def test_version_1_of_the_later_files_is_read_and_may_be_missing(directory):
-    assert (load_progress(directory), load_mode(directory)) == (Progress(), None)
-    (directory / "mode.json").write_text('{"version": 1, "mode": "monitor"}')
-    (directory / "rotation.json").write_text(
-        '{"version": 1, "withheld": 9, "former_serial": 7, "switched_on": 8.5}'
-    )
+def test_the_later_files_are_read_and_may_be_missing(directory, tmp_path):
     assert load_mode(directory) == "monitor"
     assert load_progress(directory) == Progress(withheld=9, former_serial=7, switched_on=8.5)
-    (directory / "mode.json").write_text('{"version": 1, "mode": "off"}')
-    with pytest.raises(UserError, match=r"mode\.json: damaged"):
-        load_mode(directory)
+    assert (load_progress(tmp_path), load_mode(tmp_path)) == (Progress(), None)
+
+
+def test_an_identity_behind_a_broken_link_is_not_made_anew(directory):
+    (directory / "identity.json").unlink()
+    (directory / "identity.json").symlink_to("unmounted")
+    with pytest.raises(UserError, match=r"identity\.json: No such file"):
+        load(directory)
+
+
+def test_version_1_of_the_credentials_is_read(directory):
+    assert tls_context(directory / "sharing.pem", server=True).cert_store_stats()["x509"] == 1
+
+
+def test_a_kill_leaves_whole_credentials_or_none(tmp_path):
+    path, seen = tmp_path / "sharing.pem", set()
+    make_credentials(tmp_path / "first")  # so that no kill falls into an import
+    for _ in kills(lambda: make_credentials(path)):
+        seen.add(path.exists() and bool(tls_context(path, server=True)))
+        path.unlink(missing_ok=True)
+    assert seen == {False, True}
+
+
+def test_a_kill_in_a_rekey_leaves_no_new_value_that_seems_free_to_advertise(directory):
+    def rotation():
+        return Rotation(settings, Tables(load_identity(directory, US)).keys)
+
+    def begin():
+        ours = rotation()
+        ours.roster.news.clear()
+        ours.begin(1800000000)
+
+    def restore():
+        save_identity(directory, steady)
+        save_progress(directory, Progress())
+
+    sharing = SharingConfig(credentials="x", address="10.1.0.1", generator="10.1.0.1", followers=["10.1.0.2"])
+    settings = config(1).model_copy(
+        update={
+            "asn": US,
+            "advertise": True,
+            "state_directory": directory,
+            "keys": KeysConfig(sharing=sharing),
+        }
+    )
+    steady, seen = Identity(US, 1700000000, 0, 0, private(1)), set()
+    restore()
+    for _ in kills(begin):
+        custody = rotation().custody
+        assert custody.identity.values[0] == steady.new == private(1)
+        assert custody.offer().new == steady.new.public
+        seen.add(custody.phase)
+        restore()
+    assert seen == {"steady", "distributing"}
+
+
+@pytest.mark.lab
+def test_a_full_disk_leaves_every_file(tmp_path):
+    directory = tmp_path / "disk/state"
+    with small_disk(tmp_path / "disk") as fill:
+        save_identity(directory, IDENTITY)
+        save_peers(directory, PEERS)
+        fill()
+        for save, new in [(save_identity, Identity.generate(US)), (save_peers, []), (save_mode, "demote")]:
+            with pytest.raises(UserError, match="cannot write: No space"):
+                save(directory, new)
+        assert load(directory) == (IDENTITY, PEERS)
+        assert sorted(it.name for it in directory.iterdir()) == ["identity.json", "peers.json"]

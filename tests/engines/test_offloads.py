@@ -14,6 +14,7 @@ import pytest
 
 from engines.test_router_command import ROUTER
 from passgate.dataplane import offload_watch
+from passgate.dataplane.engines import find_engine
 from passgate.dataplane.offloads import find_problem
 from support.waiting import wait_until
 from support.workbench import write_config
@@ -35,9 +36,9 @@ def run(enter, command):
 
 
 @contextmanager
-def router_on(enter, engine):
+def router_on(enter, engine, devices=("near",)):
     """Gives a function for the next line of its stderr."""
-    config = write_config("FromDevice(near, METHOD LINUX) -> Discard;")
+    config = write_config("".join(f"FromDevice({name}, METHOD LINUX) -> Discard;" for name in devices))
     command, lines = [*enter, *ROUTER, config, "--engine", engine.name], queue.SimpleQueue()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         reader = Thread(target=lambda: [lines.put(line.strip()) for line in process.stderr])
@@ -65,6 +66,25 @@ def test_the_router_warns_at_the_start_and_later_and_its_advice_works(engine):
             assert warning.startswith("warning: GRO is on for near")
             run(here, fix)
             assert next_line() == "offloads are off again"
+
+
+@pytest.mark.lab
+def test_the_router_warns_of_each_way_round_it():
+    with namespace() as (here, _):
+        run(here, "sysctl -qw net.ipv6.conf.default.disable_ipv6=1 net.ipv4.ip_forward=0")
+        run(here, "sysctl -qw net.ipv4.conf.all.rp_filter=0 net.ipv4.conf.default.rp_filter=0")
+        run(here, "ip link add near type veth peer name far")
+        for name in ("near", "far"):
+            run(here, f"ethtool -K {name} gro off tx off tso off gso off")
+            run(here, f"ip link set {name} up")
+        run(here, "ip address add 192.0.2.1/24 dev far")
+        with router_on(here, find_engine("builtin"), ["near", "far"]) as next_line:
+            assert next_line().startswith("warning: far has an address, so Linux takes its packets")
+            warning, _, fix = next_line().partition("; run: ")
+            assert warning == "warning: Linux takes packets from near unguarded"
+            assert fix == "sysctl net/ipv4/conf/near/rp_filter=1"
+            run(here, "ip address flush dev far")  # as in the namespace of ports.sh, nothing is left to reach
+            assert next_line() == "Linux no longer goes round the engine"
 
 
 @pytest.mark.lab

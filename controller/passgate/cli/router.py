@@ -33,7 +33,9 @@ def router(
         typer.Option(metavar="ELEMENT.HANDLER", help="Print this handler at the end. May be repeated."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Report the engine and handlers as JSON.")] = False,
-    threads: Annotated[int, typer.Option(min=1, help="Threads to forward with, on click or fastclick.")] = 1,
+    threads: Annotated[
+        int, typer.Option(min=1, max=256, help="Threads to forward with, on click or fastclick.")
+    ] = 1,
 ) -> None:
     """Run a Click config until it stops itself, or until Ctrl-C.
 

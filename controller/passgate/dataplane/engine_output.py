@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from passgate.bundle import CONFIGS
+from passgate.errors import UserError
+from passgate.inputs import read_text
 
 PLACE = re.compile(r"^(.+?:\d+): (.*)")
+_MAX_CONFIG_BYTES = 16 << 20
 _CONTEXT = re.compile(r"^While \w+ (?:package )?'(.*)':$")
 _WARNING = re.compile(r"^warning\b", re.IGNORECASE)
 # Upstream engines report these and then exit with status 0, although packets were lost.
@@ -36,9 +40,16 @@ def _users_place(place: str, element: str, config: Path) -> str:
     if library.resolve() != (CONFIGS / library.name).resolve() or "/" not in element:
         return place
     declaration = re.compile(rf"(?<![\w/@]){re.escape(element.partition('/')[0])}\s*::")
-    lines = config.read_text(errors="replace").split("\n")
+    lines = config_lines(config)
     found = (number for number, line in enumerate(lines, 1) if declaration.search(line.partition("//")[0]))
     return f"{config}:{number}" if (number := next(found, None)) else place
+
+
+def config_lines(config: Path) -> list[str]:
+    """For finding a mistake's line. A pipe has been read already, and gives none."""
+    with suppress(UserError):
+        return read_text(config, _MAX_CONFIG_BYTES).split("\n") if config.is_file() else []
+    return []
 
 
 def _messages(stderr: str) -> list[list[str]]:

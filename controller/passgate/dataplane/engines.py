@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 from passgate.bundle import BUNDLE, CONFIGS, build_command
-from passgate.dataplane.engine_output import PLACE, error_line, handler_values, lost_packets
+from passgate.dataplane.engine_output import PLACE, config_lines, error_line, handler_values, lost_packets
 from passgate.errors import UserError
 
 __all__ = ["ENGINE_NAMES", "Engine", "MissingEngineError", "error_line", "find_engine", "quote"]
@@ -131,7 +131,7 @@ def _with_place(line: str, config: Path) -> str:
     if re.search(_SAME_MISTAKES_ON_BUILTIN, second_opinion):
         return second_opinion
     if not PLACE.match(line) and (element := re.search(r"(\w+) :: ", line)):
-        for number, text in enumerate(config.read_text(errors="replace").splitlines(), 1):
+        for number, text in enumerate(config_lines(config), 1):
             if re.search(rf"\b{element[1]}\s*::", text):
                 return f"{config}:{number}:{line.removeprefix(f'{config}:')}"
     return line

@@ -1,4 +1,4 @@
-"""Warns while an engine runs, whenever an offload on one of its interfaces is turned on.
+"""Warns while an engine runs, whenever an offload is turned on for its interfaces, or Linux can go round it.
 
 The kernel says which interfaces the process listens on, so this knows nothing of engines or their configs.
 """
@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
 
+from passgate.dataplane.bypass import bypasses
 from passgate.dataplane.offloads import Inspector
 from passgate.errors import UserError
 
@@ -42,18 +43,22 @@ def _watch(pid: int, stop: Event) -> None:
     inspector, due = Inspector(), 0.0
     checked: set[int] = set()
     said: list[str] = []
+    open_ways: list[str] = []
     while not stop.wait(_LOOK_SECONDS):
         interfaces = _listened_on(pid)
         if not interfaces or (interfaces == checked and time.monotonic() < due):
             continue
         began = time.monotonic()
         warnings = list(dict.fromkeys(text for it in sorted(interfaces) for text in _warnings(inspector, it)))
-        for text in warnings:
-            if text not in said:
+        ways_round = _ways_round(interfaces)
+        for text in warnings + ways_round:
+            if text not in said + open_ways:
                 print(f"warning: {text}", file=sys.stderr, flush=True)
         if said and not warnings:
             print("offloads are off again", file=sys.stderr, flush=True)
-        said, checked = warnings, interfaces
+        if open_ways and not ways_round:
+            print("Linux no longer goes round the engine", file=sys.stderr, flush=True)
+        said, open_ways, checked = warnings, ways_round, interfaces
         due = time.monotonic() + max(_CHECK_SECONDS, _REST_FACTOR * (time.monotonic() - began))
 
 
@@ -62,6 +67,15 @@ def _warnings(inspector: Inspector, index: int) -> Iterator[str]:
         yield from map(str, inspector.problems(index))
     except UserError as error:
         yield f"cannot check offloads: {error}"
+
+
+def _ways_round(interfaces: set[int]) -> list[str]:
+    if len(interfaces) < 2:  # the engine only watches or answers, and stands in no wire
+        return []
+    try:
+        return list(bypasses(interfaces))
+    except (UserError, OSError) as error:
+        return [f"cannot check whether Linux goes round the engine: {error}"]
 
 
 def _listened_on(pid: int) -> set[int]:

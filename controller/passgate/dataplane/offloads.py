@@ -7,11 +7,11 @@ or checksums to hardware either.
 import json
 import re
 import shlex
-import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from passgate.dataplane.commands import output_of
 from passgate.errors import UserError
 
 # ethtool's name for showing each feature, and its name for switching it.
@@ -42,7 +42,7 @@ class Problem:
 def read_features(interfaces: Iterable[str], enter: Sequence[str] = ()) -> dict[str, Features]:
     """`enter` is what to put before a command to run it in the interfaces' namespace."""
     script = 'PATH=$PATH:/usr/sbin:/sbin; for name; do ethtool --show-offload "$name" || exit; done'
-    shown = _output(*enter, "sh", "-c", script, "sh", *interfaces)
+    shown = output_of(*enter, "sh", "-c", script, "sh", *interfaces)
     _, *parts = re.split(r"^Features for (.+):$", shown, flags=re.MULTILINE)
     return {
         name: {it[1]: not it[2] for it in re.finditer(r"^([\w-]+): on( \[fixed\])?", text, re.MULTILINE)}
@@ -84,7 +84,7 @@ class Inspector:
         """Raises UserError for what it cannot look at, after giving what it could."""
         link = _link(index)
         name = link["ifname"]
-        here = [word for own in _output("ip", "netns", "identify").split()[:1] for word in _by_name(own)]
+        here = [word for own in output_of("ip", "netns", "identify").split()[:1] for word in _by_name(own)]
         if problem := find_problem(name, read_features([name])[name], here):
             yield problem
         if link.get("linkinfo", {}).get("info_kind") != "veth":
@@ -106,10 +106,10 @@ class Inspector:
 
 
 def _find_entry(namespace: int) -> list[str]:
-    for named in json.loads(_output("ip", "-json", "netns", "list") or "[]"):
+    for named in json.loads(output_of("ip", "-json", "netns", "list") or "[]"):
         if named.get("id") == namespace:
             return _by_name(named["name"])
-    listed = _output("lsns", "--type", "net", "--noheadings", "--raw", "--output", "NETNSID,PID")
+    listed = output_of("lsns", "--type", "net", "--noheadings", "--raw", "--output", "NETNSID,PID")
     for number, *pid in map(str.split, listed.splitlines()):
         if number == str(namespace) and pid:
             return ["nsenter", f"--net=/proc/{pid[0]}/ns/net"]
@@ -121,21 +121,8 @@ def _by_name(namespace: str) -> list[str]:
 
 
 def _link(index: int, enter: Sequence[str] = ()) -> dict[str, Any]:
-    links: list[dict[str, Any]] = json.loads(_output(*enter, "ip", "-json", "-details", "link"))
+    links: list[dict[str, Any]] = json.loads(output_of(*enter, "ip", "-json", "-details", "link"))
     for link in links:
         if link["ifindex"] == index:
             return link
     raise UserError(f"interface {index} has gone")
-
-
-def _output(*command: str) -> str:
-    try:
-        # In a session of its own, so that a Ctrl-C does not pass for a failure.
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, start_new_session=True
-        )
-    except OSError as error:
-        raise UserError(f"{command[0]}: {error.strerror}") from None
-    if done.returncode:
-        raise UserError(" ".join(done.stderr.split()) or f"{command[0]} failed")
-    return done.stdout
