@@ -60,16 +60,17 @@ def family_sizes(proc: Path) -> Counter[int]:
     return sizes
 
 
-def warm(life: Life, warm_up: float) -> list[tuple[float, int]]:
-    return [(moment, size) for moment, size in life.samples if moment >= life.samples[0][0] + warm_up]
+def warm(life: Life, warm_up: int) -> list[tuple[float, int]]:
+    """The warm-up is counted in samples, so a stall of the machine does not use it up."""
+    return life.samples[warm_up // SAMPLE_SECONDS :]
 
 
-def growth(lives: list[Life], daemon: str, warm_up: float) -> float:
+def growth(lives: list[Life], daemon: str, warm_up: int) -> float:
     """In MiB, the most by which any such process came to exceed its size at the end of its warm-up."""
     runs = ([size for _, size in warm(life, warm_up)] for life in lives if life.daemon == daemon)
     return max((max(sizes) - sizes[0] for sizes in runs if sizes), default=0) / MIB
 
 
-def longest_watch(lives: list[Life], daemon: str, warm_up: float) -> float:
+def longest_watch(lives: list[Life], daemon: str, warm_up: int) -> float:
     runs = (warm(life, warm_up) for life in lives if life.daemon == daemon)
     return max((samples[-1][0] - samples[0][0] for samples in runs if samples), default=0)
