@@ -83,18 +83,18 @@ def test_one_breach_fails_its_claim(evidence, event, claim):
 @pytest.mark.parametrize(
     ("loss", "missed", "cause"),
     [
-        (Loss("R2", True, 1.0, 1.1, False, 1), 0, "dropped"),
-        (Loss("R2", False, 1.0, 1.1, False, 1), 1, "dropped"),  # what was missed was going the other way
-        (Loss("R2", True, 1.0, 1.1, False, 2), 1, "dropped"),
-        (Loss("R2", True, 1.0, 1.1, False, 1), 1, "overrun"),
-        (Loss("R2", True, 1.0, 2.5, True, 1), 0, "late"),
-        (Loss("R2", True, 99.9, 100.1, False, 1), 0, "link_down"),
-        (Loss("R2", True, 102.1, 102.2, False, 1), 0, "dropped"),
-        (Loss("Y", True, 101.0, 101.1, False, 1), 0, "dropped"),
+        (Loss("R2", True, 900, 900.1, False, 1), 0, "dropped"),
+        (Loss("R2", False, 900, 900.1, False, 1), 1, "dropped"),  # what was missed was going the other way
+        (Loss("R2", True, 900, 900.1, False, 2), 1, "dropped"),
+        (Loss("R2", True, 900, 900.1, False, 1), 1, "overrun"),
+        (Loss("R2", True, 900, 901.5, True, 1), 0, "late"),
+        (Loss("R2", True, 999.9, 1000.1, False, 1), 0, "link_down"),
+        (Loss("R2", True, 1002.1, 1002.2, False, 1), 0, "dropped"),
+        (Loss("Y", True, 1001, 1001.1, False, 1), 0, "dropped"),
     ],
 )
 def test_a_loss_is_a_drop_unless_it_has_another_cause(evidence, loss, missed, cause):
-    evidence = replace(evidence, faults=[Fault("flap", ("R2", "R3"), 100, 102)])
+    evidence.faults.append(Fault("flap", ("R2", "R3"), 1000, 1002))
     counters = evidence.testimonies["R3"]["counters"]
     counters.update({name: 0 for name in counters if name.endswith((".missed", ".drops"))})
     counters["to-R2.missed"] = missed
