@@ -127,8 +127,10 @@ def _watch(process: subprocess.Popen[bytes], done: Callable[[float], bool]) -> f
 
 
 def _takes(target: Target, suspect: Path, seconds: float) -> bool:
-    with _running(target, [str(suspect)], Path(os.devnull)) as process:
-        return _watch(process, lambda used: used >= seconds) >= seconds
+    log = target.directory / "suspect.log"
+    with _running(target, [str(suspect)], log) as process:
+        start = _watch(process, lambda _: b"Running: " in log.read_bytes())
+        return _watch(process, lambda used: used - start >= seconds) - start >= seconds
 
 
 def _cause(log: str) -> str:

@@ -1,8 +1,10 @@
-"""`python -m fuzz.python NAME ARGUMENTS` is NAME_fuzz.py as a libFuzzer program."""
+"""`python -m fuzz.python NAME ARGUMENTS` is NAME_fuzz.py as a libFuzzer program, under ASan's runtime."""
 
 import logging
+import os
 import sys
 import warnings
+from pathlib import Path
 from random import Random
 
 import atheris
@@ -10,11 +12,20 @@ import atheris
 from fuzz.python.mutation import with_odd_value
 
 
+def restart_under_asan() -> None:
+    """With Python's own allocator, ASan would not know where an object ends. Python frees little at exit."""
+    runtime = str(Path(atheris.path(), "asan_with_fuzzer.so"))
+    if os.environ.get("LD_PRELOAD") != runtime:
+        settings = {"LD_PRELOAD": runtime, "PYTHONMALLOC": "malloc", "ASAN_OPTIONS": "detect_leaks=0"}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | settings)
+
+
 def mutate(data: bytes, longest: int, seed: int) -> bytes:
     text = with_odd_value(Random(seed), data) if seed % 3 == 0 else None
     return text if text and len(text) <= longest else atheris.Mutate(data, longest)
 
 
+restart_under_asan()
 with atheris.instrument_imports(include=["passgate"]):
     from fuzz.python.parsers import load
 

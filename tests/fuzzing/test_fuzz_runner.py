@@ -49,7 +49,7 @@ def test_a_run_lasts_for_its_processor_time_however_long_it_waits(target):
         ("start(); say('SUMMARY: AddressSanitizer: overflow'); abort()", "AddressSanitizer", "crash-1"),
         ("say(' === Uncaught Python exception: ===', 'KeyError: 3'); abort()", "KeyError: 3", "crash-1"),
         ("signal.signal(signal.SIGUSR1, signal.SIG_IGN); start(); spin()", "one input took", "crash-1"),
-        ("start(); save('slow-unit-1'); spin()", "one input took", "slow-unit-1"),
+        ("start(); say('Running: it'); save('slow-unit-1'); spin()", "one input took", "slow-unit-1"),
         ("start(); os.kill(os.getpid(), signal.SIGKILL)", "it died with status -9", None),
         ("import absent", "No module named 'absent'", None),
         ("start()", "it ended before its time", None),
