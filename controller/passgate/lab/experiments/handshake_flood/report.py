@@ -92,7 +92,8 @@ def _dots(axes: Axes, row: int, arm: Arm, times: list[float | None], end: float)
     heights = [row + 0.6 * ((index + 0.5) / len(times) - 0.5) for index in range(len(times))]
     dots = [(1000 * time, height) for time, height in zip(times, heights, strict=True) if time is not None]
     colour = COLOURS[arm.defence]
-    axes.plot([x for x, _ in dots], [y for _, y in dots], "o", color=colour, markersize=4.5, alpha=0.75)
+    style: dict[str, Any] = {"color": colour, "markersize": 4.5, "alpha": 0.75, "clip_on": False, "zorder": 3}
+    axes.plot([x for x, _ in dots], [y for _, y in dots], "o", **style)
     never = len(times) - len(dots)
     weight = "bold" if never else "normal"
     axes.text(1000 * end * _NEVER_AT, row, str(never), color=colour, weight=weight, ha="center", va="center")

@@ -75,6 +75,7 @@ def figure(trials: list[Trial], scenario: ReflectionScenario, engine: str) -> Fi
     for axes in (goodput, replays):
         axes.axvspan(0, end, color="black", alpha=0.06, linewidth=0)
         axes.set(xlim=(-end, end), xlabel="Seconds from the start of the attack")
+        axes.locator_params(axis="x", nbins=8, integer=True, steps=[1, 2, 5, 10])
         axes.grid(alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
     drawing.legend(loc="outside lower center", ncols=len(STYLES), frameon=False)
