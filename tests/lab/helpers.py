@@ -1,16 +1,17 @@
 """What the lab tests share."""
 
+import os
 import re
 import subprocess
 import sys
 import time
 import tomllib
-from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from passgate.bundle import CONFIGS
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.lab import bird
 from passgate.lab.rundir import BIRD_CONFIG, ENGINE_SOCKET
@@ -67,14 +68,6 @@ def delivered(lab, sender, receiver, source, count=20, family=4, size=32):
 
 
 @contextmanager
-def counting(lab, router, element):
-    """A Counter that, after the block, holds the reasons that the element counted during it."""
-    before, during = Counter(lab.counters(router, element)), Counter()
-    yield during
-    during.update(Counter(lab.counters(router, element)) - before)
-
-
-@contextmanager
 def monitoring(lab, *routers):
     """Switches enforcement off on these routers for the block."""
 
@@ -128,3 +121,18 @@ def capturing(lab, node, peer, path, count, expression):
             assert capture.wait(PATIENCE) == 0
         finally:
             capture.kill()
+
+
+def read_on_three_ports(lab, node, engine, config, variables, handler):
+    """Starts a shipped config on interfaces of its own, and returns the words of one handler."""
+    interfaces = "for n in 0 1 2; do ip link add eth$n up type veth peer name pg$n; ip link set pg$n up; done"
+    command = engine.command(CONFIGS / config, variables, [handler])
+    done = subprocess.run(
+        [*lab.entry(node), "unshare", "--net", "sh", "-ec", f'{interfaces}; exec "$@" -q', "-", *command],
+        env=os.environ | engine.environment(),
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()

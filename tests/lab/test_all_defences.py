@@ -1,8 +1,6 @@
 """Passport, replay suppression and FPAC together, in both families."""
 
 import json
-import os
-import subprocess
 import time
 
 import pytest
@@ -11,14 +9,13 @@ from lab.helpers import (
     PATIENCE,
     PORT,
     both_families,
-    counting,
     eventually,
     parse_topology,
     passgate,
     ping,
+    read_on_three_ports,
     transfer,
 )
-from passgate.bundle import CONFIGS
 from passgate.dataplane.engines import quote
 from passgate.dataplane.reservations import parse_usage
 from passgate.lab.launch import running_lab
@@ -124,21 +121,21 @@ def test_tcp_finds_the_mtu_that_leaves_room_for_code_and_shim(lab, family, recei
     size = route[0]["metrics"][0]["mtu"] - (28 if family == 4 else 48)
     assert ping(lab, "A", address, 1, "-M", "do", "-s", str(size)) == 1
     lab.run("A", "ip", f"-{family}", "route", "flush", "cache")
-    with counting(lab, "R2", "to_R3/stamp") as stamper:
+    with lab.counting("R2", "to_R3/stamp") as stamper:
         assert ping(lab, "A", address, 1, "-M", "do", "-s", str(size + 1)) == 0
     assert stamper["too_big"] == 1
 
 
 @both_families
 def test_the_code_comes_off_before_the_host(lab, family):
-    with counting(lab, "R5", "to_B/codes/strip") as last_hop:
+    with lab.counting("R5", "to_B/codes/strip") as last_hop:
         assert ping(lab, "A", lab.address("B", family), 5) == 5
     assert last_hop["fpac_stripped"] == 5
 
 
 @both_families
 def test_a_replayed_packet_is_dropped(lab, family):
-    with counting(lab, "R4", "to_R3/verify") as border:
+    with lab.counting("R4", "to_R3/verify") as border:
         assert arrivals_with_copies(lab, "N", "B", family) == 10
     assert border["replay_duplicate"] + border["replay_stale"] == 30
 
@@ -206,14 +203,5 @@ def test_the_example_routers_load(lab, tmp_path, config, handler):
         "SOCKET": quote(lab.directory.path / f"{config}.sock"),
         "WINDOWS": quote(tmp_path / "windows"),
     }
-    interfaces = "for n in 0 1 2; do ip link add eth$n up type veth peer name pg$n; ip link set pg$n up; done"
-    command = engine.command(CONFIGS / config, variables, [handler])
-    done = subprocess.run(
-        [*lab.entry("A"), "unshare", "--net", "sh", "-ec", f'{interfaces}; exec "$@" -q', "-", *command],
-        env=os.environ | engine.environment(),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
-    assert (done.returncode, done.stdout.split()) == (0, ["0"]), done.stderr
+    assert read_on_three_ports(lab, "A", engine, config, variables, handler) == ["0"]
     assert (tmp_path / "windows").exists()

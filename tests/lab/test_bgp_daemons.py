@@ -10,7 +10,6 @@ from lab import tools
 from lab.helpers import (
     PATIENCE,
     both_families,
-    counting,
     delivered,
     editing_bird,
     engine_path,
@@ -92,7 +91,7 @@ def test_an_as_of_two_frr_routers_prepends_stamps_and_verifies(lab, family):
     assert f"BGP.as_path: 3 {OURS} {OURS} {OURS}\n" in route_at_z(
         lab, lab.layout.node("F1").domain.prefixes[family == 6]
     )
-    with counting(lab, "E", "to_Z/verify") as there, counting(lab, "F2", "to_IX/verify") as back:
+    with lab.counting("E", "to_Z/verify") as there, lab.counting("F2", "to_IX/verify") as back:
         assert ping(lab, "A", lab.address("B", family), 20) == 20
     assert min(there["destination_ok"], back["destination_ok"]) >= 20
     assert delivered(lab, "X", "A", source="B", family=family) == 0
@@ -125,7 +124,7 @@ def test_a_tunnel_is_handed_back_to_another_member_of_the_same_exchange(lab):
             assert engine_path(lab, "F2", lab.address("E", family)) == "3 4 5"
             eventually(lambda target=target: ping(lab, "A", target, 1))
             before = lab.received_bytes("Z", "Y")
-            with counting(lab, "E", "to_Z/verify") as endpoint:
+            with lab.counting("E", "to_Z/verify") as endpoint:
                 assert ping(lab, "A", target, 20, "-s", "1000") == 20
             assert endpoint["destination_ok"] >= 20
             assert lab.received_bytes("Z", "Y") - before > 20 * 1000

@@ -15,7 +15,7 @@ from passgate.errors import UserError
 from passgate.lab.lan.launch import running_lan
 from passgate.lab.lan.spec import FAR, GATE, ROUTER, WIRE, Lan, Station
 from passgate.lab.rundir import PASSGATE
-from passgate.lab.traffic.numbered import SO_RCVBUFFORCE
+from passgate.lab.traffic.control import SO_RCVBUFFORCE
 from passgate.lan.cll import remote
 from passgate.lan.cll.authority import Authority, Enrolment
 from passgate.lan.cll.host import own_certificate

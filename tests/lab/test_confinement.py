@@ -164,6 +164,14 @@ def test_another_users_command_is_refused(lab, words):
     lab.require_services()
 
 
+def test_labs_may_be_kept_where_others_can_only_look(place, monkeypatch):
+    (place / "listable").mkdir(mode=0o755)
+    monkeypatch.setenv(rundir.ROOT_VARIABLE, str(place / "listable"))
+    directory, lock = rundir.claim(None, "lab")
+    os.close(lock)
+    assert as_stranger(lambda: within_reach([directory.path, directory.path / rundir.MARKER])) == []
+
+
 @pytest.mark.parametrize(("owner", "mode", "cause"), [(NOBODY, 0o700, "another user"), (0, 0o1777, "mode")])
 def test_labs_are_not_kept_where_another_user_can_write(place, monkeypatch, owner, mode, cause):
     (planted := place / f"root{owner}/planted").mkdir(parents=True)

@@ -11,7 +11,6 @@ from lab.helpers import (
     PATIENCE,
     PORT,
     both_families,
-    counting,
     delivered,
     engine_path,
     eventually,
@@ -112,10 +111,10 @@ def test_a_prepended_path_through_a_route_server_verifies(lab, family):
     routes = bird.ask(lab.layout.node("R1"), lab.directory, f"show route for {target} all")
     assert "BGP.as_path: 64502 64504 64504\n" in routes
     with (
-        counting(lab, "R2", "to_IX/verify") as transit,
-        counting(lab, "R4", "to_R2/verify") as destination,
-        counting(lab, "R2", "to_R4/verify") as transit_back,
-        counting(lab, "R1", "to_IX/verify") as source,
+        lab.counting("R2", "to_IX/verify") as transit,
+        lab.counting("R4", "to_R2/verify") as destination,
+        lab.counting("R2", "to_R4/verify") as transit_back,
+        lab.counting("R1", "to_IX/verify") as source,
     ):
         assert ping(lab, "A", target, 20) == 20
     assert min(transit["transit_ok"], transit_back["transit_ok"]) >= 20
@@ -134,7 +133,7 @@ def test_the_ethernet_source_names_the_previous_as(lab, family):
             inject(lab, "R3", "IX", seen, **to_r2, **addresses)
         return dscps(arrived)
 
-    with counting(lab, "R2", "to_IX/verify") as transit:
+    with lab.counting("R2", "to_IX/verify") as transit:
         assert injected() == [LOWER_EFFORT] * COUNT
     assert transit["bad_transit_mac"] == COUNT
 
@@ -153,7 +152,7 @@ def test_the_exchanges_subnet_is_nobodys_and_only_single_hop_traffic_there_is_ex
     seat = str(lab.layout.node("R2").port("IX").addresses[family == 6].ip)
     assert {engine_path(lab, router, seat) for router in ("R1", "R2", "R4")} == {"none"}
     for ttl, judged in ((255, 0), (64, 10)):
-        with counting(lab, "R2", "to_IX/verify") as border:
+        with lab.counting("R2", "to_IX/verify") as border:
             assert ping(lab, "R3", seat, 10, "-t", str(ttl)) == 10
         assert border["no_origin"] == judged
 
@@ -162,7 +161,7 @@ def test_the_exchanges_subnet_is_nobodys_and_only_single_hop_traffic_there_is_ex
 def test_an_as_in_monitor_mode_delivers_what_another_drops(lab, family):
     # R2 is a neighbour of both, and its own traffic passes no source check.
     assert delivered(lab, "R2", "B", source="A", family=family) == 0
-    with counting(lab, "R5", "to_R2/verify") as watcher:
+    with lab.counting("R5", "to_R2/verify") as watcher:
         assert delivered(lab, "R2", "D", source="A", family=family) == 20
     assert watcher["unstamped"] == 20
 
@@ -179,7 +178,7 @@ def test_withdrawing_one_prefix_does_not_make_its_as_spoofable(lab, family):
         eventually(lambda: prefix not in lab.kernel_routes("R4"))
         wait_until_ready(lab, PATIENCE)
         assert fingerprints(lab, "R4")[64501] == key
-        with counting(lab, "R4", "to_R3/verify") as border:
+        with lab.counting("R4", "to_R3/verify") as border:
             assert delivered(lab, "M", "B", source="A", family=family) == 0
         assert border["unstamped"] == 20
         assert delivered(lab, "M", "B", source=address, family=family) == 0  # its route lingers
@@ -203,7 +202,7 @@ def test_keys_cross_a_legacy_frr(lab):
         assert fingerprints(lab, "R4")[64501] == lab.controller_status("R1").identity.fingerprint
         assert fingerprints(lab, "R1")[64504] == lab.controller_status("R4").identity.fingerprint
         for family in (4, 6):
-            with counting(lab, "R4", "to_R3/verify") as destination:
+            with lab.counting("R4", "to_R3/verify") as destination:
                 assert ping(lab, "A", lab.address("B", family), 10) == 10
             assert destination["destination_ok"] >= 10
     back_by_way_of_r2(lab)
@@ -218,7 +217,7 @@ def test_a_rerouted_packet_is_demoted_until_its_source_knows_the_path_and_then_v
     with by_way_of_r3(lab), lab.pausing("R1", "controller"):
         lab.set_link("R2", "R4", up=True)
         eventually(lambda: "via 10.0.1.2 " in lab.run("R1", "ip", "route", "get", lab.address("B")))
-        with counting(lab, "R2", "to_IX/verify") as transit:
+        with lab.counting("R2", "to_IX/verify") as transit:
             eventually(lambda: marks(4) == marks(6) == [LOWER_EFFORT] * COUNT)
         assert transit["no_slot"] >= 2 * COUNT
     back_by_way_of_r2(lab)
@@ -255,7 +254,7 @@ def test_a_packet_is_not_dropped_when_its_route_returns_before_its_source_knows(
             eventually(lambda: engine_path(lab, "R2", target) == "64504")
             eventually(lambda: ping(lab, "R2", target, 1))
             with (
-                counting(lab, "R2", "to_IX/verify") as transit,
+                lab.counting("R2", "to_IX/verify") as transit,
                 recording(lab, "B", "R4", behind=("R2", target)) as arrived,
             ):
                 packets.send(lab, "A", "B", 4)

@@ -6,7 +6,7 @@ import pytest
 from scapy.layers.inet import IP
 from scapy.utils import rdpcap
 
-from lab.helpers import capturing, counting, delivered, eventually, passgate, ping, transfer
+from lab.helpers import capturing, delivered, eventually, passgate, ping, transfer
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
 from passgate.lab.topology import load_topology
@@ -23,10 +23,10 @@ def lab(request):
 
 def test_100_pings_get_exactly_100_replies_and_every_border_verifies_them(lab):
     with (
-        counting(lab, "R2", "to_R3/stamp") as source,
-        counting(lab, "R3", "to_R2/verify") as first_transit,
-        counting(lab, "R5", "to_R4/verify") as second_transit,
-        counting(lab, "R7", "to_R6/verify") as destination,
+        lab.counting("R2", "to_R3/stamp") as source,
+        lab.counting("R3", "to_R2/verify") as first_transit,
+        lab.counting("R5", "to_R4/verify") as second_transit,
+        lab.counting("R7", "to_R6/verify") as destination,
     ):
         assert ping(lab, "A", lab.address("B"), 100) == 100
     # A controller's late probe may be among them.
@@ -62,13 +62,13 @@ def test_the_wire_carries_the_shim_and_the_host_sees_none(lab, tmp_path):
 
 
 def test_routers_speak_from_their_loopbacks_and_are_verified(lab):
-    with counting(lab, "R7", "to_R6/verify") as destination:
+    with lab.counting("R7", "to_R6/verify") as destination:
         assert ping(lab, "R2", lab.address("R8"), 5) == 5
     assert destination["destination_ok"] >= 5
 
 
 def test_a_host_cannot_spoof_out_of_its_as(lab):
-    with counting(lab, "R1", "to_A/check") as check:
+    with lab.counting("R1", "to_A/check") as check:
         assert delivered(lab, "A", "B", source="R5") == 0
     assert check["foreign_source"] == 20
     assert delivered(lab, "A", "B", source="A") == 20

@@ -6,7 +6,6 @@ from scapy.layers.inet import UDP
 from lab import packets
 from lab.helpers import (
     both_families,
-    counting,
     delivered,
     engine_path,
     monitoring,
@@ -91,8 +90,8 @@ def tunnelled(lab, receiver, family, inner_source="M"):
 def test_a_packet_injected_on_another_path_is_demoted(lab, family):
     seen = sniffed(lab, "B", family)
     with (
-        counting(lab, "T", "to_L1/verify") as transit,
-        counting(lab, "D", "to_T/verify") as destination,
+        lab.counting("T", "to_L1/verify") as transit,
+        lab.counting("D", "to_T/verify") as destination,
         arriving(lab, "B", "L1", family) as arrived,
     ):
         inject(lab, "L1", "T", seen)
@@ -112,7 +111,7 @@ def test_it_is_not_demoted_on_its_own_path_or_without_an_upgraded_transit_as(lab
 @both_families
 def test_a_host_cannot_guess_a_mac(lab, family):
     guesses = shimmed(lab, "A", "H", family, mac=b"\1" * 8)
-    with counting(lab, "T", "to_P/verify") as border, arriving(lab, "H", "M", family) as arrived:
+    with lab.counting("T", "to_P/verify") as border, arriving(lab, "H", "M", family) as arrived:
         inject(lab, "M", "P", guesses)
     assert (border["bad_destination_mac"], arrived) == (COUNT, [])
 
@@ -124,14 +123,14 @@ def test_a_host_cannot_guess_a_mac(lab, family):
 @both_families
 @pytest.mark.parametrize("receiver", ["H", "B"])
 def test_an_outside_host_cannot_mark_its_packets_as_verified(lab, family, receiver):
-    with counting(lab, "T", "to_P/verify") as border, arriving(lab, receiver, "M", family) as arrived:
+    with lab.counting("T", "to_P/verify") as border, arriving(lab, receiver, "M", family) as arrived:
         inject(lab, "M", "P", shimmed(lab, "A", receiver, family, index=FINISHED))
     assert (border["forged_mark"], arrived) == (COUNT, [])
 
 
 @both_families
 def test_an_inside_host_cannot_send_a_shim_but_a_legacy_ases_can(lab, family):
-    with counting(lab, "S", "to_A/check") as check, arriving(lab, "B", "A", family) as arrived:
+    with lab.counting("S", "to_A/check") as check, arriving(lab, "B", "A", family) as arrived:
         inject(lab, "A", "S", shimmed(lab, "A", "B", family, index=FINISHED))
     assert (check["host_shim"], arrived) == (COUNT, [])
 
@@ -144,7 +143,7 @@ def test_an_inside_host_cannot_send_a_shim_but_a_legacy_ases_can(lab, family):
 @both_families
 def test_a_host_cannot_spoof_out_of_its_as(lab, family):
     # M's AS has no key, so nobody further on could tell.
-    with counting(lab, "S", "to_A/check") as check:
+    with lab.counting("S", "to_A/check") as check:
         assert delivered(lab, "A", "B", source="M", family=family) == 0
     assert check["foreign_source"] == 20
     with monitoring(lab, "S"):
@@ -154,7 +153,7 @@ def test_a_host_cannot_spoof_out_of_its_as(lab, family):
 @both_families
 def test_the_tunnel_endpoint_gives_a_peer_no_transit_to_another(lab, family):
     assert ping(lab, "M", lab.address("N", family), 1) == 0
-    with counting(lab, "T", "to_P/verify") as border, arriving(lab, "N", "H", family) as arrived:
+    with lab.counting("T", "to_P/verify") as border, arriving(lab, "N", "H", family) as arrived:
         inject(lab, "M", "P", tunnelled(lab, "N", family))
         assert ping(lab, "M", lab.address("H", family), 1) == 1
     assert (border["tunnel_policy"], arrived) == (COUNT, [])
@@ -167,7 +166,7 @@ def test_the_tunnel_endpoint_gives_a_peer_no_transit_to_another(lab, family):
 
 @both_families
 def test_a_peers_tunnel_reaches_a_customer_but_hides_no_other_source(lab, family):
-    with counting(lab, "T", "to_P/verify") as border, arriving(lab, "C", "M", family) as arrived:
+    with lab.counting("T", "to_P/verify") as border, arriving(lab, "C", "M", family) as arrived:
         inject(lab, "M", "P", tunnelled(lab, "C", family) + tunnelled(lab, "C", family, inner_source="A"))
     assert border["bad_shim"] == COUNT
     assert [packet.src for packet in arrived] == [lab.address("M", family)] * COUNT
@@ -180,7 +179,7 @@ def test_a_tunnel_is_handed_back_to_the_port_of_its_endpoint(lab, family):
         "2 4 5 6",
         "3 4 5",
     )
-    with counting(lab, "T", "to_L2/verify") as transit, counting(lab, "D", "to_T/verify") as endpoint:
+    with lab.counting("T", "to_L2/verify") as transit, lab.counting("D", "to_T/verify") as endpoint:
         assert ping(lab, "A", target, 20) == 20
     assert min(transit["transit_ok"], endpoint["destination_ok"]) >= 20
     assert delivered(lab, "A", "C", source="A", count=5, family=family, size=4096) == 5
@@ -195,6 +194,6 @@ def test_a_source_that_peers_with_the_endpoint_still_reaches_what_its_provider_s
         "2 4 8",
         "4",
     )
-    with counting(lab, "T", "to_S2/verify") as peering:
+    with lab.counting("T", "to_S2/verify") as peering:
         replies = ping(lab, "A2", target, 5)
     assert (replies, peering["tunnel_policy"]) == (5, 0)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from lab.helpers import PATIENCE, counting, delivered, eventually, passgate, ping
+from lab.helpers import PATIENCE, delivered, eventually, passgate, ping
 from lab.steady import losing_nothing
 from passgate.control import status as client
 from passgate.control.config import load_config
@@ -108,8 +108,8 @@ def finished(lab, router, fingerprint, *others):
 @contextmanager
 def all_verified(lab):
     with (
-        counting(lab, "R2", "to_R1/verify") as at_r2,
-        counting(lab, "R1", "to_R2/verify") as at_r1,
+        lab.counting("R2", "to_R1/verify") as at_r2,
+        lab.counting("R1", "to_R2/verify") as at_r1,
         losing_nothing(lab, *BOTH_WAYS) as sent,
     ):
         yield
@@ -173,7 +173,7 @@ def test_a_periodic_rekey_needs_no_command(lab):
 def test_one_side_alone_holds_the_key_and_then_the_other_adopts_passport(lab):
     assert peer(lab.controller_status("R4"), 64502) and not peer(lab.controller_status("R2"), 64504)
     with losing_nothing(lab, ("C", "B"), ("B", "C")):
-        with counting(lab, "R2", "to_R4/verify") as stamped, counting(lab, "R4", "to_R2/verify") as plain:
+        with lab.counting("R2", "to_R4/verify") as stamped, lab.counting("R4", "to_R2/verify") as plain:
             assert delivered(lab, "X", "B", source="C") == 20
         assert stamped["no_key"] and plain["unconfirmed"]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab.helpers import both_families, counting, delivered, eventually, ping, transfer
+from lab.helpers import both_families, delivered, eventually, ping, transfer
 from passgate.lab import bird
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
@@ -42,7 +42,7 @@ def test_keys_cross_a_legacy_as(lab):
 
 @both_families
 def test_an_upgraded_destination_verifies_across_a_legacy_as(lab, family):
-    with counting(lab, "R3", "to_R2/verify") as transit, counting(lab, "R4", "to_R3/verify") as destination:
+    with lab.counting("R3", "to_R2/verify") as transit, lab.counting("R4", "to_R3/verify") as destination:
         assert ping(lab, "A", lab.address("B", family), 20) == 20
         assert transfer(lab, "A", "B", 1_000_000, family)
     assert transit["transit_ok"] > 500
@@ -52,7 +52,7 @@ def test_an_upgraded_destination_verifies_across_a_legacy_as(lab, family):
 
 @both_families
 def test_a_legacy_destination_is_reached_through_the_tunnel(lab, family):
-    with counting(lab, "R1", "to_R2/stamp") as source, counting(lab, "R3", "to_R5/strip") as endpoint:
+    with lab.counting("R1", "to_R2/stamp") as source, lab.counting("R3", "to_R5/strip") as endpoint:
         assert ping(lab, "A", lab.address("C", family), 20) == 20
     assert source["tunnel"] == 20
     assert endpoint["decapsulated"] == 20
@@ -87,7 +87,7 @@ def test_traceroute_shows_every_hop(lab, family, receiver):
     hops = ["R2", "R3", "R4" if receiver == "B" else "R5", receiver]
     gateway = lab.layout.node("R1").port("A").addresses[family == 6].ip
     one_at_a_time = ("-n", "-N", "1", "-q", "1", "-m", "5", "-w", "10,0,0")
-    with counting(lab, "R1", "to_R2/repair") as repair:
+    with lab.counting("R1", "to_R2/repair") as repair:
         lines = lab.run("A", "traceroute", *one_at_a_time, lab.address(receiver, family)).splitlines()
     assert [line.split()[1] for line in lines[1:]] == [
         str(gateway),
@@ -103,7 +103,7 @@ def test_a_4_kb_datagram_arrives_verified_and_one_comes_back(lab, family, receiv
     for host in ("A", receiver):  # so that they send fragments of the full 1500 bytes
         lab.run(host, "ip", f"-{family}", "route", "flush", "cache")
     verifier = ("R4", "to_R3/verify") if receiver == "B" else ("R3", "to_R2/verify")
-    with counting(lab, "R1", "to_R2/stamp") as source, counting(lab, *verifier) as destination:
+    with lab.counting("R1", "to_R2/stamp") as source, lab.counting(*verifier) as destination:
         assert delivered(lab, "A", receiver, source="A", count=5, family=family, size=4096) == 5
     assert source["split"] == 5 * 2
     assert destination["destination_ok"] >= 5 * 5
@@ -113,7 +113,7 @@ def test_a_4_kb_datagram_arrives_verified_and_one_comes_back(lab, family, receiv
 
 @both_families
 def test_a_spoofed_packet_is_dropped(lab, family):
-    with counting(lab, "R3", "to_R2/verify") as border:
+    with lab.counting("R3", "to_R2/verify") as border:
         assert delivered(lab, "M", "B", source="A", family=family) == 0
     assert border["unstamped"] == 20
     assert delivered(lab, "M", "B", source="M", family=family) == 20
@@ -121,7 +121,7 @@ def test_a_spoofed_packet_is_dropped(lab, family):
 
 @both_families
 def test_a_spoofed_fragment_is_dropped(lab, family):
-    with counting(lab, "R3", "to_R2/verify") as border:
+    with lab.counting("R3", "to_R2/verify") as border:
         assert delivered(lab, "M", "B", source="A", count=5, family=family, size=4096) == 0
     assert border["unstamped"] == 5 * 3
 

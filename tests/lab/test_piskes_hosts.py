@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.helpers import PATIENCE, both_families, counting, eventually, ping
+from lab.helpers import PATIENCE, both_families, eventually, ping
 from passgate.bundle import CONFIGS
 from passgate.dataplane.engines import find_engine, quote
 from passgate.lab import piskes
@@ -87,7 +87,7 @@ def echo_once(client, server, data):
 @senders
 @both_families
 def test_ping_and_udp_work_whole_and_in_fragments(lab, sender, family):
-    with counting(lab, "B", "verify") as reasons, stock(lab, sender, family) as client:
+    with lab.counting("B", "verify") as reasons, stock(lab, sender, family) as client:
         assert ping(lab, sender, lab.address("B", family), 1, "-W", "30") == 1
         with stock(lab, "B", family) as server:
             seen = echo_once(client, server, b"small")
@@ -104,7 +104,7 @@ def test_tcp_finds_the_mtu_that_passport_leaves(lab, sender, family):
     with (
         stock(lab, "B", family, socket.SOCK_STREAM) as listener,
         stock(lab, sender, family, socket.SOCK_STREAM) as client,
-        counting(lab, BOX[sender], "verify") as reasons,
+        lab.counting(BOX[sender], "verify") as reasons,
         ThreadPoolExecutor(1) as pool,
     ):
         listener.listen()
@@ -221,7 +221,7 @@ def signing(lab):
     lab.run("R3", "sysctl", "net.ipv4.icmp_ratelimit=0", "net.ipv6.icmp.ratelimit=0")
 
     def signs(family):
-        with counting(lab, "Laptop", "errors") as reasons:
+        with lab.counting("Laptop", "errors") as reasons:
             ping(lab, "Laptop", lab.address("B", family), 1, "-t", "4")
         return reasons["icmp_verified"] and ping(lab, "Laptop", lab.address("B", family), 1)
 
@@ -245,7 +245,7 @@ def error_about(client, family, target, hops=64, size=5):
 
 @both_families
 def test_a_middlebox_behind_nat_verifies_a_routers_error(lab, signing, family):
-    with stock(lab, "Laptop", family) as client, counting(lab, "Laptop", "errors") as reasons:
+    with stock(lab, "Laptop", family) as client, lab.counting("Laptop", "errors") as reasons:
         assert error_about(client, family, lab.address("B", family), hops=4)[0] == TIME_EXCEEDED[family]
     assert reasons["icmp_verified"] >= 1
 
@@ -276,12 +276,12 @@ def test_a_signed_too_big_survives_passport_the_nat_and_the_middlebox(lab, signi
     device = lab.layout.node("R3").port("B").device
     lab.run("R3", "ip", "link", "set", device, "mtu", str(narrow))
     try:
-        with stock(lab, "Laptop", family) as client, counting(lab, "Laptop", "errors") as reasons:
+        with stock(lab, "Laptop", family) as client, lab.counting("Laptop", "errors") as reasons:
             _, mtu = error_about(client, family, target, size=narrow - 44 - HEADERS[family])
         assert reasons["icmp_verified"] >= 1
         assert 1280 < mtu < narrow - 44  # less Passport's shim too
         with stock(lab, "Laptop", family) as client, stock(lab, "B", family) as server:
-            with counting(lab, "B", "verify") as reasons:
+            with lab.counting("B", "verify") as reasons:
                 client.sendto(bytes(mtu - HEADERS[family]), server.getsockname())
                 assert len(server.recv(2000)) == mtu - HEADERS[family]
             assert not reasons["host_fragment_held"]

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from lab.helpers import PATIENCE, PORT, counting, editing_bird, eventually, monitoring, parse_topology
+from lab.helpers import PATIENCE, PORT, editing_bird, eventually, monitoring, parse_topology
 from passgate.lab import bird
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
@@ -90,7 +90,7 @@ def test_only_single_hop_traffic_is_exempt_and_only_up_to_the_control_rate(lab, 
     target = {"port": PORT, "seconds": PATIENCE}
     lab.run("Old", "sysctl", f"net.ipv4.ip_default_ttl={ttl}")
     with (
-        counting(lab, "Priority", "to_Old/verify") as judged,
+        lab.counting("Priority", "to_Old/verify") as judged,
         lab.job("Priority", udp.sink, address=ours, **target) as sink,
     ):
         started = time.monotonic()

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from lab.helpers import PATIENCE, counting, delivered, eventually, passgate, ping, transfer
+from lab.helpers import PATIENCE, delivered, eventually, passgate, ping, transfer
 from lab.steady import losing_nothing
 from passgate.control.config import load_config
 from passgate.dataplane.p4.client import Client
@@ -85,8 +85,8 @@ def test_a_rekey_under_traffic_loses_no_packet(request, engine, router):
     lab = request.getfixturevalue(engine)
     before = lab.controller_status(router).identity
     with (
-        counting(lab, "R2", "to_R1/verify") as at_r2,
-        counting(lab, "R1", "to_R2/verify") as at_r1,
+        lab.counting("R2", "to_R1/verify") as at_r2,
+        lab.counting("R1", "to_R2/verify") as at_r1,
         losing_nothing(lab, ("A", "B"), ("B", "A")) as sent,
     ):
         begun = json.loads(rotate(lab, router).stdout)
@@ -129,7 +129,7 @@ def test_a_refused_rekey_is_one_line(builtin):
 @on_bmv2
 @pytest.mark.parametrize("family", [4, 6])
 def test_the_switch_verifies_stamps_and_drops_a_spoof(bmv2, family):
-    with counting(bmv2, "R2", "to_R1/verify") as stamped, counting(bmv2, "R2", "to_R3/verify") as other:
+    with bmv2.counting("R2", "to_R1/verify") as stamped, bmv2.counting("R2", "to_R3/verify") as other:
         assert transfer(bmv2, "A", "B", 50_000, family)
         assert delivered(bmv2, "X", "B", "X", family=family) == 20
         assert delivered(bmv2, "X", "B", "A", family=family) == 0

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from lab.helpers import PATIENCE, eventually, parse_topology, ping, transfer
+from lab.helpers import eventually, parse_topology, ping, read_on_three_ports, transfer
 from passgate.bundle import CONFIGS
 from passgate.dataplane.engines import quote
 from passgate.lab.launch import running_lab
@@ -92,15 +92,5 @@ def test_two_all_click_routers_stamp_and_verify(lab, tmp_path, engine):
 def test_the_example_border_router_loads(lab, engine):
     engine = engine_or_skip(engine)
     socket = lab.directory.path / f"{engine.name}.sock"
-    interfaces = "for n in 0 1 2; do ip link add eth$n up type veth peer name pg$n; ip link set pg$n up; done"
-    command = engine.command(
-        CONFIGS / "border-router.click", {"SOCKET": quote(socket)}, ["provider/verify.count"]
-    )
-    done = subprocess.run(
-        [*lab.entry("H1"), "unshare", "--net", "sh", "-ec", f'{interfaces}; exec "$@" -q', "-", *command],
-        env=os.environ | engine.environment(),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
-    assert (done.returncode, done.stdout.split()) == (0, ["0"]), done.stderr
+    config, variables = "border-router.click", {"SOCKET": quote(socket)}
+    assert read_on_three_ports(lab, "H1", engine, config, variables, "provider/verify.count") == ["0"]

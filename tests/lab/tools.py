@@ -6,9 +6,8 @@ import time
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
-from passgate.lab.traffic.control import POLL_SECONDS
+from passgate.lab.traffic.control import ETH_P_ALL, POLL_SECONDS
 from passgate.lab.traffic.numbered import MARK
-from passgate.lab.traffic.replay import ETH_P_ALL
 from passgate.lab.traffic.udp import MAX_DATAGRAM
 
 OPEN, UPDATE, KEEPALIVE = 1, 2, 4

@@ -1,14 +1,11 @@
 """Times the controller as it takes a full table from BIRD into the builtin engine, all on loopback."""
 
-import ctypes
 import os
 import random
 import re
 import shutil
-import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -20,18 +17,19 @@ from typing import TypeVar
 
 from passgate.bench.findings import Figure, Findings
 from passgate.bench.full_table import NEIGHBOR_AS, NEXT_HOP4, NEXT_HOP6, Group, make_table, send_table
+from passgate.bench.subject import TIED_TO_PARENT, expect
 from passgate.control.status import NoControllerError, read_status
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.dataplane.engines import find_engine, quote
 from passgate.dataplane.tables import Prefix
 from passgate.errors import UserError
 from passgate.lab.results import claim
+from passgate.lab.rundir import PASSGATE
 
 _OUR_AS = 64500
 _QUICK_SCALE = 0.02
 _LOOKUPS = 2000
 _PATIENCE_SECONDS = 240
-_PR_SET_PDEATHSIG = 1
 
 _BIRD = f"""
 router id 127.0.0.1;
@@ -121,11 +119,11 @@ def load(table: list[Group]) -> Load:
         seconds, cpu_seconds = time.monotonic() - started, _cpu_seconds(controller) - cpu_before
 
         status = read_status(router.status_socket)
-        _expect("routes in the engine", int(engine.read("passport.route_count")), routes)
+        expect("routes in the engine", int(engine.read("passport.route_count")), routes)
         values = {group.key.asn: group.key.new.fingerprint for group in table}
-        _expect("peers in the engine", int(engine.read("passport.peer_count")), len(values))
-        _expect("right keys", sum(values.get(it.asn) == it.fingerprint for it in status.peers), len(values))
-        _expect("BGP sessions", status.counters["bgp_sessions"], 1)
+        expect("peers in the engine", int(engine.read("passport.peer_count")), len(values))
+        expect("right keys", sum(values.get(it.asn) == it.fingerprint for it in status.peers), len(values))
+        expect("BGP sessions", status.counters["bgp_sessions"], 1)
         _check_lookups(engine, table)
         return Load(
             seconds, cpu_seconds, _peak_megabytes(controller), status.counters["updates"], status_seconds
@@ -168,8 +166,7 @@ class _Router:
 
     def start_controller(self) -> int:
         config = self._write("controller.toml", _CONTROLLER.format(port=self._port))
-        main = "from passgate.cli.main import main; main()"
-        return self._start("the controller", [sys.executable, "-P", "-c", main, "controller", str(config)])
+        return self._start("the controller", [*PASSGATE, "controller", str(config)])
 
     def birdc(self, command: str) -> str:
         words = [_bird("birdc"), "-s", "bird.sock", command]
@@ -210,14 +207,7 @@ class _Router:
 
 @contextmanager
 def _running(command: Sequence[str], directory: Path, log: int) -> Iterator[subprocess.Popen[bytes]]:
-    prctl = ctypes.CDLL(None).prctl
-    with subprocess.Popen(
-        command,
-        cwd=directory,
-        stdout=log,
-        stderr=log,
-        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
-    ) as process:
+    with subprocess.Popen([*TIED_TO_PARENT, *command], cwd=directory, stdout=log, stderr=log) as process:
         try:
             yield process
         finally:
@@ -236,12 +226,7 @@ def _check_lookups(engine: ControlSocket, table: list[Group]) -> None:
         expected = next(paths[it] for it in covers if it in paths)
         address = ip_address(prefix.address)
         found = engine.read("passport.lookup", str(address)).strip()
-        _expect(f"the path of {address}", found, " ".join(map(str, expected)))
-
-
-def _expect(what: str, found: object, expected: object) -> None:
-    if found != expected:
-        raise UserError(f"the controller's benchmark went wrong: {what}: {found}, and not {expected}")
+        expect(f"the path of {address}", found, " ".join(map(str, expected)))
 
 
 def _family(pid: int) -> list[Path]:

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,7 +90,7 @@ def wait_for(what: str, condition: Callable[[], bool]) -> None:
         time.sleep(0.02)
 
 
-def expect(what: str, found: int | Mapping[str, int], expected: int | Mapping[str, int]) -> None:
+def expect(what: str, found: object, expected: object) -> None:
     if found != expected:
         raise UserError(f"the benchmark went wrong: {what}: {found}, and not {expected}")
 

@@ -4,6 +4,7 @@ import json
 import shlex
 import signal
 import subprocess
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -76,6 +77,12 @@ class Lab:
         """Starts a tool of `passgate.lab.traffic`, which stops by itself after so many seconds."""
         return Job(self.entry(node), tool, seconds, arguments)
 
+    def listener(
+        self, node: str, tool: Callable[..., Result], port: int, *, seconds: float, **arguments: Any
+    ) -> Job[Result]:
+        """A job that listens at the node's IPv4 address."""
+        return self.job(node, tool, seconds=seconds, address=self.address(node), port=port, **arguments)
+
     # Looking
 
     def services(self) -> list[ServiceState]:
@@ -114,6 +121,13 @@ class Lab:
                 return switch.counters(port, self.directory, by)
         lines = self.read_handler(router, f"{element}.{by}").splitlines()
         return {name: int(count) for name, count in map(str.split, lines)}
+
+    @contextmanager
+    def counting(self, router: str, element: str) -> Iterator[Counter[str]]:
+        """After the block, it holds the reasons that the element counted during it."""
+        before, during = Counter(self.counters(router, element)), Counter[str]()
+        yield during
+        during.update(Counter(self.counters(router, element)) - before)
 
     def controller_status(self, router: str) -> Status:
         return read_status(load_config(self.directory.file(router, CONTROLLER_CONFIG)).status_socket)

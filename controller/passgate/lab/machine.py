@@ -15,6 +15,7 @@ from passgate.dataplane import offloads
 from passgate.errors import UserError
 
 UNSHARE = ("unshare", "--pid", "--net", "--mount-proc", "--fork", "--kill-child")
+QUEUE_BYTES = 150_000
 
 # A user-space data plane must see frames as a wire would carry them: whole, and with their checksums.
 # The keys are ethtool's names for switching each feature, and the values its names for showing it.
@@ -82,14 +83,20 @@ def lab_findings() -> Iterator[Finding]:
         veth = "ip link add name near type veth peer name far"
         yield _trial("veth pairs", veth, "run: modprobe veth")
         yield _trial("veth offloads", f"{veth} && {' '.join(offloads_off('near'))}", "they must switch off")
-        shaper = "tc qdisc add dev lo root tbf rate 1mbit burst 3028 limit 15000"
+        shaping = " ".join(shaper("lo", 10**6))
         yield _trial(
-            "link rates", shaper, "for rates on legacy routers, run: modprobe sch_tbf", required=False
+            "link rates", shaping, "for rates on legacy routers, run: modprobe sch_tbf", required=False
         )
 
 
 def offloads_off(device: str) -> list[str]:
     return ["ethtool", "-K", device, *(word for name in OFFLOADS for word in (name, "off"))]
+
+
+def shaper(device: str, rate: int) -> list[str]:
+    """Limits what the device sends to so many bits a second."""
+    shape = f"rate {rate}bit burst {max(2 * 1514, rate // 8 // 100)} limit {QUEUE_BYTES}"
+    return ["tc", "qdisc", "add", "dev", device, "root", "tbf", *shape.split()]
 
 
 def offload_finding(device: str) -> Finding:

@@ -20,9 +20,8 @@ from mininet.node import Host
 from passgate.errors import UserError
 from passgate.lab import frr
 from passgate.lab.layout import Layout, Node, Peer, Port
-from passgate.lab.machine import offloads_off
+from passgate.lab.machine import offloads_off, shaper
 
-QUEUE_BYTES = 150_000
 BRIDGE = "lan"
 
 # As at home: one address for all inside, with ports that differ from theirs, and nothing unasked gets in.
@@ -145,9 +144,7 @@ class Network:
         if port.has_engine:
             self._add_veth(node.wire_namespace, port.linux_device, node.name, port.device)
         elif port.rate:
-            burst = max(2 * 1514, port.rate // 8 // 100)
-            shaper = ("tbf", "rate", f"{port.rate}bit", "burst", burst, "limit", QUEUE_BYTES)
-            self._run(node.name, "tc", "qdisc", "add", "dev", port.device, "root", *shaper)
+            self._run(node.name, *shaper(port.device, port.rate))
         if port.peer is Peer.MEMBER:
             self._add_seat(port)
             return

@@ -176,7 +176,7 @@ def _registry() -> Iterator[Path]:
         raise UserError(f"{root}: {error.strerror}; labs need root") from error
     try:
         # Whoever could write here could put a lab of their own in the place of ours.
-        make_private_directory(root)
+        make_private_directory(root, listable=True)
         yield root
     finally:
         os.close(lock)

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from passgate.lab.lab import Lab
 from passgate.lab.lan.spec import BRIDGE, GATE, GATEWAY, ROUTER, SUBNET, SWITCH, WIRE, Lan, Station
-from passgate.lab.machine import offloads_off
-from passgate.lab.network import QUEUE_BYTES
+from passgate.lab.machine import offloads_off, shaper
 from passgate.lab.protocol import SupervisorClient
 from passgate.lan.cll.settings import OVERHEAD
 
@@ -42,7 +41,8 @@ def _switch(spec: Lan) -> Iterator[Command]:
         yield ["ip", "address", "flush", "dev", device]
         yield ["ip", "link", "set", device, "master", BRIDGE]
         yield ["bridge", "link", "set", "dev", device, "learning", "off" if spec.hub else "on"]
-        yield from _shaper(device, station.rate)
+        if station.rate:
+            yield shaper(device, station.rate)
     if spec.border:
         yield offloads_off(f"to-{GATE}")
         yield ["ip", "link", "set", f"to-{GATE}", "master", BRIDGE, "up"]
@@ -52,7 +52,8 @@ def _switch(spec: Lan) -> Iterator[Command]:
 def _station(spec: Lan, station: Station) -> Iterator[Command]:
     yield ["ip", "address", "flush", "dev", WIRE]
     yield ["ip", "link", "set", WIRE, "address", spec.ethernet(station.name)]
-    yield from _shaper(WIRE, station.rate)
+    if station.rate:
+        yield shaper(WIRE, station.rate)
     if spec.ipv6:
         # A new interface says what it must at once, so that none of its multicasts is counted later on.
         quiet = ("accept_dad=0", "router_solicitations=0", "mldv2_unsolicited_report_interval=1")
@@ -63,13 +64,6 @@ def _station(spec: Lan, station: Station) -> Iterator[Command]:
         yield ["ip", "address", "add", address, "broadcast", "+", "dev", WIRE]
         if spec.border:
             yield ["ip", "route", "add", "default", "via", str(GATEWAY)]
-
-
-def _shaper(device: str, rate: int | None) -> Iterator[Command]:
-    if rate:
-        burst = max(2 * 1514, rate // 8 // 100)
-        shape = f"rate {rate}bit burst {burst} limit {QUEUE_BYTES}"
-        yield ["tc", "qdisc", "add", "dev", device, "root", "tbf", *shape.split()]
 
 
 def _run(lab: Lab, node: str, commands: Iterable[Command]) -> None:

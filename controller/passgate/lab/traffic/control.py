@@ -10,6 +10,9 @@ from contextlib import suppress
 
 POLL_SECONDS = 0.1
 READY = "ready"
+# Linux's, which Python's socket module lacks. Only a socket for all frames sees those that leave.
+ETH_P_ALL = 3
+SO_SNDBUFFORCE, SO_RCVBUFFORCE = 32, 33
 
 
 class Control:

@@ -10,15 +10,20 @@ from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 from pathlib import Path
 
-from passgate.lab.traffic.control import POLL_SECONDS, Control, open_socket, sleep_until
+from passgate.lab.traffic.control import (
+    ETH_P_ALL,
+    POLL_SECONDS,
+    SO_RCVBUFFORCE,
+    Control,
+    open_socket,
+    sleep_until,
+)
 from passgate.lab.traffic.udp import MAX_DATAGRAM, TRANSPARENT
 
 PORT = 53
 TYPES = {"A": 1, "TXT": 16}
 IP_AND_UDP_BYTES = {socket.AF_INET: 28, socket.AF_INET6: 48}
 
-_SO_RCVBUFFORCE = 33
-_ALL_FRAMES = 3  # only such a socket sees what leaves
 _UDP_IN = {0x0800: (9, 20), 0x86DD: (6, 40)}  # where IP names its payload, and where that starts
 
 
@@ -85,7 +90,7 @@ def is_right(reply: bytes, asked: bytes, address: str) -> bool:
 def overhear(control: Control, *, device: str) -> str | None:
     """The first DNS query to cross the device, in hex."""
     with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0) as tap:
-        tap.bind((device, _ALL_FRAMES))
+        tap.bind((device, ETH_P_ALL))
         tap.settimeout(POLL_SECONDS)
         control.ready()
         while control.running:
@@ -148,7 +153,7 @@ def suffer(control: Control, *, address: str, ports: list[int]) -> list[list[tup
         records: dict[socket.socket, list[tuple[float, int]]] = {}
         for port in ports:
             sink = stack.enter_context(open_socket(address, socket.SOCK_DGRAM))
-            sink.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 16 << 20)
+            sink.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20)
             sink.bind((address, port))
             records[sink] = []
         control.ready()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate.dataplane.controlsocket import ControlSocket
-from passgate.lab.traffic.control import Control, sleep_until
+from passgate.lab.traffic.control import ETH_P_ALL, SO_RCVBUFFORCE, SO_SNDBUFFORCE, Control, sleep_until
 from passgate.lan.cll import remote
 
 # Where a handshake has its timestamp, which its nonce follows.
@@ -18,8 +18,7 @@ _STAMP_AT, _NONCE_AT, _NONCE_END = 22, 30, 46
 _ENVELOPE_BYTES = 12
 _STAMP_STEP = 60 * 10**9  # fresh enough to be checked, and steady enough for copies to be copies
 
-_ETH_P_ALL, _SOL_PACKET, _PACKET_IGNORE_OUTGOING = 3, 263, 23
-_SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 32, 33, 35
+_SOL_PACKET, _PACKET_IGNORE_OUTGOING, _SO_TIMESTAMPNS = 263, 23, 35
 _BUFFER_BYTES = 8 << 20
 _TIMESPEC = struct.Struct("ll")
 _REQUEST, _REPLY, _ENVELOPE = (bytes([0x88, 0xB5, 1, kind]) for kind in (1, 2, 16))
@@ -47,7 +46,7 @@ def forge(
     finish = _payer(difficulty) if difficulty else bytes
     salt, stalls, sent = random.randbytes(8), [], 0
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as wire:
-        wire.setsockopt(socket.SOL_SOCKET, _SO_SNDBUFFORCE, _BUFFER_BYTES)
+        wire.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, _BUFFER_BYTES)
         wire.bind((device, 0))
         control.ready()
         due = time.monotonic()
@@ -159,9 +158,9 @@ def _tap(port: str) -> socket.socket:
     """Takes what enters the switch by the port, with the kernel's time."""
     tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
     tap.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
-    tap.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)
+    tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, _BUFFER_BYTES)
     tap.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
-    tap.bind((port, _ETH_P_ALL))
+    tap.bind((port, ETH_P_ALL))
     tap.setblocking(False)
     return tap
 

@@ -7,14 +7,13 @@ import struct
 import time
 from contextlib import suppress
 
-from passgate.lab.traffic.control import Control, open_socket, sleep_until
+from passgate.lab.traffic.control import SO_RCVBUFFORCE, Control, open_socket, sleep_until
 from passgate.lab.traffic.udp import MAX_DATAGRAM
 
 # An eavesdropper finds the payload by its mark. It may swap the two spare words, which keeps the checksum.
 MARK = b"PGSN"
 HEADER = struct.Struct("!4sI4s")
 SPARE_WORDS, SPARE_OFFSET = b"abcd", 8
-SO_RCVBUFFORCE = 33
 BUFFER_BYTES = 1 << 22
 
 

@@ -13,11 +13,10 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from passgate.lab.traffic import tamper
-from passgate.lab.traffic.control import POLL_SECONDS, Control, sleep_until
+from passgate.lab.traffic.control import ETH_P_ALL, POLL_SECONDS, Control, sleep_until
 from passgate.lab.traffic.numbered import MARK
 from passgate.lab.traffic.udp import MAX_DATAGRAM
 
-ETH_P_ALL = 3
 RECENT_SECONDS = 0.5
 # A demoted copy that overtakes its original is delivered beside it, by design. An older one cannot overtake.
 DEMOTABLE_SECONDS = 0.2

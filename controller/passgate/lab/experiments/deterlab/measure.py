@@ -1,8 +1,8 @@
 """Runs the attack and the transfers, and records what happened."""
 
 import time
-from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 
 from passgate.lab.experiment import Run
 from passgate.lab.experiments.deterlab import judge
@@ -51,7 +51,7 @@ def _calibrate(lab: Lab, scenario: DeterlabScenario) -> float:
     """Fills the bottleneck from a legacy AS, so by way of the queue that the attack will fill."""
     victim, limit = lab.address("V"), CALIBRATION_SECONDS + SPARE_SECONDS
     with (
-        lab.job("V", tcp.receive_files, seconds=limit, address=victim, port=TCP_PORT, patience=limit),
+        lab.listener("V", tcp.receive_files, TCP_PORT, seconds=limit, patience=limit),
         lab.job("U2", tcp.send_bulk, seconds=limit, target=victim, port=TCP_PORT),
     ):
         start = time.monotonic() + SETTLE_SECONDS
@@ -59,18 +59,17 @@ def _calibrate(lab: Lab, scenario: DeterlabScenario) -> float:
 
 
 def _measure(lab: Lab, scenario: DeterlabScenario, percent: int, count: int, seed: int) -> Point:
-    victim = lab.address("V")
     span = count * scenario.interval_seconds
     limit = span + scenario.abort_seconds + SPARE_SECONDS
-    reasons_before = _d0_reasons(lab)
-    with ExitStack() as jobs:
+    with lab.counting("D0", "to_D9/verify") as d0_reasons, ExitStack() as jobs:
         patience = scenario.abort_seconds
-        jobs.enter_context(
-            lab.job("V", tcp.receive_files, seconds=limit, address=victim, port=TCP_PORT, patience=patience)
-        )
+        jobs.enter_context(lab.listener("V", tcp.receive_files, TCP_PORT, seconds=limit, patience=patience))
         # With no socket to take the replies, the victim would answer each with an ICMP error.
-        jobs.enter_context(lab.job("V", udp.sink, seconds=limit, address=victim, port=REFLECTOR_PORT))
-        reflectors = {host: jobs.enter_context(_reflector(lab, scenario, host, limit)) for host in HOSTS}
+        jobs.enter_context(lab.listener("V", udp.sink, REFLECTOR_PORT, seconds=limit))
+        reflector = partial(lab.listener, seconds=limit, amplification=scenario.amplification)
+        reflectors = {
+            host: jobs.enter_context(reflector(host, udp.reflect, REFLECTOR_PORT)) for host in HOSTS
+        }
         senders = {host: jobs.enter_context(_sender(lab, scenario, host, count, limit)) for host in HOSTS}
         attacker = jobs.enter_context(_attacker(lab, scenario, percent, limit, seed)) if percent else None
 
@@ -82,7 +81,7 @@ def _measure(lab: Lab, scenario: DeterlabScenario, percent: int, count: int, see
 
         attack = attacker.stop() if attacker else {"sent": 0, "seconds": span}
         time.sleep(SETTLE_SECONDS)
-        requests = {host: reflector.stop() for host, reflector in reflectors.items()}
+        requests = {host: job.stop() for host, job in reflectors.items()}
 
     def load(packets: float, payload: int) -> float:
         return packets * (payload + IP_AND_UDP_BYTES) * 8 / attack["seconds"] / scenario.bottleneck
@@ -95,18 +94,7 @@ def _measure(lab: Lab, scenario: DeterlabScenario, percent: int, count: int, see
         requests_received=requests,
         reflected_load=load(sum(requests.values()), scenario.request_bytes * scenario.amplification),
         delivered_load=delivered,
-        d0_reasons=dict(_d0_reasons(lab) - reasons_before),
-    )
-
-
-def _reflector(lab: Lab, scenario: DeterlabScenario, host: str, limit: float) -> Job[int]:
-    return lab.job(
-        host,
-        udp.reflect,
-        seconds=limit,
-        address=lab.address(host),
-        port=REFLECTOR_PORT,
-        amplification=scenario.amplification,
+        d0_reasons=dict(d0_reasons),
     )
 
 
@@ -149,8 +137,3 @@ def _delivered_load(lab: Lab, scenario: DeterlabScenario, start: float, end: flo
     before, started = lab.received_bytes("V", "D1"), time.monotonic()
     sleep_until(max(end, started + SETTLE_SECONDS))
     return (lab.received_bytes("V", "D1") - before) * 8 / (time.monotonic() - started) / scenario.bottleneck
-
-
-def _d0_reasons(lab: Lab) -> Counter[str]:
-    """What D0 made of the packets from the attacker's AS."""
-    return Counter(lab.counters("D0", "to_D9/verify"))

@@ -66,11 +66,10 @@ def _measure(
     # The flood's packets then have lower numbers than any of this curve's own.
     first = count if attacker else 0
     flow = {"size": scenario.packet_bytes - IP_AND_UDP_BYTES, "per_second": per_second, "count": count}
-    reasons_before, counters_before = _passport_reasons(lab), _counters(lab, host)
+    counters_before = _counters(lab, host)
     with (
-        lab.job(
-            host, numbered.receive, seconds=limit, address=lab.address(host), port=DATAGRAM_PORT
-        ) as receiver,
+        lab.counting("B", "to_D/verify") as passport_reasons,
+        lab.listener(host, numbered.receive, DATAGRAM_PORT, seconds=limit) as receiver,
         lab.job(
             "A",
             numbered.send,
@@ -101,7 +100,7 @@ def _measure(
         arrivals=sorted(moment - start for moment in own.values() if moment <= deadline),
         intruders=len(arrivals) - len(own),
         attacker=attack,
-        passport_reasons=dict(_passport_reasons(lab) - reasons_before),
+        passport_reasons=dict(passport_reasons),
         counters={name: counters[name] for name in COUNTERS},
     )
 
@@ -118,10 +117,6 @@ def _attacker(lab: Lab, scenario: FpacScenario, seconds: int, seed: int) -> Job[
         forged_share=scenario.forged_share,
         seed=seed,
     )
-
-
-def _passport_reasons(lab: Lab) -> Counter[str]:
-    return Counter(lab.counters("B", "to_D/verify"))
 
 
 def _counters(lab: Lab, receiver: str) -> Counter[str]:

@@ -18,13 +18,13 @@ from passgate.lab.experiments.lan_spoofing.scenario import ATTACKER, SERVER, VIC
 from passgate.lab.experiments.settings import DATAGRAM_PORT
 from passgate.lab.lan.lab import POLL_SECONDS, LanLab
 from passgate.lab.lan.spec import SUBNET, WIRE
-from passgate.lab.traffic.numbered import BUFFER_BYTES, SO_RCVBUFFORCE
+from passgate.lab.traffic.control import ETH_P_ALL, SO_RCVBUFFORCE
+from passgate.lab.traffic.numbered import BUFFER_BYTES
 from passgate.wire.lan.cll import REASONS
 
 EVERYONE = str(SUBNET.broadcast_address)
 # The attacker tells these datagrams from all other frames by their size, which encryption does not hide.
 PAYLOAD_BYTES = 600
-_ALL_TYPES = 3
 _FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 
 
@@ -120,7 +120,7 @@ def set_stage(lan: LanLab, arm: Arm, attempts: int) -> Iterator[Stage]:
     with ExitStack() as stack:
         wire = stack.enter_context(lan.socket(ATTACKER, socket.AF_PACKET, socket.SOCK_RAW))
         wire.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, BUFFER_BYTES)
-        wire.bind((WIRE, _ALL_TYPES))
+        wire.bind((WIRE, ETH_P_ALL))
         sockets = {
             (node, family): stack.enter_context(_open(lan, node, family))
             for node in (VICTIM, SERVER)

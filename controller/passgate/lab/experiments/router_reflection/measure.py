@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 
 from passgate.lab.experiment import Run
 from passgate.lab.experiments.router_reflection import judge
@@ -43,14 +44,14 @@ def try_each_defence(scenario: ReflectionScenario, run: Run) -> list[Trial]:
 
 def _measure(lab: Lab, scenario: ReflectionScenario, defence: str, seconds: int, seed: int) -> Trial:
     target, limit = lab.address("T"), 2 * seconds + SPARE_SECONDS
-    reasons_before = _r4_reasons(lab)
-    with ExitStack() as jobs:
-        reflectors = [jobs.enter_context(_reflector(lab, scenario, host, limit)) for host in REFLECTORS]
+    with lab.counting("R4", "to_R3/verify") as r4_reasons, ExitStack() as jobs:
+        reflector = partial(lab.listener, seconds=limit, amplification=scenario.amplification)
+        reflectors = [
+            jobs.enter_context(reflector(it, numbered.receive, REFLECTOR_PORT)) for it in REFLECTORS
+        ]
         attacker = jobs.enter_context(_attacker(lab, scenario, seconds, limit, seed))
         client = jobs.enter_context(_client(lab, scenario, 2 * seconds, limit, seed))
-        receiver = jobs.enter_context(
-            lab.job("T", goodput.receive, seconds=limit, address=target, port=TCP_PORT)
-        )
+        receiver = jobs.enter_context(lab.listener("T", goodput.receive, TCP_PORT, seconds=limit))
         jobs.enter_context(lab.job("S", tcp.send_bulk, seconds=limit, target=target, port=TCP_PORT))
 
         attack_start = time.monotonic() + SETTLE_SECONDS + seconds
@@ -59,7 +60,7 @@ def _measure(lab: Lab, scenario: ReflectionScenario, defence: str, seconds: int,
         attack, requests_sent = attacker.wait(), client.wait()
         time.sleep(SETTLE_SECONDS)
         reads = receiver.stop()
-        arrivals = [arrival for reflector in reflectors for arrival in reflector.stop()]
+        arrivals = [arrival for job in reflectors for arrival in job.stop()]
 
     def step_of(moment: float) -> int:
         return int((moment - attack_start) * STEPS_PER_SECOND // 1)
@@ -80,25 +81,7 @@ def _measure(lab: Lab, scenario: ReflectionScenario, defence: str, seconds: int,
         requests_arrived=len(seen),
         replays_arrived=copies.total(),
         attacker=attack,
-        r4_reasons=dict(_r4_reasons(lab) - reasons_before),
-    )
-
-
-def _r4_reasons(lab: Lab) -> Counter[str]:
-    """What R4 made of the packets from the compromised router."""
-    return Counter(lab.counters("R4", "to_R3/verify"))
-
-
-def _reflector(
-    lab: Lab, scenario: ReflectionScenario, host: str, limit: float
-) -> Job[list[tuple[int, float]]]:
-    return lab.job(
-        host,
-        numbered.receive,
-        seconds=limit,
-        address=lab.address(host),
-        port=REFLECTOR_PORT,
-        amplification=scenario.amplification,
+        r4_reasons=dict(r4_reasons),
     )
 
 
