@@ -48,7 +48,11 @@ class Packet {
   friend class WritablePacket;
 
   // Holds a full Ethernet frame with its headroom, so that nearly every packet can come from the pool.
+#ifdef PASSGATE_FUZZ
+  static constexpr uint32_t kPooledCapacity = 0;  // so that ASan knows where each packet ends
+#else
   static constexpr uint32_t kPooledCapacity = 2048;
+#endif
   static constexpr unsigned kMaxPooled = 4096;
 
   Packet() = default;

@@ -1,0 +1,1 @@
+"""The seeds of the C++ targets."""

@@ -1,0 +1,118 @@
+// The Click language, every element's arguments, and the files that they name: libraries, captures, tables,
+// the link layer's keys and certificates, and stored state.
+//
+// The first piece is a config. Each other one is a file's name, a newline, and its contents.
+#include <algorithm>
+
+#include "core/time.hh"
+#include "fuzz/native/harness.hh"
+#include "fuzz/native/sandbox.hh"
+#include "runtime/language/lexer.hh"
+#include "runtime/language/text.hh"
+#include "runtime/router.hh"
+
+namespace passgate::fuzz::click {
+namespace {
+
+using engine::Graph;
+
+constexpr size_t kMostBuilt = 100;  // elements
+constexpr size_t kMostRun = 16;     // connections, each of which may double the packets
+constexpr int kTurns = 3;
+
+// The parser opens libraries itself, so this must come before it.
+bool requires_only_inside(const std::string& path) {
+  std::vector<engine::Token> tokens;
+  try {
+    tokens = engine::read_tokens(path);
+  } catch (const engine::ConfigError&) {
+    return true;  // the parser gets no further with it
+  }
+  for (size_t i = 1; i < tokens.size(); i++) {
+    if (tokens[i - 1].text != "require") continue;
+    for (const std::string& argument : engine::split_arguments(tokens[i].text)) {
+      if (!stays_inside(argument)) return false;
+    }
+  }
+  return true;
+}
+
+bool may_build(const Graph& graph) {
+  bool may = graph.nodes.size() <= kMostBuilt;
+  for (const Graph::Node& node : graph.nodes) {
+    for (const std::string& argument : node.arguments) {
+      engine::unquote(engine::split_keyword(argument).second);  // escapes are fuzzed only here
+      may &= stays_inside(argument) && !has_short_prefix(argument);
+    }
+  }
+  return may;
+}
+
+// As in Click, a packet may go round a loop for ever.
+bool has_loop(const Graph& graph) {
+  std::vector<size_t> depths(graph.nodes.size());
+  for (bool grown = true; std::exchange(grown, false);) {
+    for (const auto& [from, to, place] : graph.connections) {
+      if (depths[to.element] > depths[from.element]) continue;
+      depths[to.element] = depths[from.element] + 1;
+      if (depths[to.element] >= depths.size()) return true;
+      grown = true;
+    }
+  }
+  return false;
+}
+
+void require_counted_once(engine::Router& router, const std::string& element) {
+  String count, verdicts;
+  if (router.call(element + ".verdicts", Handler::f_read, verdicts) != engine::Status::ok) return;
+  router.call(element + ".count", Handler::f_read, count);
+  uint64_t sum = 0;
+  for (const char* at = verdicts.c_str(); (at = std::strchr(at, ' '));)
+    sum += std::strtoull(++at, nullptr, 10);
+  require(std::to_string(sum) == count.str(), "the verdicts add up to the count");
+  if (sum) note_reached("packets");
+}
+
+void build_and_run(const Graph& graph) {
+  engine::Router router(graph);
+  note_reached("started");
+  if (graph.connections.size() > kMostRun || has_loop(graph)) return;
+  int turns = 0;
+  router.loop().add_source([&] {
+    advance_clock(kSecond);
+    if (++turns == kTurns) router.loop().stop();
+    return true;
+  });
+  router.loop().run();
+  for (const Graph::Node& node : graph.nodes) {
+    require_counted_once(router, node.name);
+    note_reached(node.class_name);
+  }
+}
+
+void run(const Pieces& input) {
+  Sandbox sandbox;
+  for (size_t i = 0; i < input.size(); i++) {
+    size_t end = std::min(input[i].find('\n'), input[i].size());
+    std::string name(i == 0 ? "config" : input[i].substr(0, end));
+    std::string_view contents = i == 0 ? input[i] : input[i].substr(std::min(end + 1, input[i].size()));
+    if (i > 0 && contents.find("route") != std::string_view::npos && has_short_prefix(contents)) return;
+    if (!Sandbox::write_file(name, contents)) continue;
+    if (contents.find("library") != std::string_view::npos && !requires_only_inside(name)) return;
+  }
+  try {
+    Graph graph = engine::load_graph("config", {});
+    may_build(graph) ? build_and_run(graph) : note_reached("not built");
+  } catch (const engine::ConfigError& error) {
+    std::string_view message = error.what();
+    require(message.size() > 2 && message.substr(message.size() - 2) != ": ", "a refusal names its cause");
+    note_reached(message.find("No such device") == std::string_view::npos ? "refused" : "no device");
+  } catch (const std::bad_alloc&) {
+    note_reached("no memory");  // the sandbox's limit
+  }
+}
+
+const bool added = add_target("click", run);
+
+}  // namespace
+}  // namespace passgate::fuzz::click
