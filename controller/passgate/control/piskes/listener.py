@@ -6,12 +6,13 @@ import socket
 import ssl
 from collections import OrderedDict
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from ipaddress import ip_address
 from pathlib import Path
 
 from passgate.control.piskes.desk import Desk
 from passgate.control.piskes.initiator import family_of
+from passgate.control.piskes.link import Link, TooLongError
 from passgate.control.piskes.own import Own
 from passgate.control.piskes.responder import Responder
 from passgate.errors import UserError
@@ -117,45 +118,34 @@ class Listener:
             task.cancel()
             self._own.counters["connection_evicted"] += 1
 
-    async def _converse(self, link: socket.socket, source: Host) -> None:
-        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(MAX_REQUEST_BYTES)
-        try:
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            transport, protocol = await loop.connect_accepted_socket(
-                lambda: asyncio.StreamReaderProtocol(reader),
-                link,
-                ssl=self.tls,
-                ssl_handshake_timeout=HANDSHAKE_SECONDS,
-            )
-        except OSError:
-            self._own.counters["connection_failed"] += 1
-            link.close()
-            return
-        writer = asyncio.StreamWriter(transport, protocol, reader, loop)
-        try:
+    async def _converse(self, accepted: socket.socket, source: Host) -> None:
+        with closing(Link(accepted, self.tls)) as link:
+            try:
+                async with asyncio.timeout(HANDSHAKE_SECONDS):
+                    await link.shake_hands()
+            except OSError:
+                self._own.counters["connection_failed"] += 1
+                return
             with suppress(OSError):  # a client that has left, is silent, or does not read
-                while await self._turn(reader, writer, source):
+                while await self._turn(link, source):
                     await asyncio.sleep(0)  # or many requests in one write would hold up the loop
-        finally:
-            transport.abort()
 
-    async def _turn(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, source: Host) -> bool:
+    async def _turn(self, link: Link, source: Host) -> bool:
         async with asyncio.timeout(IDLE_SECONDS):
             try:
-                line = await reader.readline()
-            except ValueError:
+                line = await link.read_line(MAX_REQUEST_BYTES)
+            except TooLongError:
                 self._own.counters["host_malformed"] += 1
-                writer.write(
-                    encode(Refusal(reason="malformed", detail=f"more than {MAX_REQUEST_BYTES} bytes"))
-                )
+                detail = f"more than {MAX_REQUEST_BYTES} bytes"
+                await link.write(encode(Refusal(reason="malformed", detail=detail)))
                 return False
-            if not line:
-                return False
-            if (task := asyncio.current_task()) and task in self._connections:
-                self._connections.move_to_end(task)
-            writer.write(encode(await self._desk.answer(line, source)))
-            await writer.drain()
+            self._note_speaker()
+            await link.write(encode(await self._desk.answer(line, source)))
         return True
+
+    def _note_speaker(self) -> None:
+        if (task := asyncio.current_task()) and task in self._connections:
+            self._connections.move_to_end(task)
 
 
 def _bound(endpoint: Endpoint, kind: socket.SocketKind) -> socket.socket:
