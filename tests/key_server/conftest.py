@@ -2,9 +2,7 @@
 
 import pytest
 
-from key_server.parties import (
-    DAY,
-)
+from key_server.parties import DAY
 from passgate.control.piskes import fetcher, initiator, service
 from passgate.wire.piskes.epochs import Schedule
 from support.keyservers import Clock, KeyServers

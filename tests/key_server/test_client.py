@@ -6,12 +6,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from key_server.parties import (
-    ALICE,
-    BOB,
-    TO_BOB,
-    alices_key,
-)
+from key_server.parties import ALICE, BOB, TO_BOB, alices_key
 from passgate.control.piskes import listener, service
 from passgate.keyfiles import read_ed25519_key
 from passgate.piskes import authority

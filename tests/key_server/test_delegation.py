@@ -2,13 +2,7 @@
 
 import pytest
 
-from key_server.parties import (
-    BOB,
-    DAY,
-    DELEGATE,
-    SERVICE,
-    level1,
-)
+from key_server.parties import BOB, DAY, DELEGATE, SERVICE, level1
 from passgate.control.piskes import desk
 from passgate.piskes.client import RefusedError
 from passgate.piskes.delegation import Delegation

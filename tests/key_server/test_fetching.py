@@ -4,12 +4,7 @@ import socket
 
 import pytest
 
-from key_server.parties import (
-    BOB,
-    DAY,
-    TO_BOB,
-    alices_key,
-)
+from key_server.parties import BOB, DAY, TO_BOB, alices_key
 from passgate.control.piskes import initiator
 from passgate.piskes.client import UnreachableError, Wanted
 from passgate.wire.piskes.hierarchy import HOSTS

@@ -8,16 +8,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from key_server.parties import (
-    ALICE,
-    BOB,
-    DATA,
-    DAY,
-    SERVICE,
-    TO_BOB,
-    alices_key,
-    refusal,
-)
+from key_server.parties import ALICE, BOB, DATA, DAY, SERVICE, TO_BOB, alices_key, refusal
 from passgate.control.piskes import repository
 from passgate.errors import UserError
 from passgate.piskes import authority

@@ -4,12 +4,7 @@ import json
 
 import pytest
 
-from key_server.parties import (
-    DATA,
-    DAY,
-    TO_BOB,
-    alices_key,
-)
+from key_server.parties import DATA, DAY, TO_BOB, alices_key
 from passgate.control.piskes.store import KeyStore
 from passgate.errors import UserError
 from passgate.wire.piskes.epochs import Schedule

@@ -1,11 +1,8 @@
 """The guard's page must set a server up so that no query reaches it round the guard."""
 
-import ctypes
 import re
 import select
 import socket
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -16,32 +13,17 @@ from scapy.layers.l2 import Ether
 from lab.helpers import eventually
 from passgate.dataplane.bypass import require_no_bypass
 from passgate.errors import UserError
+from support.namespaces import in_new_namespace, shell
 
 pytestmark = pytest.mark.lab
 
 PAGE = Path(__file__).parents[2] / "docs/dns-guard.md"
-CLONE_NEWNET = 0x40000000
 WIRE_MAC = "02:00:00:00:00:01"
 # A query's IP header, the setting that shuts it out, and Linux's count of those that it did.
 CASES = {
     4: (IP(src="10.2.0.1", dst="10.2.0.53"), "net/ipv4/conf/eth0/rp_filter", "TcpExtIPReversePathFilter"),
     6: (IPv6(src="fd00:2::1", dst="fd00:2::53"), "net/ipv6/conf/eth0/disable_ipv6", "Ip6InDiscards"),
 }
-
-
-def shell(script):
-    return subprocess.run(["sh", "-ec", script], check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def in_new_namespace(work, *arguments):
-    """Only a thread moves, and the namespace ends with it."""
-
-    def enter():
-        assert ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0
-        work(*arguments)
-
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(enter).result()
 
 
 def follow_the_page():

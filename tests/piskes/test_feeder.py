@@ -1,5 +1,6 @@
 """A key server keeps a real engine's PiskesState supplied, itself or through `passgate piskes supply`."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -7,13 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from passgate.bundle import CONFIGS
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.piskes.delegation import Supply
 from passgate.piskes.feeder import Feeder
 from passgate.wire.piskes.hierarchy import DNS
 from support.engines import ENGINES, engine_or_skip
 from support.keyservers import Clock, KeyServers, eventually
-from support.workbench import running
+from support.namespaces import in_new_namespace, shell
+from support.workbench import connect, running
 
 DAY = 86400
 STATE = "require(passgate); piskes :: PiskesState(AS 64502);"
@@ -117,3 +120,44 @@ def test_the_supply_command_waits_for_the_server(world):
             process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
         assert has_today(control, world.clock())
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize(
+    ("config", "devices"),
+    [
+        ("dns-guard.click", {"WIRE": "eth0", "LINUX": "pg0"}),
+        ("piskes-middlebox.click", {"OUTSIDE": "eth0", "INSIDE": "pg0"}),
+    ],
+)
+def test_a_wire_that_linux_takes_packets_from_is_warned_of_and_supplied(
+    world, engine, caplog, config, devices
+):
+    server = world.idle(world.b)
+    words = engine.command(CONFIGS / config, {"AS": "64502", "SOCKET": "control"} | devices)
+
+    def warnings():
+        caplog.clear()
+        feeder = Feeder(
+            Supply(lambda request, _: server.desk.supply(request), [DNS]), Path("control"), "piskes"
+        )
+        feeder.step()
+        assert feeder.supplied
+        feeder.close()
+        return caplog.messages
+
+    def check():
+        shell("""sysctl -q net.ipv4.conf.all.rp_filter=0 net.ipv4.conf.default.rp_filter=0
+            ip link add eth0 up type veth peer name pg0; ip link set pg0 up""")
+        with subprocess.Popen(words, env=os.environ | engine.environment(CONFIGS / config)) as process:
+            try:
+                connect().close()
+                [warning] = warnings()
+                in_new_namespace(lambda: elsewhere.extend(warnings()))
+                shell(warning.partition("run: ")[2])
+                assert "eth0/rp_filter=1" in warning and warnings() == elsewhere == []
+            finally:
+                process.kill()
+
+    elsewhere = []
+    in_new_namespace(check)
