@@ -46,6 +46,7 @@ class Node:
         self.tables.rib.routes = RouteTable([Prefix.parse(settings.prefixes[0])])
         self.counters = self.tables.counters
         self.engine, self.counting, self.sent = {}, set(), {}
+        self.service = None
         self.restart_controller(settings)
 
     def learn(self, *path, upgraded=True, value=None, serial=1):
@@ -55,8 +56,9 @@ class Node:
 
     def restart_controller(self, settings=None):
         self.settings = settings or self.settings
-        routes = self.tables.rib.routes
+        routes, saved = self.tables.rib.routes, self.service.hops() if self.service else {}
         self.service = Reservations(self.settings, self.tables.keys, routes, self.mesh.post, self.counters)
+        self.service.inherit(saved)
         self.running = True
 
     def restart_engine(self):

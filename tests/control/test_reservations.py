@@ -11,6 +11,7 @@ from control.mesh import DECLARED, LIMIT, config, line
 from passgate.control.reservations import carrier, epochs
 from passgate.control.reservations.courier import Courier
 from passgate.control.reservations.paths import Paths, Router
+from passgate.control.reservations.service import Reservations
 from passgate.control.state import Identity
 from passgate.wire.reservation import Request
 
@@ -171,6 +172,33 @@ def test_it_follows_the_path():
     assert (a.states(), e.held) == (("no_route", {"10.4.0.1": "leaving"}), None)
     mesh.run(8)  # its address is no longer known to be its own, so no answer counts
     assert a.states() == ("no_route", {})
+
+
+def restarted_on_another_path(reachable):
+    """AS 2 leaves the path while the owner is down, and still holds its secret. The path may come back."""
+    mesh, a, b, _ = started()
+    mesh.add(5).learn(1)
+    a.learn(5)
+    a.learn(5, 4)
+    mesh.loses = lambda _, destination: destination == b.address and not reachable
+    a.restart_controller()
+    return mesh, a, b
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_a_restarted_owner_stamps_only_once_its_former_hops_have_let_go(reachable):
+    mesh, a, b = restarted_on_another_path(reachable)
+    mesh.run(4)
+    assert (a.secret is not None, b.held is None) == (reachable, reachable)
+    mesh.run(5)
+    assert (a.states(), b.held) == (("active", {"10.5.0.1": "admitted", "10.4.0.1": "admitted"}), None)
+
+
+def test_an_owner_that_forgot_its_hops_would_have_its_packets_dropped(monkeypatch):
+    monkeypatch.setattr(Reservations, "inherit", lambda *_: None)
+    mesh, _, _ = restarted_on_another_path(reachable=False)
+    with pytest.raises(AssertionError, match="forged"):
+        mesh.run(4)
 
 
 def test_it_follows_a_peers_new_key():

@@ -22,6 +22,7 @@ from passgate.control.keyring import KeyRing
 from passgate.control.metrics import serving_metrics
 from passgate.control.probes import Prober, send_datagram
 from passgate.control.programmer import Programmer
+from passgate.control.reservations.saved_hops import keep_hops_saved, load_hops
 from passgate.control.reservations.service import Reservations
 from passgate.control.reservations.sockets import EndpointSockets
 from passgate.control.rib import Rib
@@ -112,6 +113,8 @@ class Controller:
         self._prober = Prober(keys, routes, config.endpoints, config.probes.per_second, send, counters)
         self._sockets = EndpointSockets(config.endpoints, config.fpac.port)
         self._reservations = Reservations(config, keys, routes, self._sockets.send, counters)
+        self._saved_hops = load_hops(config.state_directory)
+        self._reservations.inherit(self._saved_hops)
         self._key_server = _key_server(config, keys, routes, self._keeper)
         self._enforcement = Enforcement(config)
         self._programmer = Programmer(
@@ -132,6 +135,8 @@ class Controller:
         jobs = [self._follow_bgp(), self._follow_dataplane(), self._keep_time(), stop.wait()]
         jobs += [self._keep_saved(), self._keep_watch(), self._keeper.serve()]
         jobs.append(self._sockets.serve(self._receive))
+        directory = self._config.state_directory
+        jobs.append(keep_hops_saved(directory, self._saved_hops, self._reservations.hops, self._counters))
         if self._key_server:
             jobs.append(self._key_server.serve())
         try:

@@ -31,6 +31,7 @@ class Hop:
         self.latest: Answer | None = None
         self.answered = False  # `latest` is about what we now want
         self.left_at: float | None = None  # when the path stopped crossing it
+        self.inherited = False  # from an earlier run, so it may hold a secret without having answered us
         self._link = link
         self._courier = courier
         self._refresh_seconds = refresh_seconds
@@ -50,7 +51,8 @@ class Hop:
         if self.left_at is None:
             return False
         released = self.answered and self._outcome is Outcome.RELEASED
-        return released or self._challenge == NO_CHALLENGE or now >= self.left_at + self._lifetime
+        never_told = self._challenge == NO_CHALLENGE and not self.inherited
+        return released or never_told or now >= self.left_at + self._lifetime
 
     def has_restarted(self) -> bool:
         """True once for each challenge after the first. Call it before every `tick`."""

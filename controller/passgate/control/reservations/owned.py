@@ -1,7 +1,7 @@
 """One reservation that this router declares: its hops, and what each of them is to hold."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from passgate.control.config import ControllerConfig, ReservationConfig
@@ -46,6 +46,12 @@ class Owned:
         self._epochs = Epochs(config.fpac.rekey_seconds, config.fpac.drain_seconds)
         self._without_endpoint: list[int] = []
         self._has_route = False
+
+    def inherit(self, routers: Iterable[Router]) -> None:
+        """The hops of an earlier run. Those that are off the path must let go before we stamp again."""
+        for router in routers:
+            if router.address.version in self._paths.our_addresses:
+                self.hops.setdefault(router, self._new_hop(router)).inherited = True
 
     def for_our_engine(self) -> Reservation | None:
         return self._for(OUR_TAG)

@@ -11,6 +11,7 @@ from passgate.control.reservations.courier import Courier, Send
 from passgate.control.reservations.hop import Hop, Link
 from passgate.control.reservations.owned import Owned
 from passgate.control.reservations.paths import Paths, Router
+from passgate.control.reservations.saved_hops import Hops
 from passgate.control.routes import RouteTable
 from passgate.control.status import HopStatus, ReservationState, ReservationStatus
 from passgate.dataplane.reservations import Usage
@@ -34,6 +35,15 @@ class Reservations:
         self._carrier = Carrier(config, paths, self._courier, counters)
         self._links: WeakValueDictionary[Router, Link] = WeakValueDictionary()  # each lives as its hops do
         self._owned = [Owned(it, config, paths, self._new_hop, counters) for it in config.reservations]
+
+    # What outlasts a restart
+
+    def hops(self) -> Hops:
+        return {it.terms.name: tuple(it.hops) for it in self._owned if it.hops and not it.open}
+
+    def inherit(self, hops: Hops) -> None:
+        for owned in self._owned:
+            owned.inherit(hops.get(owned.terms.name, ()))
 
     # What the data plane is told, and tells
 
