@@ -108,14 +108,9 @@ def test_a_pair_changes_key_at_its_own_offset():
     assert (schedule.epoch(5), schedule.validity(0, 5)) == ((5000, 6000), (5033, 6033))
 
 
-def test_both_keys_are_accepted_round_a_change():
-    accepted = [Schedule(1, 1000).accepted(0, now) for now in (5027, 5028, 5033, 5037, 5038)]
-    assert accepted == [[4], [4, 5], [5, 4], [5, 4], [5]]
-
-
 @pytest.mark.parametrize("length", [2, 7, 100])
 def test_the_values_in_use_serve_every_pair(length):
     schedule = Schedule(64500, length)
     for now in range(1000, 1000 + length):
-        needed = {index for subject in range(50) for index in schedule.accepted(subject, now)}
+        needed = {schedule.index(subject, now + skew) for subject in range(50) for skew in range(-5, 6)}
         assert needed <= set(schedule.in_use(now))

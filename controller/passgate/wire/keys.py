@@ -12,6 +12,8 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.ciphers.algorithms import AES
+from cryptography.hazmat.primitives.cmac import CMAC
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
@@ -87,6 +89,12 @@ class PrivateValue:
 class KeyPair(NamedTuple):
     stamp: Key  # from us to the peer
     verify: Key  # from the peer to us
+
+
+def cmac(key: bytes, message: bytes) -> bytes:
+    mac = CMAC(AES(key))
+    mac.update(message)
+    return mac.finalize()
 
 
 def derive(our_as: int, ours: PrivateValue, peer_as: int, theirs: PublicValue, salt: bytes = SALT) -> KeyPair:

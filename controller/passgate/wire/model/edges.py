@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from ipaddress import IPv4Interface, IPv6Interface, ip_network
 
-from passgate.wire.model.frame import flaw, parse_frame, routable
+from passgate.wire.attribute import is_routable
+from passgate.wire.model.frame import flaw, parse_frame
 from passgate.wire.model.ip import Packet
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.state import State, within
@@ -29,7 +30,7 @@ def check_source(data: bytes, state: State) -> Outcome:
 
 def _source_reason(packet: Packet, state: State) -> str:
     problem = flaw(packet)
-    if problem == "unroutable" and packet.version == 4 and routable(packet.destination):
+    if problem == "unroutable" and packet.version == 4 and is_routable(packet.destination):
         return "foreign_source"
     if problem:
         return problem

@@ -1,17 +1,13 @@
 """Ethernet frames, and the table of checks that every step begins with."""
 
 from dataclasses import dataclass
-from ipaddress import ip_network
 
-from passgate.wire.model.ip import FIXED_HEADER, NO_NEXT_HEADER, Address, Packet, header_size, ones_sum
+from passgate.wire.attribute import is_routable
+from passgate.wire.model.ip import FIXED_HEADER, NO_NEXT_HEADER, Packet, header_size, ones_sum
 
 _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8")
 _MAX_TAGS = 8
 _IP_VERSIONS = {b"\x08\x00": 4, b"\x86\xdd": 6}
-_UNROUTABLE = {
-    4: [ip_network(prefix) for prefix in ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")],
-    6: [ip_network(prefix) for prefix in ("::/127", "fe80::/10", "ff00::/8")],
-}
 
 
 @dataclass(frozen=True)
@@ -28,10 +24,6 @@ class Frame:
 
     def without_trailer(self) -> "Frame":
         return Frame(self.link, self.packet, b"")
-
-
-def routable(address: Address) -> bool:
-    return not any(address in network for network in _UNROUTABLE[address.version])
 
 
 def parse_packet(data: bytes, version: int) -> Packet | str:
@@ -74,7 +66,7 @@ def flaw(packet: Packet) -> str | None:
     """The last rows of the table."""
     if packet.version == 4 and ones_sum(packet.header) != 0xFFFF:
         return "bad_checksum"
-    if not (routable(packet.source) and routable(packet.destination)):
+    if not (is_routable(packet.source) and is_routable(packet.destination)):
         return "unroutable"
     return None
 

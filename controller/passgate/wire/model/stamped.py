@@ -3,10 +3,7 @@
 import struct
 from dataclasses import dataclass, replace
 
-from cryptography.hazmat.primitives.ciphers.algorithms import AES
-from cryptography.hazmat.primitives.cmac import CMAC
-
-from passgate.wire.keys import Key
+from passgate.wire.keys import Key, cmac
 from passgate.wire.model.frame import flaw, parse_packet
 from passgate.wire.model.ip import DF, ENCAPSULATED, HOP_BY_HOP, Packet
 from passgate.wire.shim import (
@@ -111,7 +108,5 @@ def without_shim(packet: Packet, shim: Shim) -> Packet:
 
 
 def _mac_field(key: Key, message: bytes, parity: int, size: int) -> bytes:
-    cmac = CMAC(AES(key.raw))
-    cmac.update(message)
-    tag = cmac.finalize()
+    tag = cmac(key.raw, message)
     return bytes([tag[0] & 0x7F | parity << 7]) + tag[1:size]

@@ -5,8 +5,7 @@ import struct
 from dataclasses import dataclass
 from enum import IntEnum
 
-from cryptography.hazmat.primitives.ciphers.algorithms import AES
-from cryptography.hazmat.primitives.cmac import CMAC
+from passgate.wire.keys import cmac
 
 OPTION_CODE = 65053
 OPTION_BYTES = 32  # with its code and length
@@ -155,9 +154,8 @@ def _with_option(message: bytes, asn: int, timestamp: int) -> bytes:
 
 
 def _mac(key: bytes, unsealed: bytes, query_mac: bytes, whole: bool) -> bytes:
-    cmac = CMAC(AES(key))
-    cmac.update((unsealed if whole else unsealed[:HEADER_BYTES] + unsealed[-_FIELDS_BYTES:]) + query_mac)
-    return cmac.finalize()
+    covered = unsealed if whole else unsealed[:HEADER_BYTES] + unsealed[-_FIELDS_BYTES:]
+    return cmac(key, covered + query_mac)
 
 
 def _check(message: bytes, key: bytes, query_mac: bytes, whole: bool) -> Option:

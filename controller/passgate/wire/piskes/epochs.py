@@ -60,15 +60,6 @@ class Schedule:
         begin = index * self.length + self.offset(subject)
         return Epoch(begin, begin + self.length)
 
-    def accepted(self, subject: int, now: float, grace: float = GRACE_SECONDS) -> list[int]:
-        """The secret values to try on a message without a timestamp, the likeliest first.
-
-        A message with a timestamp needs only `index` of that, once it is known to be near `now`.
-        """
-        current = self.index(subject, now)
-        near = range(self.index(subject, now - grace), self.index(subject, now + grace) + 1)
-        return sorted(near, key=lambda index: abs(index - current))
-
     def in_use(self, now: float, ahead: float = GRACE_SECONDS) -> range:
         """Every secret value that some pair may use from the grace before `now` until `ahead` after it."""
         first = math.floor(now - GRACE_SECONDS) // self.length - 1

@@ -13,8 +13,9 @@ from ipaddress import ip_network
 from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import IPv6
 
+from passgate.wire.attribute import is_routable
 from passgate.wire.model import ip
-from passgate.wire.model.frame import Frame, flaw, parse_frame, routable
+from passgate.wire.model.frame import Frame, flaw, parse_frame
 from passgate.wire.model.ip import Address, Network, Packet, put
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.state import RouteTable, within
@@ -26,8 +27,8 @@ from passgate.wire.piskes.hierarchy import DNS, Level1Key, SecretValue, unmapped
 MILLISECOND, SECOND = 10**6, 10**9
 ONWARD, REPLY, DROPPED, DROPPED_RESPONSE = 0, 1, 2, 1
 
-_UDP, _AUTHENTICATION = 17, 51
-_EXTENSIONS = (ip.HOP_BY_HOP, ip.ROUTING, ip.FRAGMENT, ip.DESTINATION_OPTIONS, _AUTHENTICATION)
+_UDP = 17
+_EXTENSIONS = (ip.HOP_BY_HOP, ip.ROUTING, ip.FRAGMENT, ip.DESTINATION_OPTIONS, ip.AUTHENTICATION)
 _QR, _OPCODE, _TC, _RD, _REFUSED = 0x8000, 0x7800, 0x0200, 0x0100, 5
 _PENDING_LIFETIME = 10 * SECOND
 _FRESHNESS_REASONS = {"stale": "dns_stale", "early": "dns_before_start", "duplicate": "dns_replayed"}
@@ -128,7 +129,7 @@ def _find_udp(frame: Frame) -> _Datagram | None:
     while packet.version == 6 and protocol in _EXTENSIONS:
         if len(rest) < 8:
             return _Datagram(frame, b"", fragment, True)
-        size = (rest[1] + 2) * 4 if protocol == _AUTHENTICATION else (rest[1] + 1) * 8
+        size = (rest[1] + 2) * 4 if protocol == ip.AUTHENTICATION else (rest[1] + 1) * 8
         if protocol == ip.FRAGMENT:
             if int.from_bytes(rest[2:4]) >> 3:
                 return _Datagram(frame, b"", True, True) if fragment else None
@@ -144,7 +145,7 @@ def _sound(data: bytes) -> Frame | str:
 
 
 def _is_host(address: Address) -> bool:
-    return unmapped(address) == address and (routable(address) or address.is_link_local)
+    return unmapped(address) == address and (is_routable(address) or address.is_link_local)
 
 
 def _flags(message: bytes) -> int:

@@ -8,11 +8,10 @@ from typing import Self
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.ciphers import algorithms
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.cmac import CMAC
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from passgate.wire.keys import cmac
 from passgate.wire.piskes.hierarchy import Secret
 
 MAGIC = bytes.fromhex("d7504b01")
@@ -27,12 +26,6 @@ SEALED = 0x04
 
 _GCM_NONCE = 12
 SEALING_OVERHEAD = _GCM_NONCE + 16
-
-
-def cmac(key: Secret, message: bytes) -> bytes:
-    mac = CMAC(algorithms.AES(key.raw))
-    mac.update(message)
-    return mac.finalize()
 
 
 def udp(source_port: int, destination_port: int, data: bytes) -> bytes:
@@ -61,10 +54,10 @@ class Payload:
         return MAGIC + self.mac + self._fields + self.body
 
     def signed(self, key: Secret) -> Self:
-        return replace(self, mac=cmac(key, self._fields + self.body))
+        return replace(self, mac=cmac(key.raw, self._fields + self.body))
 
     def is_signed_with(self, key: Secret) -> bool:
-        return hmac.compare_digest(self.mac, cmac(key, self._fields + self.body))
+        return hmac.compare_digest(self.mac, cmac(key.raw, self._fields + self.body))
 
     def sealed(self, key: Secret, ports: tuple[int, int], data: bytes) -> Self:
         """With `data` encrypted in a UDP body. It is still to be signed."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from passgate.wire.model import icmp
 from passgate.wire.model.frame import flaw, parse_frame, sound_frame
 from passgate.wire.model.ip import (
+    AUTHENTICATION,
     DESTINATION_OPTIONS,
     FRAGMENT,
     ROUTING,
@@ -24,8 +25,7 @@ from passgate.wire.piskes.hosts.signed_error import SIZE, Signature, Subject
 from passgate.wire.piskes.hosts.tables import ASIDE, Seen, Tables, of_family
 from passgate.wire.shim import DEFAULT_PROTOCOL
 
-_AUTHENTICATION = 51
-_CHAINED = (ROUTING, FRAGMENT, DESTINATION_OPTIONS, _AUTHENTICATION)
+_CHAINED = (ROUTING, FRAGMENT, DESTINATION_OPTIONS, AUTHENTICATION)
 _EXTENSION_HEADER = b"\x20\0\0\0"
 _SHORTEST_QUOTE = 128
 
@@ -143,7 +143,7 @@ class Checker:
 def _may_be_error(message: Message) -> bool:
     while message.version == 6 and message.protocol in _CHAINED:
         stated = int.from_bytes(message.data[1:2])
-        size = {FRAGMENT: 8, _AUTHENTICATION: 8 + 4 * stated}.get(message.protocol, 8 + 8 * stated)
+        size = {FRAGMENT: 8, AUTHENTICATION: 8 + 4 * stated}.get(message.protocol, 8 + 8 * stated)
         if len(message.data) < size:
             return True
         is_fragment = message.protocol == FRAGMENT

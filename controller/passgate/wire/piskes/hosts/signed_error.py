@@ -5,10 +5,10 @@ import struct
 from dataclasses import dataclass, replace
 from typing import Self
 
+from passgate.wire.keys import cmac
 from passgate.wire.model import icmp
 from passgate.wire.model.ip import Address, Packet, put
 from passgate.wire.piskes.hierarchy import Secret
-from passgate.wire.piskes.hosts.datagram import cmac
 from passgate.wire.piskes.hosts.message import Message, whole_header
 from passgate.wire.shim import DEFAULT_PROTOCOL, Shim
 
@@ -80,7 +80,7 @@ class Signature:
                 data = put(data, at, bytes(2))
         kind = error.payload[:2] + bytes([message.protocol, error.version])
         addresses = error.source.packed + subject.destination.packed
-        return replace(self, mac=cmac(key, self._fields + kind + addresses + data))
+        return replace(self, mac=cmac(key.raw, self._fields + kind + addresses + data))
 
     def vouches_for(
         self, error: Packet, key: Secret, translated: bool, shim_protocol: int = DEFAULT_PROTOCOL
