@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -59,6 +60,8 @@ def main(arguments: list[str]) -> int:
 
 if __name__ == "__main__":
     sys.path.append(str(targets.ROOT / "tests"))  # seeds come from the tests' vectors
+    for number in (signal.SIGTERM, signal.SIGHUP):  # left alone, a target would run for ever
+        signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(main(sys.argv[1:]))
     except KeyboardInterrupt:
