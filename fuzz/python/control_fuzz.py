@@ -1,12 +1,17 @@
-"""What a controller hears: from BGP, from other controllers, from its operator and from its engine."""
+"""What a controller hears: from BGP, other controllers, its operator and its engine; and its key server."""
 
+import asyncio
 import json
 import socket
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from ipaddress import ip_address, ip_network
+from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import ValidationError
 
@@ -14,6 +19,13 @@ from fuzz.python.inputs import SCRATCH, joined, parts, samples
 from fuzz.python.parsers import Parsers, never_refused
 from passgate.control import status
 from passgate.control.keyring import KeyRing
+from passgate.control.piskes.config import PiskesConfig
+from passgate.control.piskes.desk import Desk
+from passgate.control.piskes.first_level import FirstLevel
+from passgate.control.piskes.own import Own
+from passgate.control.piskes.repository import Directory
+from passgate.control.piskes.responder import Responder
+from passgate.control.piskes.store import KeyStore
 from passgate.control.rib import Rib
 from passgate.control.routes import RouteTable
 from passgate.control.sharing.channel import Order, Report, summary
@@ -24,6 +36,9 @@ from passgate.dataplane.controlsocket import ControlSocket, HandlerError
 from passgate.dataplane.reservations import reservation_lines
 from passgate.dataplane.tables import Prefix, key_lines
 from passgate.errors import UserError
+from passgate.piskes.certificates import AsCertificate, Trust
+from passgate.piskes.credentials import Credentials
+from passgate.piskes.origins import Origins
 from passgate.wire import reservation
 from passgate.wire.attribute import (
     DEFAULT_TYPE_CODE,
@@ -32,6 +47,10 @@ from passgate.wire.attribute import (
     MalformedAttributeError,
 )
 from passgate.wire.keys import Key, PrivateValue
+from passgate.wire.piskes import exchange, requests
+from passgate.wire.piskes.epochs import Epoch
+from passgate.wire.piskes.hierarchy import HOSTS, MasterSecret
+from passgate.wire.piskes.resources import Resources
 
 PARSERS = Parsers()
 _IDENTITY = Identity(64500, 1, 1, 0, PrivateValue(b"\1" * 32), PrivateValue(b"\2" * 32))
@@ -172,3 +191,89 @@ def engines_replies(data: bytes) -> None:
         with ControlSocket(path, timeout=600) as engine, suppress(HandlerError):
             engine.read("a.count")
             engine.write("a.keys", "0123456789abcdef")
+
+
+_NOW = 1_700_000_000
+_SIGNER, _PRIVATE = (
+    Ed25519PrivateKey.from_private_bytes(bytes(32)),
+    X25519PrivateKey.from_private_bytes(bytes(32)),
+)
+_SERVER, _PEER = requests.Endpoint(ip_address("10.1.0.1")), ip_address("10.2.0.5")
+_QUESTION = exchange.Request(
+    HOSTS, 1, 2, _NOW, _NOW * 1000, _PRIVATE.public_key().public_bytes_raw(), exchange.server_name(_SERVER)
+)
+
+
+@cache
+def _own() -> Own:
+    """AS 1, which knows AS 2. Both sign with one key."""
+    public, resources = _SIGNER.public_key().public_bytes_raw(), Resources((), (), ())
+    known = {asn: AsCertificate(asn, public, resources, (), (_SERVER,), Epoch(0, 2**32)) for asn in (1, 2)}
+    own = Own(Credentials(known[1], _SIGNER, MasterSecret(bytes(16)), Trust(())), 1000, lambda: _NOW)
+    own.directory = Directory(known, Origins((Prefix.parse(f"10.{asn}.0.0/16"), asn) for asn in known))
+    return own
+
+
+def _golden(name: str) -> bytes:
+    return bytes.fromhex(json.loads(samples("tests/piskes/data/exchange.json")[0])[name])
+
+
+def _questions() -> list[bytes]:
+    ticketed = _QUESTION.signed(_SIGNER).with_ticket(_own().issue(HOSTS, 2, _NOW).key, HOSTS, _NOW)
+    return [_golden("request"), _QUESTION.encode(), ticketed.encode()]
+
+
+@PARSERS.add(_questions, exchange.MalformedError)
+def exchange_request(data: bytes) -> None:
+    request = exchange.Request.decode(data)
+    assert request.encode() == data
+    responder, signed = Responder(_own(), 10, [_SERVER]), request.signed(_SIGNER)
+    with never_refused():
+        if reply := responder.answer(signed.encode()):
+            assert exchange.Reply.decode(reply).is_signed_by(_own().credentials.certificate.public, signed)
+        assert responder.answer(data) is None, "a forged or replayed request was answered"
+
+
+@PARSERS.add(lambda: [_golden("reply")], exchange.MalformedError)
+def exchange_reply(data: bytes) -> None:
+    reply = exchange.Reply.decode(data)
+    assert reply.encode() == data
+    with suppress(exchange.MalformedError):
+        reply.open(_PRIVATE, _QUESTION)
+        raise AssertionError("a key that was sealed for another was opened")
+
+
+class _NoFetcher:
+    async def get(self, *_: object) -> None:
+        pass
+
+    def want(self, *_: object) -> None:
+        pass
+
+
+@cache
+def _desk() -> Desk:
+    delegate = {"address": str(_SERVER.address), "protocols": ["hosts"]}
+    places = {"credentials": "none", "repository": "none", "listen": [str(_SERVER)]}
+    config, store = PiskesConfig.model_validate(places | {"delegate": [delegate]}), KeyStore()
+    fetcher: Any = _NoFetcher()
+    return Desk(config, _own(), FirstLevel(_own(), store, fetcher, None), store)
+
+
+def _requests() -> list[bytes]:
+    key = requests.KeyRequest(kind="host-host", protocol=HOSTS, time=_NOW, issuer="local", peer=_PEER)
+    supply = requests.SupplyRequest(ask="level1", protocol=HOSTS, wanted=[2], token="a" * 16)
+    variants: list[dict[str, object]] = [
+        {"kind": "as-host", "issuer": "peer"},
+        {"kind": "host-as", "peer_as": 2, "host": _SERVER.address},
+    ]
+    asked: list[requests.Request] = [key, supply, requests.WhoRequest()]
+    asked += [key.model_copy(update=it) for it in variants]
+    asked += [supply.model_copy(update={"ask": it}) for it in ("secrets", "origins")]
+    return [requests.encode(it) for it in asked]
+
+
+@PARSERS.add(_requests)
+def hosts_request(data: bytes) -> None:
+    answer = asyncio.run(_desk().answer(data, _SERVER.address))
+    assert requests.ANSWER.validate_json(requests.encode(answer)) == answer

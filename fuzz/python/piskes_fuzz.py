@@ -1,10 +1,9 @@
-"""PISKES: DNS messages, the key servers' messages, certificates, and hosts' datagrams and errors."""
+"""PISKES: DNS messages, what a key server answers, certificates, and hosts' datagrams and errors."""
 
 import asyncio
 import json
 import ssl
 import struct
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from ipaddress import ip_address
@@ -16,7 +15,6 @@ import dns.message
 import dns.rrset
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 from pydantic import ValidationError
 
@@ -33,8 +31,7 @@ from passgate.piskes.hosts.guards import RejectedError
 from passgate.piskes.servers import NoKeyError
 from passgate.wire.model.frame import parse_packet
 from passgate.wire.piskes import dns as option
-from passgate.wire.piskes import exchange, hierarchy, requests
-from passgate.wire.piskes.epochs import Epoch
+from passgate.wire.piskes import hierarchy, requests
 from passgate.wire.piskes.hierarchy import HOSTS, Level1Key
 from passgate.wire.piskes.hosts.datagram import UDP_HEADER, Payload
 from passgate.wire.piskes.hosts.message import Message
@@ -45,7 +42,6 @@ PARSERS = Parsers()
 _NOW = 1_700_000_000
 _KEY = Level1Key(bytes(range(16)))
 _SIGNER = Ed25519PrivateKey.from_private_bytes(bytes(32))
-_PRIVATE = X25519PrivateKey.from_private_bytes(b"\1" * 32)
 _US, _PEER = ip_address("10.2.0.5"), ip_address("10.1.0.5")
 
 
@@ -107,43 +103,6 @@ def dns_stub(data: bytes) -> None:
 def dns_question(data: bytes) -> None:
     words = word_of(data).split(" ")
     option.sign_query(parse_question(words, reverse=data[:1].isdigit()).to_wire(), _KEY.raw, 1, 1)
-
-
-def _exchanged(name: str) -> Callable[[], list[bytes]]:
-    return lambda: [bytes.fromhex(json.loads(samples("tests/piskes/data/exchange.json")[0])[name])]
-
-
-_ASKED = exchange.Request(0, 1, 2, _NOW, 0, _PRIVATE.public_key().public_bytes_raw(), bytes(18))
-
-
-@PARSERS.add(_exchanged("request"), exchange.MalformedError)
-def exchange_request(data: bytes) -> None:
-    request = exchange.Request.decode(data)
-    assert request.encode() == data
-    assert not request.has_ticket_of(exchange.ticket_key(Level1Key(b"\7" * 16)))
-    exchange.Reply.to(request, Epoch(0, 1), _KEY, _SIGNER)
-
-
-@PARSERS.add(_exchanged("reply"), exchange.MalformedError)
-def exchange_reply(data: bytes) -> None:
-    reply = exchange.Reply.decode(data)
-    assert reply.encode() == data
-    with suppress(exchange.MalformedError):
-        reply.open(_PRIVATE, _ASKED)
-        raise AssertionError("a key that was sealed for another was opened")
-
-
-def _requests() -> list[bytes]:
-    key = requests.KeyRequest(kind="host-host", protocol=HOSTS, time=_NOW, issuer="peer", peer=_PEER)
-    supply = requests.SupplyRequest(ask="level1", protocol=HOSTS, wanted=[1], token="a" * 16)
-    return [requests.encode(it) for it in (key, supply, requests.WhoRequest())]
-
-
-@PARSERS.add(_requests, ValidationError)
-def hosts_request(data: bytes) -> None:
-    request = requests.REQUEST.validate_json(data)
-    with never_refused():
-        assert requests.REQUEST.validate_json(requests.encode(request)) == request
 
 
 _SUPPLY = (
