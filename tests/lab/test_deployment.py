@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from scapy.layers.inet import ICMP, IP
 
-from lab.deployment import ETC, UNITS, Machine, installed
+from lab.deployment import ETC, NOBODY, UNITS, Machine, installed
 from lab.helpers import PASSGATE, eventually, ping
 from passgate.bundle import CONFIGS
 from passgate.control.status import read_status
@@ -64,6 +64,8 @@ raw = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW)
 for _ in range(20):
     raw.sendto(bytes.fromhex(sys.argv[1]), (sys.argv[2], 0))
 """
+MANUAL = (Path(__file__).parents[2] / "docs/router.md").read_text()
+MAKE_PASSWORD = re.search(r'^echo "password.*\n.*', MANUAL, re.MULTILINE)[0]
 BIRDC = "birdc -s /run/bird.sock"
 START_BIRD = f"bird -c {ETC}/bird.conf -s /run/bird.sock >/dev/null 2>&1"
 
@@ -138,7 +140,10 @@ def site():
             for file in ("bird.conf", "border-router.click", "controller.toml", "systemd/ports.sh"):
                 text = (CONFIGS / file).read_text().replace("\nadvertise = false", "\nadvertise = true")
                 text = text.replace("STAMPER 0", "STAMPER 0, MODE monitor")
+                text = re.sub(r"# +(password_file|include)", r"\1", text)
+                text = text.replace("/etc/passgate/bgp", f"{ETC}/bgp")
                 border.write(file.removeprefix("systemd/"), of_as(number, text))
+            border.sh(installed(MAKE_PASSWORD).replace("-o passgate -g bird", f"-o {NOBODY}"))
             border.sh(START_BIRD)
         provider.write("bird.conf", PROVIDER + CUSTOMER + of_as(2, CUSTOMER))
         provider.sh(START_BIRD)

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import signal
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,13 @@ from vectors.packets import udp
 PATH = ("--path", "64500,64501", "--seed", "1", "--engine", "builtin")
 AT = (*PATH, "--at", "64501")
 FRAME = udp(4, "10.1.0.1", "10.2.0.1") + bytes(500)
+# The engine is the larger process, and its peak would hide the command's own.
+TELLING_ITS_PEAK = """
+import atexit, sys
+from passgate.cli.main import main
+atexit.register(lambda: sys.stderr.write(open("/proc/self/status").read()))
+main()
+"""
 SHORT, LONG = 3000, 30_000
 
 
@@ -59,10 +68,10 @@ def test_ten_times_the_file_takes_the_same_memory():
                 "--engine=builtin",
             ),
         ]:
-            done = run_capped([PASSGATE, "pcap", *words, "--json"], 512)
+            done = run_capped([sys.executable, "-Pc", TELLING_ITS_PEAK, "pcap", *words, "--json"], 512)
             assert done.returncode == 0, done.stderr
             assert json.loads(done.stdout)["verdicts"][verdict] == count
-            yield done.peak_mb
+            yield from (done.peak_mb, int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1]) / 1024)
 
     Path("routes").write_text("10.1.0.0/16 64500\n10.2.0.0/16 64501\n")
     # 3 MB is a fifth of the longer file, or 100 bytes for each of its packets.

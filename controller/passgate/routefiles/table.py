@@ -8,7 +8,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 from passgate.errors import UserError
-from passgate.memo import Memo
 
 MAX_PREFIXES = 4_000_000
 MAX_HOPS = 32_000_000  # in the paths that are kept
@@ -49,7 +48,6 @@ class Table:
         self._longest_first: dict[int, list[tuple[int, dict[int, Hops]]]] = {32: [], 128: []}
         self._endings: dict[_Key, set[Hops]] = {}  # of a shared prefix's paths: the last hop, or none
         self._prefixes = self._hops = 0
-        self._measures = Memo(_measure, _weight, 4 << 20)
 
     def __len__(self) -> int:
         return self._prefixes
@@ -61,17 +59,16 @@ class Table:
         if (best := self._best.get((width, length))) is None:
             best = self._add_length(width, length)
         if len(paths) == 1 and bits not in best and not shared:  # nearly every line of a list
-            best[bits] = paths[0]
-            ases, weight = self._measures[paths[0]]
-            self.path_lengths[ases] += 1
-            self._grow(1, weight)
+            best[bits] = path = paths[0]
+            is_origin = len(path) == 1 and type(path[0]) is int
+            self.path_lengths[1 if is_origin else _length(path)] += 1
+            self._grow(1, 1 if is_origin else _weight(path))
             return
-        measures = self._measures
-        self.path_lengths.update([measures[path][0] for path in paths])
+        self.path_lengths.update(map(_length, paths))
         if (former := best.get(bits)) is not None:
             paths = (former, *paths)
         best[bits] = chosen = min(paths, key=len)
-        hops = 0 if chosen is former else measures[chosen][1] - measures[former or ()][1]
+        hops = 0 if chosen is former else _weight(chosen) - _weight(former or ())
         endings = {path[-1:] for path in paths}
         if shared or len(endings) > 1:
             known = self._endings.setdefault((width, length, bits), set())
@@ -144,10 +141,6 @@ def _collapsed(path: Hops) -> Hops:
 def _weight(path: Hops) -> int:
     """Its memory, in hops."""
     return len(path) + sum(_SET_HOPS + 2 * len(hop) for hop in path if type(hop) is frozenset)
-
-
-def _measure(path: Hops) -> tuple[int, int]:
-    return _length(path), _weight(path)
 
 
 def _length(path: Hops) -> int:
