@@ -12,6 +12,7 @@ import dns.flags
 import dns.message
 import dns.query
 import dns.rcode
+import dns.rrset
 import dns.update
 import pytest
 from typer.testing import CliRunner
@@ -176,6 +177,19 @@ def test_past_its_limit_of_queries_it_refuses_at_once(start, server, monkeypatch
             client.send(dns.message.make_query(NAME, "A").to_wire())
         assert stub.ask().options[0].text == "PISKES: 3 queries are waiting already"
     assert stub.status()["refused_busy"] == 1
+
+
+@pytest.mark.parametrize("send", [dns.query.udp, dns.query.tcp])
+def test_a_query_that_would_take_much_memory_is_refused(start, server, send):
+    def rcode(size=1, records=0):
+        query = dns.message.make_query(NAME, "A", use_edns=0, pad=size, request_payload=4096)
+        query.authority += [dns.rrset.from_text(f"{it}.", 0, "IN", "A", TRUE) for it in range(records)]
+        return running.ask(query, send).rcode()
+
+    running = start(server)
+    assert [rcode(size=1232), rcode(records=14)] == [dns.rcode.NOERROR] * 2
+    assert [rcode(size=1233), rcode(records=15)] == [dns.rcode.FORMERR] * 2
+    assert running.status()["refused_malformed"] == 2
 
 
 def test_connections_are_limited_and_idle_ones_are_closed(start, server, monkeypatch):

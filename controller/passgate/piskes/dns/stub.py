@@ -41,6 +41,9 @@ LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1"))
 # Each holds a socket, and together they stay below the usual limit of 1,024 files.
 MAX_PENDING = 512
 MAX_CONNECTIONS = 64
+# A parsed query stays in memory while it waits, and its records take a hundred times their bytes.
+MAX_QUERY_BYTES = DEFAULT_UDP_SIZE
+MAX_QUERY_RECORDS = 16
 IDLE_SECONDS = 10.0
 LOG_SECONDS = 10.0  # between two lines about the same kind of trouble
 STATUS_NAME = "status.piskes."  # class CH, type TXT
@@ -154,10 +157,7 @@ class Stub:
             writer.transport.abort()
 
     async def _respond(self, wire: bytes, udp: bool) -> bytes | None:
-        try:
-            query = dns.message.from_wire(wire)
-        except dns.exception.DNSException:
-            query = None
+        query = _parse_query(wire)
         if query is None or query.flags & dns.flags.QR:
             self._counters["refused_malformed"] += 1
             return _format_error(wire)
@@ -236,6 +236,16 @@ class _Datagrams(asyncio.DatagramProtocol):
 
     def resume_writing(self) -> None:
         self._full = False
+
+
+def _parse_query(wire: bytes) -> dns.message.Message | None:
+    records = sum(int.from_bytes(wire[at : at + 2]) for at in range(4, HEADER_BYTES, 2))
+    if len(wire) > MAX_QUERY_BYTES or records > MAX_QUERY_RECORDS:
+        return None
+    try:
+        return dns.message.from_wire(wire)
+    except dns.exception.DNSException:
+        return None
 
 
 def _objection(query: dns.message.Message) -> dns.rcode.Rcode | None:
