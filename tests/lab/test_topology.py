@@ -125,6 +125,11 @@ def test_the_command_exits_2_on_a_mistake(tmp_path, content, cause):
     assert cause in line
 
 
+def test_an_endless_file_is_refused():
+    with pytest.raises(UserError, match="/dev/zero: is longer than the limit"):
+        load_topology("/dev/zero")
+
+
 def test_a_link_takes_its_subnet_from_its_provider(tmp_path):
     (tmp_path / "net.toml").write_text(GOOD)
     port = Layout(load_topology(tmp_path / "net.toml")).node("R1").port("R2")

@@ -418,7 +418,8 @@ def load_topology(source: str | Path) -> Topology:
     """Reads a topology, given its path or the name of a shipped one."""
     shipped = shipped_topologies()
     try:
-        path = Path(source) if Path(source).is_file() else shipped.get(str(source))
+        given = Path(source)  # it may be a pipe
+        path = given if given.exists() and not given.is_dir() else shipped.get(str(source))
     except OSError as error:
         raise UserError(f"{source}: {error.strerror}") from None
     if path is None:
