@@ -46,7 +46,8 @@ class Result:
             return f"{line}  ok"
         lines = [f"{line}  FAILED: {self.failure}", f"    log: {_short(self.target.log)}"]
         if self.finding:
-            lines.append(f"    reproduce: {shlex.join(map(_short, (*self.target.command, self.finding)))}")
+            words = *self.target.command, str(self.finding)
+            lines.append(f"    reproduce: {shlex.join(map(_short, words))}")
         return "\n".join(lines)
 
 
