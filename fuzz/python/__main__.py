@@ -14,9 +14,11 @@ from fuzz.python.mutation import with_odd_value
 
 def restart_under_asan() -> None:
     """With Python's own allocator, ASan would not know where an object ends. Python frees little at exit."""
-    runtime = str(Path(atheris.path(), "asan_with_fuzzer.so"))
-    if os.environ.get("LD_PRELOAD") != runtime:
-        settings = {"LD_PRELOAD": runtime, "PYTHONMALLOC": "malloc", "ASAN_OPTIONS": "detect_leaks=0"}
+    runtime = Path(atheris.path(), "asan_with_fuzzer.so")
+    # The runtime has libFuzzer in it, which finds a second mutator only if that is loaded as early.
+    [mutator] = Path(atheris.__file__).parent.glob("custom_mutator.*.so")
+    if os.environ.pop("LD_PRELOAD", "") != (preload := f"{runtime}:{mutator}"):
+        settings = {"LD_PRELOAD": preload, "PYTHONMALLOC": "malloc", "ASAN_OPTIONS": "detect_leaks=0"}
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | settings)
 
 
