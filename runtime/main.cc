@@ -100,6 +100,9 @@ int main(int count, char** words) {
       engine::run(engine::parse_options({words + 1, words + count}));
     }
     return 0;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "passgate-engine: there is too little memory\n";
+    return 1;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

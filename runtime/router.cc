@@ -128,7 +128,11 @@ Status Router::call(const std::string& name, Handler::Flags operation, String& t
     return refuse(Status::refused, "'" + name + "' takes no parameter");
   }
   ErrorHandler errors;
-  if (callback(text, &errors) < 0 || errors.nerrors()) return refuse(Status::refused, errors.first_error());
+  try {
+    if (callback(text, &errors) < 0 || errors.nerrors()) return refuse(Status::refused, errors.first_error());
+  } catch (const std::bad_alloc&) {
+    return refuse(Status::refused, "there is too little memory");
+  }
   return Status::ok;
 }
 

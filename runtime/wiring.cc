@@ -47,6 +47,8 @@ class Wiring {
     while (spread_along_connections() || spread_through_elements()) {
     }
     for_each_side(&Wiring::check_single_peers);
+    check_no_pull_loop();
+
     std::vector<bool> pull;
     pull.reserve(graph_.connections.size());
     for (const Connection& connection : graph_.connections)
@@ -135,6 +137,30 @@ class Wiring {
       if (port_use.connections == 1 || pull != (side == kInput)) continue;
       throw ConfigError(graph_.nodes[element].place,
                         "illegal reuse of " + describe({element, port}, side, pull ? kPull : kPush));
+    }
+  }
+
+  // A pull that went round would never return. This sets aside each element whose sources are all set aside.
+  void check_no_pull_loop() {
+    std::vector<std::vector<size_t>> pullers(elements_.size());
+    std::vector<size_t> sources(elements_.size()), ready;
+    for (const auto& [from, to, place] : graph_.connections) {
+      if (use(to, kInput).mode != kPull || std::string_view(elements_[to.element]->flow_code()) == "x/y")
+        continue;
+      pullers[from.element].push_back(to.element);
+      sources[to.element]++;
+    }
+    for (size_t i = 0; i < sources.size(); i++) {
+      if (sources[i] == 0) ready.push_back(i);
+    }
+    for (size_t at = 0; at < ready.size(); at++) {
+      for (size_t puller : pullers[ready[at]]) {
+        if (--sources[puller] == 0) ready.push_back(puller);
+      }
+    }
+    for (size_t i = 0; i < sources.size(); i++) {
+      if (sources[i])
+        throw ConfigError(graph_.nodes[i].place, "'" + graph_.nodes[i].name + "' pulls from a loop");
     }
   }
 

@@ -1,10 +1,12 @@
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <cstring>
+#include <iostream>
 #include <sstream>
 
 #include "runtime/descriptor.hh"
@@ -16,6 +18,7 @@ namespace engine {
 namespace {
 
 constexpr size_t kMaxData = 65536;
+constexpr size_t kMaxLine = 2 * kMaxData;
 
 // One client. It never blocks the router, and is not heard while a reply to it is unsent, which bounds the
 // memory that it can hold.
@@ -53,7 +56,9 @@ class Client {
   // Returns whether a whole request had arrived.
   bool answer_one() {
     size_t line_end = unread_.find('\n');
-    if (line_end == std::string::npos) return unread_.size() > 2 * kMaxData && hang_up(500, "Line too long");
+    if (std::min(line_end, unread_.size()) > kMaxLine)
+      return hang_up(500, "A line is limited to 131072 bytes");
+    if (line_end == std::string::npos) return false;
     std::istringstream line(unread_.substr(0, line_end));
     std::string verb;
     std::string handler;
@@ -129,7 +134,9 @@ class ControlSocket : public Element {
     sockaddr_un address{AF_UNIX, {}};
     path_.str().copy(address.sun_path, sizeof address.sun_path);
     listener_.reset(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    bound_ = listener_ >= 0 && bind(listener_, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
+    // Whoever can connect can change every table. The file gets the socket's mode, whatever the umask allows.
+    bound_ = listener_ >= 0 && fchmod(listener_, S_IRUSR | S_IWUSR) == 0 &&
+             bind(listener_, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
     if (!bound_ || listen(listener_, SOMAXCONN) < 0)
       return errh->error("%s: %s", path_.c_str(), std::strerror(errno));
     router()->loop().watch(listener_, POLLIN, [this] { admit(); });
@@ -148,12 +155,21 @@ class ControlSocket : public Element {
     int descriptor = accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (descriptor < 0) return;
     clients_.try_emplace(descriptor, descriptor, *router());
-    if (clients_.size() > kMaxClients) return dismiss(descriptor);
+    if (clients_.size() > kMaxClients) {
+      constexpr std::string_view kRefusal = "500 The socket is limited to 256 clients\r\n";
+      send(descriptor, kRefusal.data(), kRefusal.size(), MSG_NOSIGNAL);
+      return dismiss(descriptor);
+    }
     serve(descriptor);
   }
 
   void serve(int descriptor) {
-    short events = clients_.at(descriptor).serve();
+    short events = 0;
+    try {
+      events = clients_.at(descriptor).serve();
+    } catch (const std::bad_alloc&) {
+      std::cerr << "warning: " << name().str() << ": there is too little memory for a client\n";
+    }
     if (!events) return dismiss(descriptor);
     router()->loop().watch(descriptor, events, [this, descriptor] { serve(descriptor); });
   }

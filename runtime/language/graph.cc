@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/language/limits.hh"
 #include "runtime/language/parser.hh"
 #include "runtime/language/text.hh"
 #include "runtime/language/variables.hh"
@@ -74,6 +75,7 @@ class Flattener {
     Variables globals{overrides};
     globals.values.insert(file.definitions.begin(), file.definitions.end());
     expand(file, globals, "", {});
+    for (const Connection& wire : wires_) onward_[key_of(wire.from)].push_back(&wire);
     for (const Connection& wire : wires_) {
       if (wire.from.element < kFirstJunction) follow(wire.from, wire, 0);
     }
@@ -89,13 +91,23 @@ class Flattener {
     size_t out;
   };
 
+  using Key = std::pair<size_t, int>;
+  static Key key_of(const Endpoint& end) { return {end.element, end.port}; }
+
+  std::vector<std::string> arguments_of(const Scope::Declaration& element, const Variables& variables) {
+    std::string text = variables.expand(element.arguments, element.place, limits_.text);
+    limits_.text.take(sizeof text * std::count(text.begin(), text.end(), ','), element.place);
+    return split_arguments(text);
+  }
+
   void expand(const Scope& scope, const Variables& variables, const std::string& prefix,
               std::vector<Ends> ends) {
     active_[&scope] = &variables;
     for (size_t i = ends.size(); i < scope.elements.size(); i++) {
       const Scope::Declaration& element = scope.elements[i];
-      std::vector<std::string> arguments =
-          split_arguments(variables.expand(element.arguments, element.place));
+      limits_.elements.take(1, element.place);
+      limits_.text.take(prefix.size() + element.name.size(), element.place);
+      std::vector<std::string> arguments = arguments_of(element, variables);
       if (!element.body) {
         ends.push_back({graph_.nodes.size(), graph_.nodes.size()});
         graph_.nodes.push_back({prefix + element.name, element.class_name, arguments, element.place});
@@ -104,6 +116,10 @@ class Flattener {
       const Scope& body = *element.body;
       // Scoping is lexical: the body sees the variables of the place where it was written.
       Variables inner{bind_arguments(element, arguments), active_.at(body.outer)};
+      for (const auto& [name, value] : body.definitions)
+        limits_.text.take(sizeof name + name.size() + sizeof value + value.size(), element.place);
+      for (const Scope::Parameter& parameter : body.parameters)
+        limits_.text.take(parameter.variable.size(), element.place);
       inner.values.insert(body.definitions.begin(), body.definitions.end());
       check_ports(element, "input", ports_used(scope, &Connection::to, i),
                   ports_used(body, &Connection::from, Scope::kInput));
@@ -115,27 +131,36 @@ class Flattener {
       expand(body, inner, prefix + element.name + "/", {{in, in}, {out, out}});
     }
     for (const auto& [from, to, place] : scope.connections) {
+      limits_.connections.take(1, place);
+      limits_.text.take(place.size(), place);
       wires_.push_back({{ends[from.element].out, from.port}, {ends[to.element].in, to.port}, place});
     }
     active_.erase(&scope);
   }
 
   void follow(const Endpoint& source, const Connection& wire, size_t hops) {
-    if (hops > wires_.size()) throw ConfigError(wire.place, "connections form a loop with no element in it");
-    if (wire.to.element >= kFirstJunction) {
-      for (const Connection& onward : wires_) {
-        if (onward.from == wire.to) follow(source, onward, hops + 1);
-      }
-      return;
+    if (hops > Limits::kPassages) {
+      throw ConfigError(wire.place, "connections form a loop with no element in it, or pass over " +
+                                        std::to_string(Limits::kPassages) + " ports of compounds");
     }
-    auto same = [&](const Connection& other) { return other.from == source && other.to == wire.to; };
-    if (std::none_of(graph_.connections.begin(), graph_.connections.end(), same)) {
+    if (wire.to.element >= kFirstJunction) {
+      for (const Connection* onward : onward_[key_of(wire.to)]) {
+        limits_.passages.take(1, wire.place);
+        follow(source, *onward, hops + 1);
+      }
+    } else if (joined_.emplace(key_of(source), key_of(wire.to)).second) {
+      joined_limits_.connections.take(1, wire.place);
+      limits_.text.take(wire.place.size(), wire.place);
       graph_.connections.push_back({source, wire.to, wire.place});
     }
   }
 
   Graph graph_;
+  Limits limits_;
+  Limits joined_limits_;  // a compound can join each of its sources to each of its targets
   std::vector<Connection> wires_;
+  std::map<Key, std::vector<const Connection*>> onward_;  // the wires, by their start
+  std::set<std::pair<Key, Key>> joined_;
   std::map<const Scope*, const Variables*> active_;
   size_t next_junction_ = kFirstJunction;
 };

@@ -17,7 +17,6 @@ struct ConfigError : std::runtime_error {
 struct Endpoint {
   size_t element;
   int port;
-  bool operator==(const Endpoint& other) const { return element == other.element && port == other.port; }
 };
 
 struct Connection {

@@ -11,16 +11,16 @@
 namespace engine {
 namespace {
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, Limits& limits) {
+  limits.files.take(1, path);
   std::ifstream file(path);
   std::string text;
-  for (std::string line; std::getline(file, line);) text += line + (file.eof() ? "" : "\n");
+  for (char piece[4096]; file.read(piece, sizeof piece).gcount() > 0;) {
+    limits.bytes.take(file.gcount(), path);
+    text.append(piece, file.gcount());
+  }
   if (!file.eof()) throw ConfigError(path, std::strerror(errno));
   return text;
-}
-
-size_t name_length(std::string_view text) {
-  return std::find_if_not(text.begin(), text.end(), is_name_character) - text.begin();
 }
 
 // Up to and including the parenthesis that closes the one at the start.
@@ -50,14 +50,15 @@ size_t symbol_length(std::string_view text, const std::string& place) {
 
 }  // namespace
 
-std::vector<Token> read_tokens(const std::string& path) {
-  std::string contents = read_file(path);
+std::vector<Token> read_tokens(const std::string& path, Limits& limits) {
+  std::string contents = read_file(path, limits);
   std::vector<Token> tokens;
   int line = 1;
   for (std::string_view text = contents; !text.empty();) {
     size_t length = is_space(text[0]) ? 1 : comment_length(text);
     if (length == 0) {
       std::string place = path + ":" + std::to_string(line);
+      limits.text.take(sizeof(Token) + place.size(), place);
       if (is_name_character(text[0])) {
         length = name_length(text);
         tokens.push_back({Token::word, std::string(text.substr(0, length)), place});

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/language/limits.hh"
+
 namespace engine {
 
 struct Token {
@@ -19,6 +21,6 @@ struct Token {
 };
 
 // The file's tokens, the last of which is `end`. Throws ConfigError.
-std::vector<Token> read_tokens(const std::string& path);
+std::vector<Token> read_tokens(const std::string& path, Limits& limits);
 
 }  // namespace engine

@@ -17,12 +17,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kMaxNesting = 100;
-
 // What the files of one config have required so far.
 struct Requirements {
   bool package = false;
   std::set<std::string> libraries;
+  Limits limits;
 };
 
 // An element in a chain, with the ports written before and after it.
@@ -58,10 +57,14 @@ bool looks_like_class(const std::string& name) {
 
 bool is_number(const std::string& word) { return word.find_first_not_of("0123456789") == std::string::npos; }
 
+ConfigError too_deep(const std::string& place) {
+  return {place, "compound elements nest too deeply: the limit is " + std::to_string(Limits::kNesting)};
+}
+
 class Parser {
  public:
   Parser(const std::string& path, Scope& scope, Requirements& required)
-      : path_(path), tokens_(read_tokens(path)), scope_(&scope), required_(required) {}
+      : path_(path), tokens_(read_tokens(path, required.limits)), scope_(&scope), required_(required) {}
 
   void parse() {
     while (peek().kind != Token::end) statement();
@@ -147,7 +150,7 @@ class Parser {
   }
 
   std::shared_ptr<const Scope> compound() {
-    if (++depth_ > kMaxNesting) throw ConfigError(peek().place, "compound elements nest too deeply");
+    if (++depth_ > Limits::kNesting) throw too_deep(peek().place);
     expect("{");
     auto body = std::make_shared<Scope>();
     body->outer = scope_;
@@ -170,6 +173,9 @@ class Parser {
   void parameter() {
     std::string keyword = peek().kind == Token::word ? tokens_[next_++].text : "";
     const Token& variable = expect(Token::variable, "a $parameter");
+    if (scope_->parameters.size() == Limits::kParameters)
+      throw ConfigError(variable.place,
+                        "a compound is limited to " + std::to_string(Limits::kParameters) + " parameters");
     check_new_variable(variable.text, variable.place);
     for (const Scope::Parameter& earlier : scope_->parameters) {
       if (earlier.keyword == "__REST__" ||
@@ -218,6 +224,8 @@ class Parser {
     if (scope_->outer && (from.element == Scope::kOutput || to.element == Scope::kInput)) {
       throw ConfigError(place, "'input' has only outputs, and 'output' only inputs");
     }
+    required_.limits.connections.take(1, place);
+    required_.limits.text.take(place.size(), place);
     scope_->connections.push_back(
         {{from.element, from.output.value_or(0)}, {to.element, to.input.value_or(0)}, place});
   }
@@ -256,7 +264,16 @@ class Parser {
     Scope::Declaration anonymous = class_and_arguments();
     size_t number = scope_->elements.size() + 1 - (scope_->outer ? 2 : 0);
     anonymous.name = anonymous.class_name + "@" + std::to_string(number);
-    scope_->elements.push_back(anonymous);
+    return add(std::move(anonymous));
+  }
+
+  size_t add(Scope::Declaration declaration) {
+    const std::string& place = declaration.place;
+    required_.limits.elements.take(1, place);
+    required_.limits.text.take(declaration.class_name.size() + declaration.arguments.size(), place);
+    if (declaration.body) scope_->depth = std::max(scope_->depth, declaration.body->depth + 1);
+    if (scope_->depth > Limits::kNesting) throw too_deep(place);
+    scope_->elements.push_back(std::move(declaration));
     return scope_->elements.size() - 1;
   }
 
@@ -295,8 +312,7 @@ class Parser {
     }
     declaration.name = name.text;
     declaration.place = name.place;
-    scope_->elements.push_back(std::move(declaration));
-    return scope_->elements.size() - 1;
+    return add(std::move(declaration));
   }
 
   void check_new_name(const Token& name) const {
@@ -325,7 +341,7 @@ class Parser {
   std::string path_;
   std::vector<Token> tokens_;
   size_t next_ = 0;
-  int depth_ = 0;
+  size_t depth_ = 0;
   Scope* scope_;
   Requirements& required_;
 };

@@ -26,6 +26,7 @@ struct Scope {
   };
 
   const Scope* outer = nullptr;
+  size_t depth = 0;  // of the compounds that it uses, and they in turn
   std::vector<Parameter> parameters;
   Definitions definitions;
   std::map<std::string, std::shared_ptr<const Scope>> classes;

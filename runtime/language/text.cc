@@ -27,12 +27,18 @@ std::optional<char> take_escape(std::string_view& text) {
 
 bool is_space(char c) { return std::isspace(static_cast<unsigned char>(c)); }
 
-bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
+bool is_name_character(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
 
 std::string_view trim(std::string_view text) {
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
+}
+
+size_t name_length(std::string_view text) {
+  return std::find_if_not(text.begin(), text.end(), is_name_character) - text.begin();
 }
 
 size_t comment_length(std::string_view text) {
@@ -58,7 +64,7 @@ std::vector<std::string> split_arguments(std::string_view text) {
       arguments.back() += ' ';
       continue;
     }
-    length = std::max<size_t>(quoted_length(text), 1);
+    length = std::max({quoted_length(text), name_length(text), size_t{1}});
     if (text[0] == ',') {
       arguments.emplace_back();
     } else {

@@ -18,6 +18,9 @@ std::string_view trim(std::string_view text);
 size_t comment_length(std::string_view text);
 size_t quoted_length(std::string_view text);
 
+// The length of the name that starts the text, or 0.
+size_t name_length(std::string_view text);
+
 // Splits at commas, and removes comments, outer spaces and an empty last argument.
 std::vector<std::string> split_arguments(std::string_view text);
 

@@ -19,9 +19,9 @@ struct Reference {
 Reference read_reference(std::string_view text, const std::string& place) {
   bool braced = text.substr(1, 1) == "{";
   size_t start = braced ? 2 : 1;
-  size_t end = std::find_if_not(text.begin() + start, text.end(), is_name_character) - text.begin();
+  size_t end = start + name_length(text.substr(start));
   std::string name(text.substr(start, end - start));
-  size_t close = text.find('}');
+  size_t close = braced ? text.find('}') : 0;
   if (name.empty() || (braced && (close == std::string_view::npos || (close > end && text[end] != '-')))) {
     throw ConfigError(place, "expected $name, ${name} or ${name-default}");
   }
@@ -49,24 +49,30 @@ std::optional<std::string_view> look_up(const Variables* scope, const std::strin
 
 }  // namespace
 
-std::string Variables::expand(std::string_view text, const std::string& place, int depth) const {
+std::string Variables::expand(std::string_view text, const std::string& place, Allowance& room,
+                              int depth) const {
   if (depth > kMaxDepth) throw ConfigError(place, "a variable is defined in terms of itself");
+  room.take(text.size(), place);
   std::string result;
   bool in_quotes = false;
   bool only_empty_values = false;
   for (size_t length = 0; !text.empty(); text.remove_prefix(length)) {
     length = 1;
     if (text[0] == '$') {
+      room.take(sizeof(Reference), place);  // it costs time even if its value is empty
       Reference reference = read_reference(text, place);
       length = reference.length;
       std::optional<std::string_view> value = look_up(this, reference.name);
       if (!value) value = reference.fallback;
       if (value) {
-        std::string expanded = expand(*value, place, depth + 1);
+        std::string expanded = expand(*value, place, room, depth + 1);
+        room.take(expanded.size(), place);
         result += in_quotes ? escape(expanded) : expanded;
         only_empty_values = result.empty();
         continue;
       }
+    } else if (size_t plain = name_length(text)) {
+      length = plain;
     } else if (text[0] == '"') {
       in_quotes = !in_quotes;
     } else if (in_quotes) {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "runtime/language/graph.hh"
+#include "runtime/language/limits.hh"
 
 namespace engine {
 
@@ -12,7 +12,7 @@ struct Variables {
   const Variables* outer = nullptr;
 
   // Replaces $name, ${name} and ${name-default}. As in Click, an unknown variable stays as it is written.
-  std::string expand(std::string_view text, const std::string& place, int depth = 0) const;
+  std::string expand(std::string_view text, const std::string& place, Allowance& room, int depth = 0) const;
 };
 
 }  // namespace engine

@@ -1,5 +1,6 @@
 """The client against every engine's ControlSocket, and against servers that misbehave."""
 
+import contextlib
 import select
 import socket
 import threading
@@ -112,6 +113,19 @@ def test_builtin_hangs_up_on_a_request_without_bounds(builtin, junk):
         with raw.makefile("rb") as replies:
             replies.readline()
             assert replies.readline().startswith(b"500 ")
+        assert control.read("state.route_count") == "0"
+
+
+def test_builtin_tells_a_client_that_it_has_too_many(builtin):
+    with running(builtin, STATE) as (_, control), contextlib.ExitStack() as clients:
+        greetings = []
+        for _ in range(256):
+            raw = clients.enter_context(socket.socket(socket.AF_UNIX))
+            raw.settimeout(20)
+            raw.connect("control")
+            greetings.append(raw.recv(100))
+        assert greetings.pop() == b"500 The socket is limited to 256 clients\r\n"
+        assert set(greetings) == {b"Click::ControlSocket/1.3\r\n"}
         assert control.read("state.route_count") == "0"
 
 

@@ -59,6 +59,7 @@ BEYOND_THE_SUBSET = {
     "group": ("Idle -> (Null) -> Discard;", "does not know element groups"),
     "negation": ("Idle -> Classifier(!0/00) -> Discard;", "expected OFFSET/HEX"),
     "contradiction": ("Idle -> Classifier(2/6162 3/61) -> Discard;", "can never match"),
+    "pull loop": ("s :: PrioSched -> Discard; Idle -> Queue -> s; s -> [1] s;", "pulls from a loop"),
     "overloading": ("elementclass A { || $a | }", r"does not know '\|\|'"),
     "rate without a unit": ("Idle -> BandwidthRatedUnqueue(1000) -> Discard;", "expected a rate"),
     "standard output": ("Idle -> ToDump(-);", "expected the path of a file"),
