@@ -35,15 +35,20 @@ class BasicHashIndex {
     return shard.slots[shard.locate(key, wanted)].value;
   }
 
+  // If it throws, nothing has changed.
   void add(Key key, uint32_t value) {
     Shard& shard = shards_[shard_of(key)];
-    if (5 * ++shard.size > 4 * shard.slots.size()) {
-      for (const Entry& held : std::exchange(shard.slots, std::vector<Entry>(shard.slots.size() * 4 / 3))) {
-        if (held.value != kNone) shard.place(held);
-      }
-    }
+    shard.make_room(1);
     shard.place({key, value});
+    shard.size++;
     size_++;
+  }
+
+  // After this, adding these keys takes no memory.
+  void make_room(const std::vector<Key>& keys) {
+    std::array<size_t, 1 << kShardBits> coming{};
+    for (Key key : keys) coming[shard_of(key)]++;
+    for (size_t i = 0; i < coming.size(); i++) shards_[i].make_room(coming[i]);
   }
 
   // The pair must be there.
@@ -79,6 +84,15 @@ class BasicHashIndex {
         slot = after(slot);
       return slot;
     }
+    void make_room(size_t more) {
+      size_t wanted = slots.size();
+      while (5 * (size + more) > 4 * wanted) wanted = wanted * 4 / 3;
+      if (wanted == slots.size()) return;
+      for (const Entry& held : std::exchange(slots, std::vector<Entry>(wanted))) {
+        if (held.value != kNone) place(held);
+      }
+    }
+
     void place(Entry entry) {
       slots[locate(entry.key, [](uint32_t) { return false; })] = entry;
     }

@@ -31,7 +31,7 @@ void run_script(std::string_view text, const RunCommand& run) {
         run(command, words);
       }
     } catch (const InputError& error) {
-      throw InputError("line " + std::to_string(number) + ": " + error.what());
+      throw LineError(number, error.what());
     }
   }
 }

@@ -1,6 +1,7 @@
 // What the table languages share: a command on each line, comments, and a version.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <string_view>
 #include <utility>
@@ -12,7 +13,17 @@ namespace passgate {
 
 using RunCommand = std::function<void(std::string_view command, const Words& arguments)>;
 
-// Calls `run` for each line but those of `version`. An InputError gains the line's number.
+struct LineError : InputError {
+  LineError(size_t number, const std::string& cause)
+      : InputError("line " + std::to_string(number) + ": " + cause), line(number) {}
+
+  // The same error, in a text that has more lines in front.
+  LineError after(size_t lines) const { return {lines + line, std::strchr(what(), ':') + 2}; }
+
+  size_t line;
+};
+
+// Calls `run` for each line but those of `version`. An InputError becomes a LineError.
 void run_script(std::string_view text, const RunCommand& run);
 
 std::string_view only_argument(std::string_view command, const Words& arguments);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <thread>
 
 namespace passgate {
@@ -123,22 +124,29 @@ class LeftRight {
   const T& live() const { return *live_; }
 
   // Calls `change(copy, done)` for each copy, where `done` is the copy that has the change already, or null.
-  // One writer at a time.
+  // One writer at a time. The first call may throw if it leaves the value as it was, and then so does this.
   template <typename Change>
   void write(Change change) {
     T* former = live_;
     T* next = &copies_[former == &copies_[0] ? copies_.size() - 1 : 0];
+    if (idle_is_behind_) *next = *former;
+    idle_is_behind_ = false;
     change(*next, static_cast<const T*>(nullptr));
     if (next == former) return;
     live_ = next;
     readers_.wait();
-    change(*former, static_cast<const T*>(next));
+    try {
+      change(*former, static_cast<const T*>(next));
+    } catch (const std::exception&) {
+      idle_is_behind_ = true;  // the readers have the change, so it stands
+    }
   }
 
  private:
   Readers readers_;
   PerThread<T> copies_;
   std::atomic<T*> live_;
+  bool idle_is_behind_ = false;
 };
 
 }  // namespace passgate

@@ -3,6 +3,7 @@
 
 #include <click/config.h>
 #include <click/args.hh>
+#include <click/error.hh>
 #include <click/element.hh>
 #include <click/string.hh>
 
@@ -23,6 +24,20 @@ inline String to_click(std::string_view text) { return {text.data(), static_cast
 template <typename Number>
 String number_text(Number number) {
   return to_click(std::to_string(number));
+}
+
+// Runs `action`, and turns what it throws into a Click error that starts with `context`. Click would not
+// catch it.
+template <typename Action>
+int attempt(ErrorHandler* errh, Action action, const std::string& context = "") {
+  try {
+    action();
+    return 0;
+  } catch (const std::bad_alloc&) {
+    return errh->error("%sthere is too little memory", context.c_str());
+  } catch (const std::runtime_error& error) {
+    return errh->error("%s%s", context.c_str(), error.what());
+  }
 }
 
 // The element that another one names as its first argument, or null after an error.

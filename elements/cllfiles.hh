@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/lan/cll/peers.hh"
+#include "mappedfile.hh"
 
 // The text of a file that holds a key or a certificate. A `secret` one must be its owner's alone.
 std::string read_cll_file(const std::string& path, bool secret);
@@ -13,17 +14,12 @@ class CllStateFile {
  public:
   // Opens the file, or makes it. With an empty path the memory is anonymous.
   CllStateFile(const std::string& path, size_t peers);
-  ~CllStateFile() { release(); }
-  CllStateFile(const CllStateFile&) = delete;
-  CllStateFile& operator=(const CllStateFile&) = delete;
 
   passgate::cll::Memory memory() const;
 
  private:
   void open_file(const std::string& path);
-  void release();
 
   size_t records_;
-  int file_ = -1;
-  void* memory_ = nullptr;
+  MappedFile file_;
 };

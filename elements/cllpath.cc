@@ -52,19 +52,7 @@ void CLLSend::run_timer(Timer*) {
   cll::Output due;
   state_->with_link([&](Link& link, uint64_t now) { link.tick(now, due); });
   timer_.schedule_after(period_);
-  for (const cll::Bytes& bytes : due.to_wire) {
-    Packet* packet = Packet::make(Link::kHeadroom, bytes.data(), bytes.size(), 0);
-    if (!packet) continue;
-    packet->set_timestamp_anno(Timestamp::now());
-#if HAVE_BATCH
-    if (in_batch_mode == BATCH_MODE_YES) {
-      packet->set_next(nullptr);
-      output_push_batch(0, PacketBatch::make_from_simple_list(packet, packet, 1));
-      continue;
-    }
-#endif
-    output(0).push(packet);
-  }
+  for (const cll::Bytes& bytes : due.to_wire) send_new(bytes);
 }
 
 int CLLReceive::configure_from(Args& args) { return read_state(args, state_); }

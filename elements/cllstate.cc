@@ -6,7 +6,7 @@
 #include "cllfiles.hh"
 #include "clock.hh"
 #include "core/lan/cll/link.hh"
-#include "tables.hh"
+#include "arguments.hh"
 
 CLICK_DECLS
 

@@ -6,25 +6,16 @@
 #include <string>
 
 #include "core/crypto/ciphers.hh"
-#include "tables.hh"
+#include "arguments.hh"
 
 CLICK_DECLS
 
 using namespace passgate;
 
-namespace {
-
-Block secret_from_seed(std::string_view word) {
-  Block secret{};
-  store64(secret.data(), parse_number(word, 0, UINT64_MAX, "a seed"));
-  return secret;
-}
-
-}  // namespace
-
 int CounterFloodState::configure(Vector<String>& conf, ErrorHandler* errh) {
   using flood::Discipline;
   using flood::Settings;
+  seed_.note_arguments(conf);
   Settings settings;
   Block secret = random_block();
   auto disciplines = choice_arg<Discipline>(
@@ -41,7 +32,7 @@ int CounterFloodState::configure(Vector<String>& conf, ErrorHandler* errh) {
           .read("DISCIPLINE", disciplines, settings.discipline)
           .read("FLOOD", settings.floods)
           .read("CLOCK", choice_arg<bool>({{"system", false}, {"packets", true}}), simulated_)
-          .read("SEED", TextArg{secret_from_seed}, secret)
+          .read("SEED", Seed::arg(), secret)
           .complete() < 0) {
     return -1;
   }
@@ -82,6 +73,7 @@ String CounterFloodState::read_stats(Element* element, void*) {
 }
 
 void CounterFloodState::add_handlers() {
+  seed_.hide_in(this);
   add_read_handler("attacked", read_attacked);
   add_read_handler("stats", read_stats);
 }

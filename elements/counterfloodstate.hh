@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "core/lan/flood/sender.hh"
+#include "seed.hh"
 
 CLICK_DECLS
 
@@ -74,6 +75,7 @@ class CounterFloodState : public Element {
 
   std::unique_ptr<Host> host_;
   bool simulated_ = false;
+  Seed seed_;
 };
 
 CLICK_ENDDECLS

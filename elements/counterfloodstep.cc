@@ -40,19 +40,8 @@ void CounterFloodStep::run_timer(Timer*) {
   std::unique_lock lock(state_->host().lock);
   std::vector<Bytes> frames = due(state_->host(), state_->time_of(0));
   lock.unlock();
-  for (const Bytes& bytes : frames) send_now(bytes);
+  for (const Bytes& bytes : frames) send_new(bytes);
   set_timer();
-}
-
-void CounterFloodStep::send_now(const Bytes& bytes) {
-  constexpr unsigned kHeadroom = 32;
-  Packet* packet = Packet::make(kHeadroom, bytes.data(), bytes.size(), 0);
-  if (!packet) return;
-  packet->set_timestamp_anno(Timestamp::now());
-#if HAVE_BATCH
-  if (in_batch_mode == BATCH_MODE_YES) return output_push_batch(0, PacketBatch::make_from_packet(packet));
-#endif
-  output(0).push(packet);
 }
 
 // Click runs timers under a lock of its own, so ours must be free while one is set. Another thread may then

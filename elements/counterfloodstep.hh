@@ -30,7 +30,7 @@ class CounterFloodStep : public FrameElement {
  private:
   int configure_from(Args& args) override;
   void process(passgate::Frame* frames, size_t count) override;
-  void send_now(const Bytes& bytes);
+
   void set_timer();
 
   CounterFloodState* state_ = nullptr;

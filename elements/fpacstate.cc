@@ -26,8 +26,7 @@ int FpacState::configure(Vector<String>& conf, ErrorHandler* errh) {
   }
   table_ = std::make_unique<fpac::Table>(settings);
   if (load_table(path, errh, [&](std::string_view text) { table_->stage(text); }) < 0) return -1;
-  table_->commit();
-  return 0;
+  return attempt(errh, [&] { table_->commit(); });
 }
 
 FpacState* FpacState::read_from(Args& args) {
@@ -37,12 +36,15 @@ FpacState* FpacState::read_from(Args& args) {
 
 void FpacState::add_handlers() {
   auto stage = [](const String& text, Element* element, void*, ErrorHandler* errh) {
-    return attempt(errh, [&] { table_of(element).stage(to_view(text)); });
+    fpac::Table& table = table_of(element);
+    return attempt_change(
+        errh, [&] { table.stage(to_view(text)); }, [&] { table.abort(); });
   };
   add_write_handler("reservations", stage, nullptr, Handler::f_raw);
-  add_write_handler("commit", [](const String&, Element* element, void*, ErrorHandler*) {
-    table_of(element).commit();
-    return 0;
+  add_write_handler("commit", [](const String&, Element* element, void*, ErrorHandler* errh) {
+    fpac::Table& table = table_of(element);
+    return attempt_change(
+        errh, [&] { table.commit(); }, [&] { table.abort(); });
   });
   add_write_handler("abort", [](const String&, Element* element, void*, ErrorHandler*) {
     table_of(element).abort();

@@ -4,6 +4,7 @@
 #include <click/error.hh>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 
 #include <utility>
@@ -133,11 +134,7 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
   size_t thread = current_thread();
   std::vector<passgate::NewFrame> made = std::move(new_frames_[thread]);
   tally_.add(thread, frames, count, made.size());
-  if (!trace_name_.empty()) {
-    std::lock_guard lock(trace_lock_);
-    for (size_t i = 0; i < count; i++) trace_ << name_of(frames[i].reason) << '\n';
-    trace_.flush();
-  }
+  if (!trace_name_.empty()) trace(frames, count);
 
   Sender sender(*this);
   auto next_made = made.begin();
@@ -148,6 +145,24 @@ void FrameElement::handle(Packet* const* packets, size_t offered) {
     }
     sender.send(frames[i].exit, fit(writable[i], frames[i]));
   }
+}
+
+// A full disk ends the trace, and not the forwarding.
+void FrameElement::trace(const Frame* frames, size_t count) {
+  std::lock_guard lock(trace_lock_);
+  if (!trace_) return;
+  for (size_t i = 0; i < count; i++) trace_ << name_of(frames[i].reason) << '\n';
+  if (trace_.flush()) return;
+  std::fprintf(stderr, "%s: warning: TRACE %s ends here: %s\n", name().c_str(), trace_name_.c_str(),
+               std::strerror(errno));
+}
+
+void FrameElement::send_new(const std::vector<uint8_t>& bytes) {
+  constexpr unsigned kHeadroom = 32;
+  WritablePacket* packet = Packet::make(kHeadroom, bytes.data(), bytes.size(), 0);
+  if (!packet) return;
+  packet->set_timestamp_anno(Timestamp::now());
+  Sender(*this).send(Exit::onward, packet);
 }
 
 WritablePacket* FrameElement::with_headroom(Packet* packet) const {

@@ -52,10 +52,14 @@ class FrameElement : public EngineElement {
   // For `process` to add frames of its own, in the order of their causes.
   std::vector<passgate::NewFrame>& new_frames() { return new_frames_[current_thread()]; }
 
+  // For a timer: sends a frame by output 0.
+  void send_new(const std::vector<uint8_t>& bytes);
+
  private:
   class Sender;
 
   void handle(Packet* const* packets, size_t count);
+  void trace(const passgate::Frame* frames, size_t count);
   WritablePacket* with_headroom(Packet* packet) const;
 
   static passgate::Tally::Totals totals(Element* element);

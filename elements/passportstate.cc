@@ -97,15 +97,17 @@ int PassportState::configure(Vector<String>& conf, ErrorHandler* errh) {
   }
   for (const InterfaceAddress& link : links) settings.links.add(link.subnet);
 
-  state_ = std::make_unique<State>(std::move(settings));
-  state_->enforcement.chosen = mode;
-  update_ = std::make_unique<TableUpdate>(*state_);
-  if (load_table(routes, errh, [&](std::string_view text) { update_->stage_routes(text); }) < 0 ||
+  auto start = [&] {
+    state_ = std::make_unique<State>(std::move(settings));
+    state_->enforcement.chosen = mode;
+    update_ = std::make_unique<TableUpdate>(*state_);
+  };
+  if (attempt(errh, start) < 0 ||
+      load_table(routes, errh, [&](std::string_view text) { update_->stage_routes(text); }) < 0 ||
       load_table(keys, errh, [&](std::string_view text) { update_->stage_keys(text); }) < 0) {
     return -1;
   }
-  update_->commit();
-  return 0;
+  return attempt(errh, [&] { update_->commit(); });
 }
 
 int PassportState::initialize(ErrorHandler*) {
@@ -137,17 +139,16 @@ PassportState* PassportState::read_from(Args& args) {
   return element && element->state_ ? element : nullptr;
 }
 
-template <PassportState::Stage stage>
-int PassportState::write_lines(const String& text, Element* element, void*, ErrorHandler* errh) {
-  std::lock_guard lock(self(element).tables_lock_);
-  return attempt(errh, [&] { (*self(element).update_.*stage)(to_view(text)); });
+template <typename Action>
+int PassportState::change(ErrorHandler* errh, Action action) {
+  std::lock_guard lock(tables_lock_);
+  return attempt_change(
+      errh, [&] { action(*update_); }, [&] { update_->abort(); });
 }
 
-template <PassportState::Conclude conclude>
-int PassportState::write_conclusion(const String&, Element* element, void*, ErrorHandler*) {
-  std::lock_guard lock(self(element).tables_lock_);
-  (*self(element).update_.*conclude)();
-  return 0;
+template <PassportState::Stage stage>
+int PassportState::write_lines(const String& text, Element* element, void*, ErrorHandler* errh) {
+  return self(element).change(errh, [&](TableUpdate& update) { (update.*stage)(to_view(text)); });
 }
 
 template <PassportState::Describe describe>
@@ -169,8 +170,14 @@ int PassportState::lookup(int, String& text, Element* element, const Handler*, E
 void PassportState::add_handlers() {
   add_write_handler("routes", write_lines<&TableUpdate::stage_routes>, nullptr, Handler::f_raw);
   add_write_handler("keys", write_lines<&TableUpdate::stage_keys>, nullptr, Handler::f_raw);
-  add_write_handler("commit", write_conclusion<&TableUpdate::commit>);
-  add_write_handler("abort", write_conclusion<&TableUpdate::abort>);
+  add_write_handler("commit", [](const String&, Element* element, void*, ErrorHandler* errh) {
+    return self(element).change(errh, [](TableUpdate& update) { update.commit(); });
+  });
+  add_write_handler("abort", [](const String&, Element* element, void*, ErrorHandler*) {
+    std::lock_guard lock(self(element).tables_lock_);
+    self(element).update_->abort();
+    return 0;
+  });
   add_read_handler("route_count", read_tables<route_count>);
   add_read_handler("peer_count", read_tables<peer_count>);
   add_read_handler("peers", read_tables<list_peers>);

@@ -87,14 +87,14 @@ class PassportState : public Element {
 
  private:
   using Stage = void (passgate::passport::TableUpdate::*)(std::string_view);
-  using Conclude = void (passgate::passport::TableUpdate::*)();
+
   using Describe = std::string (*)(const passgate::passport::State&, const passgate::passport::Tables&);
 
   template <Stage stage>
   static int write_lines(const String& text, Element* element, void*, ErrorHandler* errh);
 
-  template <Conclude conclude>
-  static int write_conclusion(const String&, Element* element, void*, ErrorHandler*);
+  template <typename Action>
+  int change(ErrorHandler* errh, Action action);
   template <Describe describe>
   static String read_tables(Element* element, void*);
   static int write_mode(const String& text, Element* element, void*, ErrorHandler* errh);

@@ -15,12 +15,9 @@ namespace {
 
 std::pair<uint64_t, Asn> parse_member(std::string_view word) {
   Words sides = split(word, "=");
-  Words octets = sides.size() == 2 ? split(sides[0], ":-") : Words{};
-  uint8_t address[kEthernetAddressSize] = {};
-  bool valid = octets.size() == kEthernetAddressSize;
-  for (size_t i = 0; valid && i < octets.size(); i++) valid = parse_hex(octets[i], address + i, 1);
-  if (!valid) throw InputError(quoted(word) + " is not of the form ETHERNET=AS");
-  return {ethernet_number(address), parse_asn(sides[1])};
+  std::optional<uint64_t> address = sides.size() == 2 ? parse_ethernet(sides[0]) : std::nullopt;
+  if (!address) throw InputError(quoted(word) + " is not of the form ETHERNET=AS");
+  return {*address, parse_asn(sides[1])};
 }
 
 }  // namespace

@@ -78,6 +78,9 @@ Freshness* PiskesHostElement::complete_with_freshness(Args& args, uint32_t rate)
   } catch (const InputError& error) {
     args.errh()->error("RATE: %s", error.what());
     return nullptr;
+  } catch (const std::bad_alloc&) {
+    args.errh()->error("there is too little memory for this RATE and WINDOW");
+    return nullptr;
   }
   Frame start{};
   piskes_->clock().set_unix_time(&start, 1);

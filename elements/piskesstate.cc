@@ -63,21 +63,25 @@ int PiskesState::configure(Vector<String>& conf, ErrorHandler* errh) {
   if (router_) {
     if (settings.as != passport::kNoAs || !settings.prefixes.empty() || !routes.empty())
       return errh->error("AS, PREFIXES and ROUTES come from the ROUTER");
-    auto* router = static_cast<PassportState*>(router_);
-    if (!router->configured()) return -1;
-    state_ = std::make_unique<State>(router->state(), kernel);
-  } else {
-    if (settings.as == passport::kNoAs) return errh->error("AS or ROUTER is required");
-    own_routing_ = std::make_unique<passport::State>(std::move(settings));
-    route_update_ = std::make_unique<passport::TableUpdate>(*own_routing_);
-    state_ = std::make_unique<State>(*own_routing_, kernel);
+    if (!static_cast<PassportState*>(router_)->configured()) return -1;
+  } else if (settings.as == passport::kNoAs) {
+    return errh->error("AS or ROUTER is required");
   }
-  key_update_ = std::make_unique<KeyUpdate>(*state_);
-  if (load_table(routes, errh, [&](std::string_view text) { stage_routes(text); }) < 0 ||
-      load_table(keys, errh, [&](std::string_view text) { stage_keys(text); }) < 0) {
+  auto start = [&] {
+    if (!router_) {
+      own_routing_ = std::make_unique<passport::State>(std::move(settings));
+      route_update_ = std::make_unique<passport::TableUpdate>(*own_routing_);
+    }
+    state_ = std::make_unique<State>(router_ ? static_cast<PassportState*>(router_)->state() : *own_routing_,
+                                     kernel);
+    key_update_ = std::make_unique<KeyUpdate>(*state_);
+  };
+  if (attempt(errh, start) < 0 ||
+      load_table(routes, errh, [&](std::string_view text) { stage_routes(text); }) < 0 ||
+      load_table(keys, errh, [&](std::string_view text) { stage_keys(text); }) < 0 ||
+      attempt(errh, [&] { commit(); }) < 0) {
     return -1;
   }
-  commit();
   commits_ = 0;
   return 0;
 }
@@ -93,12 +97,13 @@ void PiskesState::stage_routes(std::string_view text) {
 }
 
 void PiskesState::commit(std::string_view) {
-  key_update_->commit();
-  if (route_update_) route_update_->commit();
+  key_update_->commit([this] {
+    if (route_update_) route_update_->commit();
+  });
   commits_++;
 }
 
-void PiskesState::abort(std::string_view) {
+void PiskesState::abort() {
   key_update_->abort();
   if (route_update_) route_update_->abort();
 }
@@ -107,9 +112,8 @@ template <PiskesState::Change change>
 int PiskesState::write(const String& text, Element* element, void*, ErrorHandler* errh) {
   auto& self = *static_cast<PiskesState*>(element);
   std::lock_guard lock(self.lock_);
-  int result = attempt(errh, [&] { (self.*change)(to_view(text)); });
-  if (result < 0) self.abort();
-  return result;
+  return attempt_change(
+      errh, [&] { (self.*change)(to_view(text)); }, [&] { self.abort(); });
 }
 
 template <PiskesState::Describe describe>
@@ -128,7 +132,12 @@ void PiskesState::add_handlers() {
   add_write_handler("keys", write<&PiskesState::stage_keys>, nullptr, Handler::f_raw);
   add_write_handler("routes", write<&PiskesState::stage_routes>, nullptr, Handler::f_raw);
   add_write_handler("commit", write<&PiskesState::commit>);
-  add_write_handler("abort", write<&PiskesState::abort>);
+  add_write_handler("abort", [](const String&, Element* element, void*, ErrorHandler*) {
+    auto& self = *static_cast<PiskesState*>(element);
+    std::lock_guard lock(self.lock_);
+    self.abort();
+    return 0;
+  });
   add_read_handler("as", read<own_as>);
   add_read_handler("commits", [](Element* self, void*) {
     return number_text(static_cast<PiskesState*>(self)->commits_.load());

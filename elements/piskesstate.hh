@@ -86,7 +86,7 @@ class PiskesState : public Element {
   void stage_keys(std::string_view text) { key_update_->stage(text); }
   void stage_routes(std::string_view text);
   void commit(std::string_view = {});
-  void abort(std::string_view = {});
+  void abort();
 
   template <Change change>
   static int write(const String& text, Element* element, void*, ErrorHandler* errh);

@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "tables.hh"
+#include "arguments.hh"
 
 CLICK_DECLS
 

@@ -3,7 +3,7 @@
 
 #include "core/time.hh"
 #include "puzzlebeacons.hh"
-#include "tables.hh"
+#include "arguments.hh"
 
 CLICK_DECLS
 
@@ -50,18 +50,7 @@ void PuzzleElement::wake_after(uint64_t nanoseconds) {
 
 void PuzzleElement::run_timer(Timer*) {
   due_ = false;
-  for (const Buffer& frame : wake()) {
-    WritablePacket* packet = Packet::make(0, frame.data(), frame.size(), 0);
-    if (!packet) continue;
-    packet->set_timestamp_anno(Timestamp::now());
-#if HAVE_BATCH
-    if (in_batch_mode == BATCH_MODE_YES) {
-      output_push_batch(0, PacketBatch::make_from_packet(packet));
-      continue;
-    }
-#endif
-    output(0).push(packet);
-  }
+  for (const Buffer& frame : wake()) send_new(frame);
 }
 
 void PuzzleElement::add_handlers() {

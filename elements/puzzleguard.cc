@@ -10,13 +10,10 @@ using namespace passgate::puzzles;
 
 namespace {
 
-uint64_t parse_ethernet(std::string_view text) {
-  Words octets = split(text, ":");
-  uint8_t address[kEthernetAddressSize];
-  bool sound = octets.size() == sizeof address;
-  for (size_t i = 0; sound && i < sizeof address; i++) sound = parse_hex(octets[i], address + i, 1);
-  if (!sound) throw InputError(quoted(text) + " is not an Ethernet address");
-  return ethernet_number(address);
+uint64_t parse_own_ethernet(std::string_view text) {
+  std::optional<uint64_t> address = parse_ethernet(text);
+  if (!address) throw InputError(quoted(text) + " is not an Ethernet address");
+  return *address;
 }
 
 }  // namespace
@@ -29,7 +26,7 @@ int PuzzleGuard::configure_from(Args& args) {
       .read("WAIT", TextArg{parse_duration}, settings.wait)
       .read("PERIOD", TextArg{parse_duration}, settings.challenge_period)
       .read("REMEMBER", number_arg(1, 1 << 24, "a number of puzzles"), settings.remembered)
-      .read("ETHERNET", TextArg{parse_ethernet}, settings.ethernet)
+      .read("ETHERNET", TextArg{parse_own_ethernet}, settings.ethernet)
       .read("UNPAID", settings.unpaid)
       .read("CLOCK", choice_arg<bool>({{"system", false}, {"packets", true}}), packet_clock_);
   if (complete_terms(args, settings, 1024, 12) < 0) return -1;

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "passportstate.hh"
-#include "tables.hh"
+#include "arguments.hh"
 
 CLICK_DECLS
 
@@ -19,15 +19,10 @@ constexpr uint32_t kMaxSources = 16'000'000;
 constexpr uint32_t kLookSeconds = 1;
 constexpr uint32_t kQuietSeconds = 60;  // after a warning
 
-std::optional<Block> parse_seed(std::string_view word) {
-  Block secret{};
-  store64(secret.data(), parse_number(word, 0, UINT64_MAX, "a seed"));
-  return secret;
-}
-
 }  // namespace
 
 int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
+  seed_.note_arguments(conf);
   Args args(conf, this, errh);
   PassportState* owner = PassportState::read_from(args);
   if (!owner) return -1;
@@ -42,7 +37,7 @@ int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
   settings.delay = settings.interval / 10;
   uint32_t sources = replay::kDefaultSources;
   String path;
-  std::optional<Block> secret;
+  Block secret = random_block();
   if (args.read("RATE", number_arg(1, UINT32_MAX, "a number of packets per second"), settings.rate)
               .read("JITTER", TextArg{parse_duration}, settings.jitter)
               .read("DELAY", TextArg{parse_duration}, settings.delay)
@@ -53,7 +48,7 @@ int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
               .read("HASHES", number_arg(1, Settings::kMaxHashes, "a number of hashes"), settings.hashes)
               .read("SOURCES", number_arg(1, kMaxSources, "a number of sources"), sources)
               .read("FILE", StringArg(), path)
-              .read("SEED", TextArg{parse_seed}, secret)
+              .read("SEED", Seed::arg(), secret)
               .complete() < 0 ||
       attempt(errh, [&] { settings.check(); }) < 0) {
     return -1;
@@ -61,16 +56,16 @@ int ReplayFilter::configure(Vector<String>& conf, ErrorHandler* errh) {
 
   auto start = [&] {
     memory_ = std::make_unique<WindowFile>(path.c_str(), sources);
-    suppressor_ =
-        std::make_unique<replay::Suppressor>(settings, secret.value_or(random_block()), memory_->slots(),
-                                             memory_->slot_count(), state.settings.threads);
+    try {
+      suppressor_ = std::make_unique<replay::Suppressor>(settings, secret, memory_->slots(),
+                                                         memory_->slot_count(), state.settings.threads);
+    } catch (const std::bad_alloc&) {
+      throw InputError("there is no memory for " + std::to_string(settings.filters) + " filters of " +
+                       std::to_string(settings.blocks) + " blocks");
+    }
     state.replay = suppressor_.get();
   };
-  try {
-    return attempt(errh, start, path.empty() ? "" : path.c_str() + std::string(": "));
-  } catch (const std::bad_alloc&) {
-    return errh->error("there is no memory for %u filters of %u blocks", settings.filters, settings.blocks);
-  }
+  return attempt(errh, start, path.empty() ? "" : path.c_str() + std::string(": "));
 }
 
 int ReplayFilter::initialize(ErrorHandler*) {
@@ -100,6 +95,7 @@ String ReplayFilter::read_gauge(Element* element, void*) {
 }
 
 void ReplayFilter::add_handlers() {
+  seed_.hide_in(this);
   using Gauges = replay::Suppressor::Gauges;
   add_read_handler("checked", read_gauge<&Gauges::checked>);
   add_read_handler("fill", read_gauge<&Gauges::fill>);

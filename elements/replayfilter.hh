@@ -8,6 +8,7 @@
 
 #include "clock.hh"
 #include "core/replay/suppressor.hh"
+#include "seed.hh"
 #include "windowfile.hh"
 
 CLICK_DECLS
@@ -62,6 +63,7 @@ class ReplayFilter : public Element {
   static String read_gauge(Element* element, void*);
 
   FrameClock clock_;
+  Seed seed_;
   std::unique_ptr<WindowFile> memory_;
   std::unique_ptr<passgate::replay::Suppressor> suppressor_;
   Timer warning_timer_{this};

@@ -4,23 +4,18 @@
 #include <string>
 
 #include "core/replay/windows.hh"
+#include "mappedfile.hh"
 
 class WindowFile {
  public:
   // Opens the file, or makes it. With an empty path the memory is anonymous. Throws InputError.
   WindowFile(const std::string& path, size_t sources);
-  ~WindowFile() { release(); }
-  WindowFile(const WindowFile&) = delete;
-  WindowFile& operator=(const WindowFile&) = delete;
 
-  passgate::replay::Window* slots() const { return static_cast<passgate::replay::Window*>(memory_) + 1; }
-  size_t slot_count() const { return size_ / sizeof(passgate::replay::Window) - 1; }
+  passgate::replay::Window* slots() const {
+    return static_cast<passgate::replay::Window*>(file_.memory()) + 1;
+  }
+  size_t slot_count() const { return file_.size() / sizeof(passgate::replay::Window) - 1; }
 
  private:
-  void open_file(const std::string& path, size_t sources);
-  void release();
-
-  int file_ = -1;
-  void* memory_ = nullptr;
-  size_t size_;
+  MappedFile file_;
 };

@@ -38,12 +38,14 @@ Reservation::Reservation(const Declaration& declaration, const Reservation* form
         kept ? former->epoch_owners_[number] : std::make_shared<Epoch>(*secret, scheme, settings.kernel);
     epochs_[number] = epoch_owners_[number].get();
   }
+}
 
+void Reservation::take_effect() const {
   std::lock_guard guard(account_->lock);
-  account_->policer.set_limits(declaration.rate, declaration.burst);
-  if (declaration.send_epoch) {
-    uint64_t& count = epochs_[*declaration.send_epoch]->count;
-    count = std::max(count, declaration.least_count);
+  account_->policer.set_limits(declared_.rate, declared_.burst);
+  if (declared_.send_epoch) {
+    uint64_t& count = epochs_[*declared_.send_epoch]->count;
+    count = std::max(count, declared_.least_count);
   }
 }
 

@@ -84,6 +84,9 @@ class alignas(64) Reservation {
   // Keeps whatever state of the former reservation of this name, if any, the declaration leaves valid.
   Reservation(const Declaration& declaration, const Reservation* former, const Settings& settings);
 
+  // Gives that state the declared limits and count. Until then the former reservation is untouched.
+  void take_effect() const;
+
   const Declaration& declared() const { return declared_; }
   Counters counters() const;
 

@@ -30,7 +30,7 @@ void Table::stage(std::string_view text) {
   try {
     run_script(text,
                [this](std::string_view command, const Words& arguments) { stage_line(command, arguments); });
-  } catch (const InputError&) {
+  } catch (...) {
     staged_.reset();
     throw;
   }
@@ -72,15 +72,16 @@ void Table::Staged::release(const Name& name) {
 void Table::commit() {
   std::lock_guard guard(control_lock_);
   if (!staged_) return;
+  Staged staged = *std::exchange(staged_, std::nullopt);
   std::map<Name, const Reservation*> former;
   for (const Reservation& each : snapshot_->reservations) former[each.declared().name] = &each;
   std::vector<Reservation> reservations;
-  reservations.reserve(staged_->declarations.size());
-  for (const Declaration& declaration : staged_->declarations)
+  reservations.reserve(staged.declarations.size());
+  for (const Declaration& declaration : staged.declarations)
     reservations.emplace_back(declaration, former[declaration.name], settings_);
-  staged_.reset();
 
   auto next = std::make_unique<const Snapshot>(std::move(reservations));
+  for (const Reservation& reservation : next->reservations) reservation.take_effect();
   live_ = next.get();
   readers_.wait();
   snapshot_ = std::move(next);

@@ -45,9 +45,10 @@ class Table {
   explicit Table(const Settings& settings);
   explicit Table(uint8_t shim_protocol) : Table(Settings{shim_protocol}) {}
 
-  // Takes whole lines of the language in docs/fpac.md. On an InputError, all that was staged is gone.
+  // Takes whole lines of the language in docs/fpac.md. If it throws, all that was staged is gone.
   void stage(std::string_view text);
-  // The new snapshot is built, and the old one freed, while packets flow.
+  // The new snapshot is built, and the old one freed, while packets flow. If memory runs out, the old one
+  // stays and nothing is staged.
   void commit();
   void abort();
 

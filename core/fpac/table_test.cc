@@ -80,6 +80,7 @@ TEST(FpacTable, AnErrorNamesItsLineAndCause) {
       {kStart + "open profile=des", "'aes' or 'blowfish'"},
       {kStart + "send=1 secret0=" + kSecret, "without a secret"},
       {kStart + "senders=2 tag=2 secret0=" + kSecret, "less than 'senders'"},
+      {kStart + "secret0=" + kSecret + " secret1=" + kSecret, "different secrets"},
       {kStart + "secret0=00", "32 hexadecimal digits"},
   };
   for (const auto& mistake : mistakes) {

@@ -71,6 +71,9 @@ Declaration parse_declaration(const Words& words) {
   require(declaration.destination.base.v6 == declaration.name.source.base.v6,
           "the source and 'to' differ in family");
   require(given.open == declaration.open(), "a reservation has either a secret or the word 'open'");
+  // A code does not cover its epoch, so it would pass once under each.
+  require(declaration.open() || declaration.secrets[0] != declaration.secrets[1],
+          "the two epochs need different secrets");
   require(!declaration.send_epoch || declaration.secrets[*declaration.send_epoch],
           "'send' names an epoch without a secret");
   require(declaration.tag < declaration.scheme.senders, "'tag' must be less than 'senders'");

@@ -51,14 +51,26 @@ std::string Prefix::to_string() const {
   return inet_ntop(base.v6 ? AF_INET6 : AF_INET, bytes, text, sizeof text) + ("/" + std::to_string(length));
 }
 
+std::optional<uint64_t> parse_ethernet(std::string_view text) {
+  Words octets = split(text, ":-");
+  if (octets.size() != 6) return std::nullopt;
+  uint64_t number = 0;
+  for (std::string_view octet : octets) {
+    uint8_t byte = 0;
+    if (!parse_hex(octet, &byte, 1)) return std::nullopt;
+    number = number << 8 | byte;
+  }
+  return number;
+}
+
 void PrefixSet::add(const Prefix& prefix) {
-  auto covers = [](const Prefix& a, const Prefix& b) { return a.length <= b.length && a.contains(b.base); };
-  if (std::any_of(prefixes_.begin(), prefixes_.end(), [&](auto& held) { return covers(held, prefix); }))
-    return;
-  prefixes_.erase(
-      std::remove_if(prefixes_.begin(), prefixes_.end(), [&](auto& held) { return covers(prefix, held); }),
-      prefixes_.end());
-  prefixes_.insert(std::upper_bound(prefixes_.begin(), prefixes_.end(), prefix.base, starts_after), prefix);
+  auto after = std::upper_bound(prefixes_.begin(), prefixes_.end(), prefix.base, starts_after);
+  if (after != prefixes_.begin() && (after - 1)->contains(prefix.base)) {
+    if ((after - 1)->length <= prefix.length) return;
+    --after;
+  }
+  auto covered = [&](const Prefix& held) { return prefix.contains(held.base); };
+  prefixes_.insert(prefixes_.erase(after, std::find_if_not(after, prefixes_.end(), covered)), prefix);
 }
 
 bool PrefixSet::search(const Address& address) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -70,6 +71,9 @@ struct InterfaceAddress {
 
   static InterfaceAddress parse(std::string_view text);
 };
+
+// Six octets between colons or hyphens, as a number.
+std::optional<uint64_t> parse_ethernet(std::string_view text);
 
 // A set of addresses, for the short lists of a configuration.
 class PrefixSet {

@@ -27,7 +27,8 @@ TEST(Prefix, ErrorsNameTheCause) {
 }
 
 TEST(PrefixSet, HoldsNestedPrefixesInEitherOrder) {
-  for (const char* list : {"10.0.0.0/8 10.1.0.0/16 192.0.2.0/30", "192.0.2.0/30 10.1.0.0/16 10.0.0.0/8"}) {
+  for (const char* list : {"10.0.0.0/8 10.1.0.0/16 192.0.2.0/30", "192.0.2.0/30 10.1.0.0/16 10.0.0.0/8",
+                           "10.3.0.0/16 10.0.0.0/16 192.0.2.0/30 10.0.0.0/8 10.0.0.0/9"}) {
     PrefixSet set;
     for (std::string_view word : split(list)) set.add(Prefix::parse(word));
     for (const char* text : {"10.0.0.0", "10.1.2.3", "10.2.0.0", "192.0.2.3"}) {

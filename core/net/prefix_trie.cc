@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "core/room.hh"
+#include "core/script.hh"
+
 namespace passgate {
 
 PrefixTrie::Value PrefixTrie::insert(const Prefix& prefix, Value value) {
   prefetch(prefix.base);
+  if (prefix.length > kRootBits && prefixes_.find(prefix) == kNone) make_room();
   Value former = prefixes_.set(prefix, value);
   apply({prefix, make_leaf(prefix.length, value)});
   return former;
@@ -62,8 +66,16 @@ void PrefixTrie::Walk::read_nodes() {
   depth_ += kBranchBits;
 }
 
+// A new prefix makes at most a branch for each level, and a list for itself and each that it displaces.
+void PrefixTrie::make_room() {
+  constexpr size_t kMostNew = (128 - kRootBits) / kBranchBits + List::kRoom + 1;
+  check_room(node_count() + kMostNew, kMaxNodes, "nodes for long prefixes");
+  make_room_for(node_count() + kMostNew, nodes_);
+}
+
 void PrefixTrie::apply(const Change& change) {
   const auto& [base, length] = change.prefix;
+  if (length < kWideBits) return paint(&wide_[wide_index(base)], size_t{1} << (kWideBits - length), change);
   Entry& entry = root_[root_index(base)];
   if (length <= kRootBits) return paint(&entry, size_t{1} << (kRootBits - length), change);
   entry = apply_below(entry, kRootBits, change);
@@ -120,13 +132,14 @@ void PrefixTrie::paint(Entry* first, size_t count, const Change& change) {
 }
 
 PrefixTrie::Entry PrefixTrie::make_node(Entry kind, Entry fill) {
-  if (free_nodes_.empty()) {
-    free_nodes_.push_back(nodes_.size());
+  if (free_count_ == 0) {
     nodes_.emplace_back();
+    free_node(nodes_.size() - 1, {});
   }
-  Entry entry = kind | free_nodes_.back();
-  free_nodes_.pop_back();
+  Entry entry = kind | first_free_;
   Node& node = nodes_[node_of(entry)];
+  first_free_ = node.entries[0];
+  free_count_--;
   if (kind == kList) {
     node.list = {{}, {}, fill};
   } else {
@@ -138,12 +151,14 @@ PrefixTrie::Entry PrefixTrie::make_node(Entry kind, Entry fill) {
 
 // Returns the leaf that takes its place.
 PrefixTrie::Entry PrefixTrie::free_node(Entry entry, Entry leaf) {
-  free_nodes_.push_back(node_of(entry));
+  nodes_[node_of(entry)] = {{std::exchange(first_free_, node_of(entry))}};
+  free_count_++;
   return leaf;
 }
 
 PrefixTrie::Entry PrefixTrie::covering_leaf(const Prefix& prefix) const {
-  for (uint8_t length = prefix.length; length-- > 0;) {
+  unsigned shortest = prefix.length < kWideBits ? 0 : kWideBits;
+  for (uint8_t length = prefix.length; length-- > shortest;) {
     if (Value value = prefixes_.find({prefix.base.masked(length), length})) return make_leaf(length, value);
   }
   return make_leaf(0, kNone);

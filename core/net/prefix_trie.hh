@@ -1,17 +1,19 @@
 // Longest-prefix match for IPv4 and IPv6, sized for a full Internet table. A lookup's cost is its cache
 // misses.
+//
 // The root is indexed by the first 24 bits, which settles nearly every IPv4 address in one read. An entry is
 // one of three things:
 //
 //   a leaf     the answer. Shorter prefixes are copied into all the leaves they cover, so nothing backtracks
-//   a list     a cache line with the five prefixes or fewer that lie below the entry. This cuts short the
-//   long,
-//              thin paths of IPv6
+//   a list     a cache line with the five prefixes or fewer that lie below the entry. This cuts short
+//              the long, thin paths of IPv6
 //   a branch   a cache line of 16 entries, for the next 4 bits
 //
-// An update rewrites only the entries that its prefix covers.
+// An update rewrites only the entries that its prefix covers. A prefix of under 8 bits would cover millions,
+// so those have a small table of their own, for the addresses that find nothing else.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -29,7 +31,10 @@ class PrefixTrie {
   static constexpr Value kNone = PrefixMap::kNone;
   static constexpr Value kMaxValue = (1U << 23) - 1;
 
-  // Both return the prefix's former value, or kNone.
+  static constexpr size_t kMaxNodes = size_t{1} << 24;  // 1 GiB
+
+  // Both return the prefix's former value, or kNone. Only a new prefix can be refused, for want of memory or
+  // of nodes, and that changes nothing.
   Value insert(const Prefix& prefix, Value value);
   Value erase(const Prefix& prefix);
   void reserve_as(const PrefixTrie& other) { nodes_.reserve(other.nodes_.capacity()); }
@@ -40,13 +45,13 @@ class PrefixTrie {
     Entry entry = root_[root_index(address)];
     for (unsigned depth = kRootBits; !is_leaf(entry); depth += kBranchBits)
       entry = descend(entry, address, depth);
-    return value_of(entry);
+    return answer(entry, address);
   }
 
   class Walk;
 
   size_t size() const { return prefixes_.size(); }
-  size_t node_count() const { return nodes_.size() - free_nodes_.size(); }
+  size_t node_count() const { return nodes_.size() - free_count_; }
 
  private:
   // A leaf has a zero, 8 bits of prefix length, and the value. The others have their kind and a node's
@@ -54,6 +59,7 @@ class PrefixTrie {
   using Entry = uint32_t;
   static constexpr Entry kBranch = 2U << 30, kList = 3U << 30;
   static constexpr unsigned kLengthShift = 23;
+  static constexpr unsigned kWideBits = 8;
   static constexpr unsigned kRootBits = 24;
   static constexpr unsigned kBranchBits = 4;
 
@@ -94,6 +100,10 @@ class PrefixTrie {
   static size_t root_index(const Address& address) {
     return size_t{address.v6} << kRootBits | address.high >> (64 - kRootBits);
   }
+  static size_t wide_index(const Address& address) { return root_index(address) >> (kRootBits - kWideBits); }
+  Value answer(Entry leaf, const Address& address) const {
+    return value_of(__builtin_expect(leaf != 0, 1) ? leaf : wide_[wide_index(address)]);
+  }
   static size_t branch_index(const Address& address, unsigned depth) {
     return (depth < 64 ? address.high : address.low) << depth % 64 >> (64 - kBranchBits);
   }
@@ -106,6 +116,7 @@ class PrefixTrie {
     Prefix prefix;
     Entry leaf;  // for its addresses; a shorter prefix's when it is erased
   };
+  void make_room();
   void apply(const Change& change);
   Entry apply_below(Entry entry, unsigned depth, const Change& change);
   Entry apply_to_list(Entry entry, unsigned depth, const Change& change);
@@ -117,7 +128,9 @@ class PrefixTrie {
 
   HugeArray<Entry> root_{size_t{2} << kRootBits};
   HugeVector<Node> nodes_;
-  std::vector<uint32_t> free_nodes_;
+  uint32_t first_free_ = 0;  // each free node's first entry is the number of the next
+  size_t free_count_ = 0;
+  std::array<Entry, 2 << kWideBits> wide_{};
   PrefixMap prefixes_;  // also those that longer ones hide
 };
 
@@ -136,7 +149,7 @@ class PrefixTrie::Walk {
     }
   }
 
-  Value value(size_t number) const { return value_of(entries_[number]); }
+  Value value(size_t number) const { return trie_.answer(entries_[number], addresses_[number]); }
 
  private:
   void read_root();

@@ -1,6 +1,7 @@
 #include "core/net/prefix_trie.hh"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <random>
@@ -33,7 +34,7 @@ void churn(PrefixTrie& trie, std::mt19937_64& random, PrefixTrie::Value steps, u
   Entries entries;
   for (PrefixTrie::Value step = 1; step <= steps; step++) {
     Address base = nearby(random);
-    uint8_t length = step % 500 == 0 ? random() % 8 : 8 + random() % (std::min(base.bits(), longest) - 7);
+    uint8_t length = step % 10 == 0 ? random() % 8 : 8 + random() % (std::min(base.bits(), longest) - 7);
     Prefix prefix{base.masked(length), length};
     bool erase = random() % 5 < 2;
     if (erase && !entries.empty() && random() % 4) prefix = entries[random() % entries.size()].first;
@@ -79,6 +80,20 @@ TEST(PrefixTrie, AHiddenPrefixReturnsWhenTheLongerOnesGo) {
   EXPECT_EQ(trie.lookup(Address::parse("10.0.0.200")), 2U);
   trie.erase(Prefix::parse("10.0.0.128/25"));
   EXPECT_EQ(trie.lookup(Address::parse("10.0.0.200")), 3U);
+}
+
+TEST(PrefixTrie, VeryShortPrefixesTouchNoPageOfTheRoot) {
+  auto page_faults = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+  };
+  PrefixTrie trie;
+  long before = page_faults();
+  for (const char* text : {"0.0.0.0/1", "128.0.0.0/1", "::/1", "8000::/1"})
+    trie.insert(Prefix::parse(text), 1);
+  EXPECT_LT(page_faults() - before, 64);  // the root's huge pages
+  EXPECT_EQ(trie.lookup(Address::parse("2001:db8::1")), 1U);
 }
 
 TEST(PrefixTrie, KeepsTheFamiliesApart) {

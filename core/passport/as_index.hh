@@ -16,10 +16,16 @@ class AsIndex {
     if (as < low_.size()) prefetch_line(&low_[as]);
   }
 
+  // After this, setting these ASes takes no memory.
+  void make_room(const std::vector<Asn>& ases) {
+    std::vector<Asn> high;
+    for (Asn as : ases) as < kLowLimit ? reach(as) : high.push_back(as);
+    high_.make_room(high);
+  }
+
   void set(Asn as, uint32_t value) {
     if (as < kLowLimit) {
-      // In one step, since growing copies. A lab's few ASes keep it small.
-      if (as >= low_.size()) low_.resize(as < kShortLimit ? kShortLimit : kLowLimit);
+      reach(as);
       low_[as] = value;
       return;
     }
@@ -29,6 +35,11 @@ class AsIndex {
 
  private:
   static constexpr Asn kShortLimit = 1 << 16, kLowLimit = 1 << 19;
+
+  // In one step, since growing copies. A lab's few ASes keep it small.
+  void reach(Asn as) {
+    if (as >= low_.size()) low_.resize(as < kShortLimit ? kShortLimit : kLowLimit);
+  }
 
   [[gnu::noinline]] uint32_t find_high(Asn as) const {
     return high_.find(as, [](uint32_t) { return true; });

@@ -1,6 +1,21 @@
 #include "core/passport/key_table.hh"
 
+#include "core/room.hh"
+
 namespace passgate::passport {
+
+size_t KeyTable::make_room(const std::vector<Asn>& newcomers, size_t returning) {
+  index_.make_room(newcomers);
+  size_t wanted = newcomers.size() + returning;
+  size_t ids = ases_.size() + wanted - std::min(wanted, free_ids_.size());
+  make_room_for(ids, free_ids_);
+  make_room_for(ids, ases_);
+  make_room_for(ids, flags_);
+  for (auto& keys : verify_keys_) make_room_for(ids, keys);
+  for (auto& keys : stamp_keys_) make_room_for(ids, keys);
+  for (auto& endpoints : endpoints_) make_room_for(ids, endpoints);
+  return ids;
+}
 
 PeerId KeyTable::set(const Peer& peer) {
   PeerId id = find(peer.as);

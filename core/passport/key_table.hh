@@ -41,6 +41,10 @@ class KeyTable {
 
   KeyTable() { add_id(); }
 
+  // After this, it takes no memory to set these new ASes, to set `returning` others again after forgetting
+  // them, or to forget and recycle any. Returns a bound on the ids until then.
+  size_t make_room(const std::vector<Asn>& newcomers, size_t returning);
+
   // A peer that is there already stays confirmed.
   PeerId set(const Peer& peer);
   // Returns the id that it had. No other peer gets that id before `recycle`.

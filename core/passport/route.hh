@@ -15,6 +15,7 @@ class AsPath {
  public:
   const Asn* begin() const { return size_ <= kInside ? inside_ : outside_.data(); }
   const Asn* end() const { return begin() + size_; }
+  size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
 
   void push_back(Asn as) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <bitset>
+#include <map>
+#include <optional>
 #include <vector>
 
 #include "core/net/prefix_trie.hh"
@@ -17,11 +19,23 @@ class RouteTable {
   static constexpr Id kNoRoute = PrefixTrie::kNone;
   static constexpr size_t kMaxPrefixes = 8'000'000;
 
+  static constexpr size_t kMaxHops = 32'000'000;  // transit ASes, over all different paths
+
+  struct Change {
+    std::optional<Route> route;  // none to withdraw
+    Id id = kNoRoute;            // `apply` fills in these two
+    Id former = kNoRoute;
+  };
+  using Changes = std::map<std::pair<Address, uint8_t>, Change>;  // by prefix
+
   explicit RouteTable(Asn own) : own_(own), routes_(1), users_(1) {}
 
-  // Returns the route's id. A default route says nothing about who owns an address, so it is ignored.
-  Id set(const Prefix& prefix, const Route& route);
+  // A default route says nothing about who owns an address, so it is ignored.
+  void set(const Prefix& prefix, const Route& route) { release(replace(prefix, route).second); }
   void withdraw(const Prefix& prefix) { release(ids_.erase(prefix)); }
+
+  // Makes all of the changes, or throws and makes none.
+  void apply(Changes& changes);
 
   // Makes room for a table like that one. Growing would copy megabytes in one go, while packets wait.
   void reserve_as(const RouteTable& other) {
@@ -52,6 +66,9 @@ class RouteTable {
   static constexpr unsigned kRegionEnd[2] = {16, 28};
   static uint16_t region(const Address& address) { return address.high >> (64 - kRegionEnd[address.v6]); }
 
+  // Returns the new id, and the former one, which is still to be released.
+  std::pair<Id, Id> replace(const Prefix& prefix, const Route& route);
+  // Only the first of these can throw, and then it has changed no route.
   Id acquire(const Route& route);
   void release(Id id);
 
@@ -59,8 +76,9 @@ class RouteTable {
   std::bitset<1 << 16> near_ours_;  // the regions that a route of ours has touched
   PrefixTrie ids_;
   HugeVector<Route> routes_;     // by id
-  std::vector<uint32_t> users_;  // by id: how many prefixes have that route
-  std::vector<Id> free_ids_;
+  std::vector<uint32_t> users_;  // by id: how many prefixes have that route; for a free id, the next one
+  Id first_free_ = kNoRoute;
+  size_t hops_ = 0;
   HashIndex by_hash_;
 };
 

@@ -19,15 +19,13 @@ State::State(Settings from)
   std::sort(settings.customers.begin(), settings.customers.end());
   for (size_t thread = 0; thread < settings.threads; thread++) numbering[thread].start(settings, thread);
   tables.write([&](Tables& copy, const Tables*) {
-    copy.routes = own_routes();
+    add_own_routes(copy.routes);
     copy.link_all();
   });
 }
 
-RouteTable State::own_routes() const {
-  RouteTable table(settings.as);
+void State::add_own_routes(RouteTable& table) const {
   for (const Prefix& prefix : settings.prefixes) table.set(prefix, direct_route(settings.as));
-  return table;
 }
 
 uint64_t State::count(PeerCounts::Kind kind, PeerId peer) const {

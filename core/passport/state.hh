@@ -71,8 +71,7 @@ class State {
   PerThread<PeerCounts> peer_counts;
   PerThread<Numbering> numbering;
 
-  // A table that holds our own prefixes alone.
-  RouteTable own_routes() const;
+  void add_own_routes(RouteTable& table) const;
 
   // Over all threads.
   uint64_t count(PeerCounts::Kind kind, PeerId peer) const;

@@ -1,6 +1,7 @@
 #include "core/passport/table_update.hh"
 
 #include "core/passport/table_text.hh"
+#include "core/room.hh"
 #include "core/script.hh"
 
 namespace passgate::passport {
@@ -8,13 +9,6 @@ namespace {
 
 // A list of changes that is longer than this, and than the table, goes into a copy of the table instead.
 constexpr size_t kLongList = 10'000;
-
-template <typename Change>
-RouteTable::Id apply(const Change& change, RouteTable& routes) {
-  if (change.route) return routes.set(change.prefix, *change.route);
-  routes.withdraw(change.prefix);
-  return RouteTable::kNoRoute;
-}
 
 }  // namespace
 
@@ -27,7 +21,7 @@ void TableUpdate::stage(std::string_view text, StageLine stage_line) {
     run_script(text, [&](std::string_view command, const Words& arguments) {
       (this->*stage_line)(command, arguments);
     });
-  } catch (const InputError&) {
+  } catch (...) {
     abort();
     throw;
   }
@@ -37,12 +31,12 @@ void TableUpdate::stage_route_line(std::string_view command, const Words& argume
   if (command == "route") {
     if (arguments.empty()) throw InputError("a route needs a prefix");
     Prefix prefix = Prefix::parse(arguments[0]);
-    add({prefix, parse_route({arguments.begin() + 1, arguments.end()}, state_.settings.as)});
+    add(prefix, parse_route({arguments.begin() + 1, arguments.end()}, state_.settings.as));
   } else if (command == "withdraw") {
-    add({Prefix::parse(only_argument(command, arguments)), std::nullopt});
+    add(Prefix::parse(only_argument(command, arguments)), std::nullopt);
   } else if (command == "clear") {
     check_clear(arguments, !staged_.routes && staged_.route_changes.empty());
-    staged_.routes = state_.own_routes();
+    state_.add_own_routes(staged_.routes.emplace(state_.settings.as));
     staged_.routes->reserve_as(state_.tables.live().routes);
   } else {
     throw InputError(quoted(command) + " is not 'route', 'withdraw' or 'clear'");
@@ -66,23 +60,20 @@ void TableUpdate::stage_key_line(std::string_view command, const Words& argument
   }
 }
 
-// Limits are checked here, counting every waiting change as an addition, so that a commit can fail only for
-// want of memory. That ends the router, since it may leave the copies of the tables unlike.
-void TableUpdate::add(RouteChange change) {
-  if (pinned_.count({change.prefix.base, change.prefix.length})) return;
+// Every waiting change counts as an addition, so that the error can name the line.
+void TableUpdate::add(const Prefix& prefix, std::optional<Route> route) {
+  if (pinned_.count({prefix.base, prefix.length})) return;
   const RouteTable& table = staged_.routes ? *staged_.routes : state_.tables.live().routes;
-  check_room((change.route ? table.size() : 0) + staged_.route_changes.size(), RouteTable::kMaxPrefixes,
-             "prefixes");
+  check_room((route ? table.size() : 0) + staged_.route_changes.size(), RouteTable::kMaxPrefixes, "prefixes");
   if (staged_.route_changes.size() > std::max(kLongList, table.size())) {
     staged_.routes = table;
-    for (const RouteChange& waiting : std::exchange(staged_.route_changes, {}))
-      apply(waiting, *staged_.routes);
+    staged_.routes->apply(staged_.route_changes);
+    staged_.route_changes.clear();
   }
-  if (staged_.routes) {
-    apply(change, *staged_.routes);
-  } else {
-    staged_.route_changes.push_back(std::move(change));
-  }
+  if (staged_.routes) return route ? staged_.routes->set(prefix, *route) : staged_.routes->withdraw(prefix);
+  staged_.hops += route ? route->transit.size() : 0;
+  check_room(staged_.hops, RouteTable::kMaxHops, "ASes in all paths");
+  staged_.route_changes[{prefix.base, prefix.length}] = {std::move(route)};
 }
 
 void TableUpdate::add(const KeyChange& change) {
@@ -92,52 +83,89 @@ void TableUpdate::add(const KeyChange& change) {
   staged_.key_changes.push_back(change);
 }
 
-void TableUpdate::apply_routes(Tables& tables, const Tables* done) {
-  if (staged_.routes && done) {
-    tables.routes = done->routes;
-  } else if (staged_.routes) {
-    tables.routes = std::move(*staged_.routes);
+TableUpdate::KeyWork TableUpdate::prepare_keys(KeyTable& keys) const {
+  std::vector<Asn> newcomers;
+  size_t forgotten = 0;
+  for (const KeyChange& change : staged_.key_changes) {
+    const Peer* peer = std::get_if<Peer>(&change);
+    forgotten += !peer;
+    if (peer && keys.find(peer->as) == kNoPeer) newcomers.push_back(peer->as);
   }
-  for (const RouteChange& change : staged_.route_changes) tables.link(apply(change, tables.routes));
+  size_t ids = keys.make_room(newcomers, forgotten);
+  KeyWork work{{}, std::vector<bool>(staged_.replace_keys ? ids : 0)};
+  work.freed.reserve(staged_.replace_keys ? ids : forgotten);
+  return work;
 }
 
-std::vector<PeerId> TableUpdate::apply_keys(KeyTable& keys) const {
-  std::vector<PeerId> freed;
+void TableUpdate::apply_routes(Tables& tables, const Tables* done) {
+  const RouteTable& coming = !staged_.routes ? tables.routes : done ? done->routes : *staged_.routes;
+  make_room_for(coming.id_limit() + staged_.route_changes.size(), tables.origins);
+  if (!staged_.routes) {
+    tables.routes.apply(staged_.route_changes);
+  } else if (done) {
+    tables.routes = done->routes;
+  } else {
+    tables.routes = std::move(*staged_.routes);
+  }
+}
+
+void TableUpdate::apply_keys(KeyTable& keys, KeyWork& work) const {
   auto forget = [&](Asn as) {
-    if (PeerId id = keys.forget(as)) freed.push_back(id);
+    if (PeerId id = keys.forget(as)) work.freed.push_back(id);
   };
   // A replacement sets its peers in place, so those that stay keep their ids, and with them their counts.
-  std::vector<bool> named(staged_.replace_keys ? KeyTable::kIdLimit : 0);
+
   for (const KeyChange& change : staged_.key_changes) {
     if (const Peer* peer = std::get_if<Peer>(&change)) {
       PeerId id = keys.set(*peer);
-      if (staged_.replace_keys) named[id] = true;
+      if (staged_.replace_keys) work.named[id] = true;
     } else {
       forget(std::get<Asn>(change));
     }
   }
   if (staged_.replace_keys) {
     keys.for_each([&](PeerId id) {
-      if (!named[id]) forget(keys.as(id));
+      if (!work.named[id]) forget(keys.as(id));
     });
   }
-  for (PeerId id : freed) keys.recycle(id);
-  return freed;
+  for (PeerId id : work.freed) keys.recycle(id);
 }
 
 void TableUpdate::commit() {
-  std::vector<PeerId> freed;
-  state_.tables.write([&](Tables& tables, const Tables* done) {
-    size_t peers = tables.keys.size();
-    freed = apply_keys(tables.keys);
-    apply_routes(tables, done);
-    if (staged_.routes || !freed.empty() || tables.keys.size() != peers) tables.link_all();
-    tables.parity = staged_.parity.value_or(tables.parity);
-  });
-  for (PeerCounts& counts : state_.peer_counts) {
-    for (PeerId id : freed) counts.clear(id);
+  KeyWork work;
+  try {
+    state_.tables.write([&](Tables& tables, const Tables* done) {
+      KeyWork prepared = prepare_keys(tables.keys);
+      apply_routes(tables, done);
+      // Nothing after this takes memory.
+      size_t peers = tables.keys.size();
+      apply_keys(tables.keys, prepared);
+      if (staged_.routes || !prepared.freed.empty() || tables.keys.size() != peers) {
+        tables.link_all();
+      } else {
+        for (const auto& [prefix, change] : staged_.route_changes) tables.link(change.id);
+      }
+      tables.parity = staged_.parity.value_or(tables.parity);
+      work = std::move(prepared);
+    });
+  } catch (...) {
+    abort();
+    throw;
   }
-  staged_ = {};
+  for (PeerCounts& counts : state_.peer_counts) {
+    for (PeerId id : work.freed) counts.clear(id);
+  }
+  abort();
+}
+
+// Member by member, since even an empty deque takes memory.
+void TableUpdate::abort() {
+  staged_.routes.reset();
+  staged_.route_changes.clear();
+  staged_.hops = 0;
+  staged_.replace_keys = false;
+  staged_.key_changes.clear();
+  staged_.parity.reset();
 }
 
 }  // namespace passgate::passport

@@ -20,24 +20,23 @@ class TableUpdate {
  public:
   explicit TableUpdate(State& state);
 
-  // Both take whole lines. On an InputError, which names the line, all that was staged is gone.
+  // Both take whole lines. An InputError names the line. After it, or std::bad_alloc, all that was staged is
+  // gone.
   void stage_routes(std::string_view text) { stage(text, &TableUpdate::stage_route_line); }
   void stage_keys(std::string_view text) { stage(text, &TableUpdate::stage_key_line); }
 
+  // This may throw the same two. The tables are then as they were, and nothing is staged.
   void commit();
-  void abort() { staged_ = {}; }
+  void abort();
 
  private:
-  struct RouteChange {
-    Prefix prefix;
-    std::optional<Route> route;  // none to withdraw
-  };
   using KeyChange = std::variant<Peer, Asn>;  // an entry to set, or an AS to forget
 
   // Routes go straight into a replacement table if there is one, and otherwise wait in a list.
   struct Staged {
     std::optional<RouteTable> routes;
-    std::deque<RouteChange> route_changes;
+    RouteTable::Changes route_changes;
+    size_t hops = 0;  // in those
     bool replace_keys = false;
     std::deque<KeyChange> key_changes;
     std::optional<unsigned> parity;
@@ -47,12 +46,17 @@ class TableUpdate {
   void stage(std::string_view text, StageLine stage_line);
   void stage_route_line(std::string_view command, const Words& arguments);
   void stage_key_line(std::string_view command, const Words& arguments);
-  void add(RouteChange change);
+  void add(const Prefix& prefix, std::optional<Route> route);  // none to withdraw
   void add(const KeyChange& change);
 
+  // What changing the keys needs besides the table.
+  struct KeyWork {
+    std::vector<PeerId> freed;  // the ids that are no longer in use
+    std::vector<bool> named;    // by id, in a replacement
+  };
+  KeyWork prepare_keys(KeyTable& keys) const;
   void apply_routes(Tables& tables, const Tables* done);
-  // Returns the ids that are no longer in use.
-  std::vector<PeerId> apply_keys(KeyTable& keys) const;
+  void apply_keys(KeyTable& keys, KeyWork& work) const;
 
   State& state_;
   std::set<std::pair<Address, uint8_t>> pinned_;  // our configured prefixes

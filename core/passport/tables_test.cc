@@ -170,6 +170,21 @@ TEST(RouteTable, KnowsOurAddressesUnderPrefixesOfEveryLength) {
   }
 }
 
+TEST(RouteTable, LongPathsHaveALimitInAll) {
+  Route route = direct_route(2);
+  while (route.transit.size() < RouteTable::kMaxHops / 2) route.transit.push_back(7);
+  RouteTable table(1);
+  Prefix prefix = Prefix::parse("10.0.0.0/8");
+  table.set(prefix, route);
+  route.origin++;
+  EXPECT_EQ(error_of([&] { table.set(prefix, route); }),
+            "the table is limited to 32000000 ASes in all paths");
+  EXPECT_EQ(table.lookup(prefix.base).origin, 2U);
+  table.withdraw(prefix);
+  table.set(prefix, route);
+  EXPECT_EQ(table.lookup(prefix.base).origin, 3U);
+}
+
 TEST(KeyTable, AgreesWithAMapThroughSetsAndForgets) {
   std::mt19937 random(1);
   KeyTable table;

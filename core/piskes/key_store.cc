@@ -27,6 +27,17 @@ void expire_from(Map& lists, uint64_t second) {
   }
 }
 
+template <typename Map>
+void copy_list(Map& to, const Map& from, const typename Map::key_type& name) {
+  if (auto found = from.find(name); found != from.end()) to.try_emplace(name, found->second);
+}
+
+template <typename Map>
+void move_lists(Map& to, Map& from) {
+  for (const auto& [name, entries] : from) to.erase(name);
+  to.merge(from);
+}
+
 }  // namespace
 
 std::optional<AsAsKey> KeyStore::first_level(AsId issuer, AsId subject, Protocol protocol,
@@ -59,6 +70,17 @@ void KeyStore::set(Protocol protocol, Epoch epoch, const SecretValue& secret) {
 }
 
 void KeyStore::set(const Name& name, Epoch epoch, const AsAsKey& key) { insert(stored_[name], {epoch, key}); }
+
+void KeyStore::copy_once(Protocol protocol, const KeyStore& from) {
+  copy_list(secrets_, from.secrets_, protocol);
+}
+
+void KeyStore::copy_once(const Name& name, const KeyStore& from) { copy_list(stored_, from.stored_, name); }
+
+void KeyStore::adopt(KeyStore& draft) {
+  move_lists(secrets_, draft.secrets_);
+  move_lists(stored_, draft.stored_);
+}
 
 void KeyStore::expire(uint64_t second) {
   expire_from(secrets_, second);

@@ -51,6 +51,12 @@ class KeyStore {
   void expire(uint64_t second);
   void clear() { *this = KeyStore(own_); }
 
+  // For changing a store all at once. A draft copies each list of epochs that it is about to change, and the
+  // store then adopts the draft's lists, which takes no memory.
+  void copy_once(Protocol protocol, const KeyStore& from);
+  void copy_once(const Name& name, const KeyStore& from);
+  void adopt(KeyStore& draft);
+
   const std::map<Protocol, Secrets>& all_secrets() const { return secrets_; }
   bool has_keys(const Name& name) const { return stored_.count(name) > 0; }
   size_t pair_count() const { return stored_.size(); }

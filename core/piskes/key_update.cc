@@ -19,7 +19,7 @@ void claim(std::set<Name>& added, const Name& name, size_t held, size_t limit, c
 void KeyUpdate::stage(std::string_view text) {
   try {
     run_script(text, [&](std::string_view command, const Words& words) { stage_line(command, words); });
-  } catch (const InputError&) {
+  } catch (...) {
     abort();
     throw;
   }
@@ -63,20 +63,45 @@ void KeyUpdate::add(AsId issuer, AsId subject, const std::string_view* words) {
   staged_.changes.push_back({issuer, subject, protocol, epoch, key});
 }
 
-void KeyUpdate::commit() {
-  if (!staged_.clear && !staged_.expire && staged_.changes.empty()) return;
-  state_.keys.write([&](KeyStore& store, const KeyStore*) {
-    if (staged_.clear) store.clear();
-    for (const Change& change : staged_.changes) {
-      if (change.issuer == passport::kNoAs) {
-        store.set(change.protocol, change.epoch, SecretValue{change.key});
-      } else {
-        store.set({change.issuer, change.subject, change.protocol}, change.epoch, AsAsKey{change.key});
-      }
+KeyStore KeyUpdate::draft(const KeyStore& store) const {
+  KeyStore changed(state_.as);
+  for (const Change& change : staged_.changes) {
+    if (change.issuer == passport::kNoAs) {
+      if (!staged_.clear) changed.copy_once(change.protocol, store);
+      changed.set(change.protocol, change.epoch, SecretValue{change.key});
+    } else {
+      KeyStore::Name name{change.issuer, change.subject, change.protocol};
+      if (!staged_.clear) changed.copy_once(name, store);
+      changed.set(name, change.epoch, AsAsKey{change.key});
     }
-    if (staged_.expire) store.expire(staged_.expire);
-  });
+  }
+  return changed;
+}
+
+void KeyUpdate::commit(const std::function<void()>& along) {
+  if (!staged_.clear && !staged_.expire && staged_.changes.empty()) return along();
+  try {
+    state_.keys.write([&](KeyStore& store, const KeyStore* done) {
+      KeyStore changed = draft(store);
+      if (!done) along();
+      if (staged_.clear) store.clear();
+      store.adopt(changed);
+      if (staged_.expire) store.expire(staged_.expire);
+    });
+  } catch (...) {
+    abort();
+    throw;
+  }
   abort();
+}
+
+// Member by member, since even an empty deque takes memory.
+void KeyUpdate::abort() {
+  staged_.clear = false;
+  staged_.expire = 0;
+  staged_.changes.clear();
+  staged_.new_protocols.clear();
+  staged_.new_pairs.clear();
 }
 
 }  // namespace passgate::piskes

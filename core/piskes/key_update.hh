@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <set>
 #include <string_view>
 
@@ -17,10 +18,13 @@ class KeyUpdate {
 
   explicit KeyUpdate(State& state) : state_(state) {}
 
-  // Takes whole lines. On an InputError, which names the line, all that was staged is gone.
+  // Takes whole lines. An InputError names the line. After it, or std::bad_alloc, all that was staged is
+  // gone.
   void stage(std::string_view text);
-  void commit();
-  void abort() { staged_ = {}; }
+  // `along` runs once nothing else can fail, so that another table can change together with this one. If
+  // either throws, the store is as it was, and nothing is staged.
+  void commit(const std::function<void()>& along = [] {});
+  void abort();
 
  private:
   struct Change {
@@ -34,13 +38,16 @@ class KeyUpdate {
     bool clear = false;
     uint64_t expire = 0;
     std::deque<Change> changes;
-    // Those that the store does not have yet. Limits are checked on these, so that a commit cannot fail.
+    // Those that the store does not have yet. Limits are checked on these.
     std::set<Protocol> new_protocols;
     std::set<KeyStore::Name> new_pairs;
   };
 
   void stage_line(std::string_view command, const Words& arguments);
   void add(AsId issuer, AsId subject, const std::string_view* words);
+
+  // The lists of epochs that change, as they will be.
+  KeyStore draft(const KeyStore& store) const;
 
   State& state_;
   Staged staged_;

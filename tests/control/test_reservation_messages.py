@@ -69,6 +69,7 @@ def changed(body, offset, value):
         REQUEST_BYTES + b"\0",
         changed(REQUEST_BYTES, 0, 9),  # kind
         changed(REQUEST_BYTES, 1, 0x12),  # stamps with an epoch that has no secret
+        changed(REQUEST_BYTES, 1, 0x3F)[:-32] + b"\xab" * 32,  # one secret in both epochs
         changed(REQUEST_BYTES, 18, 1),  # lifetime
         changed(REQUEST_BYTES, 22, 0x20),  # number
         changed(REQUEST_BYTES, 24, 1),  # rate

@@ -19,7 +19,9 @@ def test_no_handler_shows_the_secret(engine):
         wait_until(lambda: counts(control.read("state.stats"))["digests"] == 1)
         values = read_everything(control, ["state", "receive", "send"])
     assert values["state.attacked"].strip() == "true"
+    assert values["state.config"].strip() == "THRESHOLD 0, SEED hidden, CLOCK packets"
     for name, value in values.items():
         assert f"{SEED:x}"[:8] not in value.lower(), name
         assert SEED.to_bytes(8).decode(errors="replace") not in value, name
-        assert str(SEED) not in value or name.endswith("config"), name
+        # Click's own two give the config's text.
+        assert str(SEED) not in value or name in ("config", "flatconfig"), name

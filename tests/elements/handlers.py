@@ -22,6 +22,6 @@ def read_everything(control, elements):
         read(name)
     for element in elements:
         listed = re.findall(r"^(\S+)\s+r", read(f"{element}.handlers"), re.MULTILINE)
-        for handler in {*listed, *re.findall(r'_handler\(\s*"(\w+)"', SOURCES)}:
+        for handler in {"config", *listed, *re.findall(r'_handler\(\s*"(\w+)"', SOURCES)}:
             read(f"{element}.{handler}")
     return values

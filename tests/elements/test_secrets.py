@@ -10,6 +10,8 @@ from support.workbench import running
 
 SECRET, STAGED = "c47e19b05d2a86f3e90b71d4a65c38f2", "5b9d03e7f1a4c862d7305e9fb1c84a6d"
 
+SEED = "7391840265518273"
+
 ON_THE_PATH = {
     "CaptureCheck": "",
     "LinkControl": "DIRECTION in",
@@ -39,7 +41,7 @@ def config():
     path = " -> ".join(f"{NAMES[kind]} :: {kind}({arguments})" for kind, arguments in ON_THE_PATH.items())
     return f"""{state(1, "SEQUENCE true")}
         fpac :: FpacState(RESERVATIONS reservations);
-        replay :: ReplayFilter(passport, BLOCKS 1, SOURCES 1);
+        replay :: ReplayFilter(passport, BLOCKS 1, SOURCES 1, SEED {SEED});
         source :: FromDump(in.pcap, ACTIVE false) -> {path}
             -> verify :: PassportVerify(passport, NEIGHBOR 2) -> Discard;
         linkcontrol[1] -> Discard;
@@ -67,7 +69,9 @@ def test_no_handler_shows_a_secret(engine, capfd):
     assert values["passportstamp.reasons"].split() == ["shim", "1"]
     assert {name.split(".")[0] for name in values} >= set(NAMES.values())
     values["the log"] = "".join(capfd.readouterr())
+    assert values["replay.config"].strip() == "passport, BLOCKS 1, SOURCES 1, SEED hidden"
     for name, value in values.items():
+        assert SEED not in value or name in ("config", "flatconfig"), name  # Click's copies of the config
         for secret in (KEY, SECRET, STAGED):
             assert secret[:8] not in value.lower(), name
             assert bytes.fromhex(secret).decode(errors="replace") not in value, name

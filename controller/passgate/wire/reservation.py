@@ -78,6 +78,7 @@ class Reservation:
             and 1 <= self.burst <= longest_burst(self.rate)
             and 0 <= self.tag < self.senders <= MAX_SENDERS
             and (self.send is None or self.secrets[self.send])
+            and (self.open or self.secrets[0] != self.secrets[1])  # a code would pass once under each
         ):
             raise ValueError(f"{self} is out of range")
 

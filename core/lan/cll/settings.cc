@@ -11,12 +11,8 @@ namespace {
 constexpr size_t kMostLegacyHosts = 256;
 
 Mac parse_mac(std::string_view text) {
-  Words parts = split(text, ":");
-  uint8_t bytes[kEthernetAddressSize] = {};
-  bool sound = parts.size() == sizeof bytes;
-  for (size_t i = 0; sound && i < sizeof bytes; i++) sound = parse_hex(parts[i], &bytes[i], 1);
-  Mac mac = ethernet_number(bytes);
-  if (!sound || mac == 0 || is_group(mac)) throw InputError(quoted(text) + " is not a host's MAC address");
+  Mac mac = parse_ethernet(text).value_or(0);
+  if (mac == 0 || is_group(mac)) throw InputError(quoted(text) + " is not a host's MAC address");
   return mac;
 }
 
