@@ -7,8 +7,9 @@
 // for OutputQueues, and no-fpac.click or fpac.click for AddCodes, Reservations and RemoveCodes.
 //
 // Click gives an elementclass's parameters no defaults, so each port names them all. RATE is the link's, with
-// Ethernet headers. Three settings hold for all ports; change them with define() or on the command line:
+// Ethernet headers. Four settings hold for all ports; change them with define() or on the command line:
 //
+//     CAPACITY         the packets that each output queue holds; 100 by default
 //     CONTROL_RATE     the most control traffic that a port passes each way; 10Mbps by default
 //     SNAPLEN          the longest frame that a port takes in whole; 9234 by default, for an MTU up to 9216
 //     RECEIVE_METHOD   LINUX by default. PCAP keeps VLAN tags, and has Click and FastClick receive through a ring
