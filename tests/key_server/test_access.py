@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -85,8 +86,9 @@ def test_every_user_of_a_host_has_that_hosts_keys(running):
 
     def fetch():
         with KeyClient(*running.at, timeout=60) as keys:
-            return keys.get(Wanted.to_host(GUARDED, DNS)).key.raw
+            return keys.get(Wanted.to_host(GUARDED, DNS), now).key.raw
 
+    now = time.time() + 600  # a key that is given out whenever the epoch changes
     ours = fetch()
     assert as_stranger(fetch) == ours
 

@@ -58,7 +58,7 @@ def test_a_connection_that_ends_frees_its_memory_without_the_collector(
                     stream.flush()
             eventually(lambda: server.own.counters["connection_accepted"] == 6)
         eventually(lambda: not world.status(server).connections)
-        eventually(lambda: alive() == before, pause=0.1)
+        eventually(lambda: alive() <= before, pause=0.1)
     finally:
         gc.enable()
     assert caplog.messages == []

@@ -1,6 +1,7 @@
 """AS certificates and the lab's CA, against OpenSSL's own RFC 3779 code."""
 
 import base64
+import itertools
 import random
 import subprocess
 from ipaddress import ip_address, ip_network
@@ -237,3 +238,10 @@ def test_no_mutated_certificate_is_accepted(tmp_path):
         with pytest.raises(CertificateError) as caught:
             trust.read(path)
         assert "\n" not in str(caught.value)
+
+
+def test_resources_are_within_others_just_if_each_number_is():
+    held = Resources.of([(2, 4), (6, 6), (9, 11)], ())
+    for first, last in itertools.combinations_with_replacement(range(13), 2):
+        expected = set(range(first, last + 1)) <= {2, 3, 4, 6, 9, 10, 11}
+        assert Resources.of([(first, last)], ()).within(held) is expected

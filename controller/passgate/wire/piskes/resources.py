@@ -1,5 +1,6 @@
 """The certificate extensions of RFC 3779: which AS numbers and addresses a key's holder has."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, summarize_address_range
@@ -115,7 +116,9 @@ class Resources:
 
 
 def _within(inner: Iterable[Span], outer: tuple[Span, ...]) -> bool:
-    return all(any(low <= first and last <= high for low, high in outer) for first, last in inner)
+    """A registry's certificate has thousands of spans, so the one candidate is found by bisection."""
+    ends = ((bisect_right(outer, first, key=lambda span: span[0]), last) for first, last in inner)
+    return all(at and last <= outer[at - 1][1] for at, last in ends)
 
 
 def _joined(spans: Iterable[Span]) -> tuple[Span, ...]:
