@@ -7,7 +7,6 @@
 #include "core/time.hh"
 #include "fuzz/native/harness.hh"
 #include "fuzz/native/sandbox.hh"
-#include "runtime/language/lexer.hh"
 #include "runtime/language/text.hh"
 #include "runtime/router.hh"
 
@@ -20,19 +19,14 @@ constexpr size_t kMostBuilt = 100;  // elements
 constexpr size_t kMostRun = 16;     // connections, each of which may double the packets
 constexpr int kTurns = 3;
 
-// The parser opens libraries itself, so this must come before it.
-bool requires_only_inside(const std::string& path) {
-  std::vector<engine::Token> tokens;
-  try {
-    tokens = engine::read_tokens(path);
-  } catch (const engine::ConfigError&) {
-    return true;  // the parser gets no further with it
-  }
-  for (size_t i = 1; i < tokens.size(); i++) {
-    if (tokens[i - 1].text != "require") continue;
-    for (const std::string& argument : engine::split_arguments(tokens[i].text)) {
-      if (!stays_inside(argument)) return false;
-    }
+// The parser opens libraries itself, so this comes before it, and takes only names that are plainly written.
+bool requires_only_inside(std::string_view text) {
+  constexpr std::string_view kKeyword = "library";
+  for (size_t at = 0; (at = text.find(kKeyword)) != std::string_view::npos;) {
+    text.remove_prefix(at + kKeyword.size());
+    size_t end = text.find_first_not_of(" -.0123456789_abcdefghijklmnopqrstuvwxyz");
+    if (!stays_inside(text.substr(0, end))) return false;
+    if (end != std::string_view::npos && text[end] != ')' && text[end] != ',') return false;
   }
   return true;
 }
@@ -97,8 +91,8 @@ void run(const Pieces& input) {
     std::string name(i == 0 ? "config" : input[i].substr(0, end));
     std::string_view contents = i == 0 ? input[i] : input[i].substr(std::min(end + 1, input[i].size()));
     if (i > 0 && contents.find("route") != std::string_view::npos && has_short_prefix(contents)) return;
-    if (!Sandbox::write_file(name, contents)) continue;
-    if (contents.find("library") != std::string_view::npos && !requires_only_inside(name)) return;
+    if (!requires_only_inside(contents)) return;
+    Sandbox::write_file(name, contents);
   }
   try {
     Graph graph = engine::load_graph("config", {});

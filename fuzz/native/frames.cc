@@ -64,7 +64,8 @@ std::vector<Outcome> play(const Frames& frames, uint64_t time, size_t headroom, 
   Frames buffers;
   std::vector<Frame> batch;
   for (const Bytes& bytes : frames) {
-    uint8_t* data = buffers.emplace_back(headroom + bytes.size()).data() + headroom;
+    Bytes& buffer = buffers.emplace_back(std::max<size_t>(headroom + bytes.size(), 1));  // never null
+    uint8_t* data = buffer.data() + buffer.size() - bytes.size();
     std::copy_n(bytes.data(), bytes.size(), data);
     batch.push_back({data, static_cast<uint32_t>(bytes.size()), Reason{kUnset}, Exit{kUnset}, time});
   }

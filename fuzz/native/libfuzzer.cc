@@ -1,6 +1,4 @@
 // libFuzzer's way into the one target of a program.
-#include <sys/prctl.h>
-
 #include <filesystem>
 
 #include "fuzz/native/harness.hh"
@@ -17,9 +15,6 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
   all.insert(all.end(), {flag.data(), nullptr});
   *count += 1;
   *words = all.data();
-
-  // Clearing a huge page for each new table would take most of the time.
-  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -39,6 +40,7 @@ bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 
 Sandbox::Sandbox() : former_(open(".", O_PATH | O_CLOEXEC)) {
   unsetenv("CLICKPATH");
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // clearing huge pages for each new trie would take most of the time
   require(former_ >= 0 && chdir(private_directory().c_str()) == 0, "the sandbox can be entered");
 }
 
@@ -49,15 +51,14 @@ Sandbox::~Sandbox() {
   close(former_);
 }
 
-bool Sandbox::write_file(std::string_view name, std::string_view contents) {
+void Sandbox::write_file(std::string_view name, std::string_view contents) {
   auto plain = [](char c) { return is_lower(c) || is_digit(c) || c == '.' || c == '-'; };
   if (name.empty() || name.size() > 40 || name[0] == '.' || !std::all_of(name.begin(), name.end(), plain))
-    return false;
+    return;
   int file = open(std::string(name).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
   require(write(file, contents.data(), contents.size()) == static_cast<ssize_t>(contents.size()),
           "a file can be written");
   close(file);
-  return true;
 }
 
 // A slash is needed in prefixes and patterns. Behind these characters it cannot start a path.

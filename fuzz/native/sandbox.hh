@@ -15,8 +15,8 @@ class Sandbox {
   Sandbox& operator=(const Sandbox&) = delete;
   ~Sandbox();
 
-  // Only its owner can read it. Returns false, and does nothing, unless the name is a plain one.
-  static bool write_file(std::string_view name, std::string_view contents);
+  // Only its owner can read it. Does nothing unless the name is a plain one.
+  static void write_file(std::string_view name, std::string_view contents);
 
  private:
   int former_;
