@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect
 from collections.abc import Iterable
-from ipaddress import IPv4Network, IPv6Network, get_mixed_type_key, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -84,6 +84,10 @@ def _check_prefix(text: str) -> str:
     if prefix.num_addresses < 4:
         raise ValueError(f"{prefix} is too small: it needs at least four addresses")
     return str(prefix)
+
+
+def _order(prefix: Network) -> tuple[int, int]:
+    return prefix.version, int(prefix.network_address)
 
 
 def _overlapping(prefix: Network, others: Iterable[Network]) -> Network | None:
@@ -290,7 +294,7 @@ class Topology(Table):
                 place = ("as", index, "prefixes", position)
                 if prefix.version == 6 and not self.ipv6:
                     raise Mistake(f"{prefix} needs ipv6 = true", *place)
-                at = bisect(given, get_mixed_type_key(prefix), key=get_mixed_type_key)
+                at = bisect(given, _order(prefix), key=_order)
                 if taken := _overlapping(prefix, given[max(0, at - 1) : at + 1]):
                     raise Mistake(f"{prefix} overlaps {taken}, which is given out already", *place)
                 given.insert(at, prefix)
