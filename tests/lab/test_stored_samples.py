@@ -28,6 +28,7 @@ SCENARIOS = {
     "handshake-flood": ("checks_per_second", 125),
     "lan-spoofing": ("pool_size", 8),
     "router-reflection": ("late_seconds", 3),
+    "soak": ("round_seconds", 20),
 }
 
 

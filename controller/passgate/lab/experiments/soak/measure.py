@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from passgate.errors import UserError
 from passgate.lab import readiness
@@ -47,7 +48,8 @@ def soak(scenario: SoakScenario, run: Run) -> Evidence:
             for node in (*HOSTS, *LEGACY_ROUTERS)
         ]
         start = time.monotonic()
-        for job in (*witnesses.values(), *hosts, *legacy, *attackers):
+        jobs: list[Job[Any]] = [*witnesses.values(), *hosts, *legacy, *attackers]
+        for job in jobs:
             job.cue(start)
         planned = faults.plan(scenario, length.seconds, run.seed)
         saboteur, memory = faults.Saboteur(lab, planned, start, length.seconds), Memory(lab)

@@ -126,10 +126,12 @@ def _draw_faults(axes: Axes, evidence: Evidence) -> None:
     for row, kind in enumerate(FAULTS):
         for fault in (it for it in evidence.faults if it.kind == kind):
             colour = "#555555" if kind == "flap" else ROUTER_COLOURS[fault.target[0]]
-            axes.broken_barh([(fault.start, fault.end - fault.start)], (row - 0.35, 0.7), color=colour, lw=0)
+            bar = [(fault.start, fault.end - fault.start)]
+            axes.broken_barh(bar, (row - 0.35, 0.7), color=colour, lw=0)
+            axes.vlines(fault.start, row - 0.48, row + 0.35, color="black", lw=0.6)
     axes.set_yticks(range(len(FAULTS)), list(FAULTS.values()))
     axes.set_ylim(len(FAULTS) - 0.5, -0.5)
-    axes.set_title("Faults, in the routers' colours", size=10, loc="left")
+    axes.set_title("Faults, each from its tick, in the routers' colours", size=10, loc="left")
 
 
 def _draw_traffic(honest: Axes, hostile: Axes, evidence: Evidence) -> None:

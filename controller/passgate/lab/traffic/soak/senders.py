@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
-from passgate.lab.traffic.control import Control, open_socket, sleep_until
-from passgate.lab.traffic.replay import ETH_P_ALL
+from passgate.lab.traffic.control import ETH_P_ALL, Control, open_socket, sleep_until
 from passgate.lab.traffic.soak.forgery import Forger
 from passgate.lab.traffic.soak.frames import HONEST, Kind, Label
 from passgate.lab.traffic.udp import MAX_DATAGRAM

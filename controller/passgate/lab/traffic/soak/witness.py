@@ -12,9 +12,7 @@ from typing import TypedDict
 
 from passgate.dataplane.click_meter import ClickMeter
 from passgate.dataplane.controlsocket import ControlSocket
-from passgate.lab.traffic.control import Control
-from passgate.lab.traffic.numbered import SO_RCVBUFFORCE
-from passgate.lab.traffic.replay import ETH_P_ALL
+from passgate.lab.traffic.control import ETH_P_ALL, SO_RCVBUFFORCE, Control
 from passgate.lab.traffic.soak.ledger import Findings, Ledger
 from passgate.lab.traffic.udp import MAX_DATAGRAM
 
