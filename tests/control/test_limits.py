@@ -34,8 +34,18 @@ def test_a_full_table_takes_changes_and_no_new_prefix(monkeypatch):
     assert (tables.counters["routes_too_many"], tables.keys.numbers()) == (1, [2, 3])
 
 
-def test_only_so_many_withdrawn_routes_linger(monkeypatch):
-    monkeypatch.setattr(routes, "MAX_LINGERING", 1)
+def test_long_paths_fill_the_table_too_and_free_it_again(monkeypatch):
+    monkeypatch.setattr(routes, "MAX_HOPS", 5)
+    tables = Tables().session(announcement("10.2.0.0/16", [7, 8, 9, 2]), announcement("10.3.0.0/16", [3]))
+    tables.feed(announcement("10.3.0.0/16", [9, 3]), announcement("10.2.0.0/16", [9, 2]))
+    tables.feed(announcement("10.4.0.0/16", [8, 9, 4]))
+    assert tables.table() == {"route 10.2.0.0/16 9 2", "route 10.4.0.0/16 8 9 4"}
+    assert tables.counters["routes_too_many"] == 1
+
+
+@pytest.mark.parametrize("limit", ["MAX_LINGERING", "MAX_LINGERING_HOPS"])
+def test_only_so_many_withdrawn_routes_linger(monkeypatch, limit):
+    monkeypatch.setattr(routes, limit, 1)
     tables = Tables().session(upgraded(2, "10.2.0.0/16"), upgraded(3, "10.3.0.0/16"))
     tables.table()
     assert tables.feed(withdrawal("10.2.0.0/16"), withdrawal("10.3.0.0/16")).table() == {

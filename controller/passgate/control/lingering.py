@@ -13,12 +13,14 @@ from passgate.dataplane.tables import AsPath, Prefix
 class Lingering:
     def __init__(self) -> None:
         self.paths: dict[Prefix, AsPath] = {}
+        self.hops = 0  # in all those paths
         self._until: OrderedDict[Prefix, float] = OrderedDict()  # soonest first
         # In order, what a prefix covers follows it directly. One list would be slow to insert into.
         self._sorted: defaultdict[tuple[int, int], list[Prefix]] = defaultdict(list)  # by size and first byte
 
     def add(self, prefix: Prefix, path: AsPath, until: float) -> None:
         self.paths[prefix] = path
+        self.hops += len(path)
         self._until[prefix] = until
         insort(self._sorted[len(prefix), prefix[0]], prefix)
 
@@ -44,6 +46,7 @@ class Lingering:
         return taken
 
     def _remove(self, prefix: Prefix) -> None:
-        del self.paths[prefix], self._until[prefix]
+        self.hops -= len(self.paths.pop(prefix))
+        del self._until[prefix]
         prefixes = self._sorted[len(prefix), prefix[0]]
         del prefixes[bisect_left(prefixes, prefix)]

@@ -68,10 +68,13 @@ class Rib:
         if update.announced and update.key_attribute is not None:
             offer = self.keys.admit(update.key_attribute, update.path)
         for prefix in update.announced:
-            if self.routes.is_full_for(prefix):
+            if self.routes.is_full_for(prefix, update.path):
                 if not self._counters["routes_too_many"]:
-                    log.warning("the table has its limit of %d routes, and takes no others", len(self.routes))
+                    log.warning(
+                        "the table is at its limit, with %d routes, and takes no more", len(self.routes)
+                    )
                 self._counters["routes_too_many"] += 1
+                self._withdraw([prefix], now)  # any former path is wrong now
             elif self.routes.announce(prefix, update.path):
                 self.keys.carry(prefix, offer, now)
         if update.end_of_rib in self._awaited:

@@ -6,9 +6,11 @@ from itertools import repeat
 from passgate.control.lingering import Lingering
 from passgate.dataplane.tables import Address, AsPath, Prefix, Route, origin_of
 
-# Together these are below what an engine takes, so that no commit is refused for its size.
+# Together these are below what an engine takes, so that it never refuses the whole table for its size.
 MAX_ROUTES = 4_000_000
+MAX_HOPS = 20_000_000  # in all their paths
 MAX_LINGERING = 2_000_000
+MAX_LINGERING_HOPS = 10_000_000
 
 
 class RouteTable:
@@ -18,6 +20,7 @@ class RouteTable:
         self._shared_sizes = {(len(prefix.address), prefix.length) for prefix in self._shared}
         self._paths: dict[Prefix, AsPath] = dict.fromkeys(self._own, ())
         self._changed: set[Prefix] | None = None  # until it is first taken, every route is news
+        self._hops = 0
         self._stale: set[Prefix] = set()
         self._lingering = Lingering()  # for the data plane alone
 
@@ -28,7 +31,9 @@ class RouteTable:
     def has_changes(self) -> bool:
         return len(self._paths) > len(self._own) if self._changed is None else bool(self._changed)
 
-    def is_full_for(self, prefix: Prefix) -> bool:
+    def is_full_for(self, prefix: Prefix, path: AsPath) -> bool:
+        if self._hops + len(path) > MAX_HOPS and len(path) > len(self._paths.get(prefix, ())):
+            return True
         return len(self._paths) >= MAX_ROUTES and prefix not in self._paths
 
     def announce(self, prefix: Prefix, path: AsPath) -> bool:
@@ -37,7 +42,9 @@ class RouteTable:
             return False
         if self._stale:
             self._stale.discard(prefix)
-        if self._changed is not None and self._paths.get(prefix) != path:
+        former = self._paths.get(prefix)
+        self._hops += len(path) - len(former or ())
+        if self._changed is not None and former != path:
             self._changed.add(prefix)
             if self._lingering.paths:  # they would hide it, and its origin may be another
                 self._changed.update(self._lingering.take_within(prefix))
@@ -56,10 +63,11 @@ class RouteTable:
         if prefix not in self._paths or prefix in self._own:
             return
         path = self._paths.pop(prefix)
+        self._hops -= len(path)
         self._stale.discard(prefix)
         if self._changed is None:
             return
-        crowded = len(self._lingering.paths) >= MAX_LINGERING
+        crowded = len(self._lingering.paths) >= MAX_LINGERING or self._lingering.hops >= MAX_LINGERING_HOPS
         if linger_until is None or crowded or self.covering(prefix.address, prefix.length - 1):
             self._changed.add(prefix)
         else:
