@@ -115,11 +115,12 @@ TEST_P(Scarcity, ACommitChangesEveryTableOrNone) {
   unhindered.commit();
   ASSERT_NE(unhindered.contents(), before);
 
-  long allocations = 0;
-  for (;; allocations++) {
-    router.update.abort();
+  // Room that a failed commit has made stays, so the next gets further with as many allocations.
+  long repeats = *start ? 2 : 16, allocations = 0;
+  for (long tries = 0;; allocations = ++tries / repeats) {
     router.stage(start);
     if (succeeds_within(allocations, [&] { router.commit(); })) break;
+    router.update.abort();
     ASSERT_EQ(router.contents(), before) << "after " << allocations;
   }
   EXPECT_GT(allocations, 5);
