@@ -18,7 +18,8 @@ def restart_under_asan() -> None:
     # The runtime has libFuzzer in it, which finds a second mutator only if that is loaded as early.
     [mutator] = Path(atheris.__file__).parent.glob("custom_mutator.*.so")
     if os.environ.pop("LD_PRELOAD", "") != (preload := f"{runtime}:{mutator}"):
-        settings = {"LD_PRELOAD": preload, "PYTHONMALLOC": "malloc", "ASAN_OPTIONS": "detect_leaks=0"}
+        options = "detect_leaks=0:malloc_context_size=0"  # the interpreter's stacks would pile up
+        settings = {"LD_PRELOAD": preload, "PYTHONMALLOC": "malloc", "ASAN_OPTIONS": options}
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | settings)
 
 

@@ -170,6 +170,7 @@ def operators_request(data: bytes) -> None:
         assert status.Request.model_validate_json(request.model_dump_json()) == request
 
 
+_ENGINE = ThreadPoolExecutor(1)  # ASan keeps something of every thread that has been
 _REPLIES = b"200 Read handler OK\r\nDATA 2\r\n7\n", b"200-Warning\r\n200 OK\r\n", b"520-Error\r\n520 no\r\n"
 
 
@@ -184,13 +185,16 @@ def engines_replies(data: bytes) -> None:
             while connection.recv(4096):
                 pass
 
-    with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor(1) as pool:
+    with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(path))
         listener.listen()
-        pool.submit(play)
-        with ControlSocket(path, timeout=600) as engine, suppress(HandlerError):
-            engine.read("a.count")
-            engine.write("a.keys", "0123456789abcdef")
+        playing = _ENGINE.submit(play)
+        try:
+            with ControlSocket(path, timeout=600) as engine, suppress(HandlerError):
+                engine.read("a.count")
+                engine.write("a.keys", "0123456789abcdef")
+        finally:
+            playing.result()
 
 
 _NOW = 1_700_000_000
