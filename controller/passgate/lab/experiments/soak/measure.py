@@ -47,8 +47,9 @@ def soak(scenario: SoakScenario, run: Run) -> Evidence:
             stack.enter_context(_attacker(lab, scenario, node, limit, run.seed))
             for node in (*HOSTS, *LEGACY_ROUTERS)
         ]
+        others: list[Job[Any]] = [*attackers, *legacy]
         start = time.monotonic()
-        jobs: list[Job[Any]] = [*witnesses.values(), *hosts, *legacy, *attackers]
+        jobs: list[Job[Any]] = [*witnesses.values(), *hosts, *others]
         for job in jobs:
             job.cue(start)
         planned = faults.plan(scenario, length.seconds, run.seed)
@@ -56,7 +57,7 @@ def soak(scenario: SoakScenario, run: Run) -> Evidence:
         _let_run(saboteur, memory, length.seconds, run)
 
         sent = [sum(counts) for counts in itertools.zip_longest(*(it.stop() for it in hosts), fillvalue=0)]
-        for job in (*attackers, *legacy):
+        for job in others:
             job.stop()
         run.say("Reading the counters")
         unmended = saboteur.unmended + _still_missing(lab)
