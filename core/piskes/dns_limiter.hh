@@ -30,7 +30,11 @@ class Limiter {
   }
 
  private:
+#ifdef PASSGATE_FUZZ
+  static constexpr unsigned kSlotBits = 4;  // each input has a new guard
+#else
   static constexpr unsigned kSlotBits = 16;
+#endif
   static constexpr unsigned kNetworkBits[2] = {24, 56};
 
   // An allowance is the time up to which it is spent. It may be spent for a second ahead.

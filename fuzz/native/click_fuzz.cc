@@ -36,7 +36,7 @@ bool may_build(const Graph& graph) {
   for (const Graph::Node& node : graph.nodes) {
     for (const std::string& argument : node.arguments) {
       engine::unquote(engine::split_keyword(argument).second);  // escapes are fuzzed only here
-      may &= stays_inside(argument) && !has_short_prefix(argument);
+      may &= stays_inside(argument);
     }
   }
   return may;
@@ -90,7 +90,6 @@ void run(const Pieces& input) {
     size_t end = std::min(input[i].find('\n'), input[i].size());
     std::string name(i == 0 ? "config" : input[i].substr(0, end));
     std::string_view contents = i == 0 ? input[i] : input[i].substr(std::min(end + 1, input[i].size()));
-    if (i > 0 && contents.find("route") != std::string_view::npos && has_short_prefix(contents)) return;
     if (!requires_only_inside(contents)) return;
     Sandbox::write_file(name, contents);
   }

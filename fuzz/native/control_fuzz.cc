@@ -154,7 +154,6 @@ void converse(engine::Router& router, const Pieces& input) {
 }
 
 const bool added = add_target("control", [](const Pieces& input) {
-  if (std::any_of(input.begin(), input.end(), has_short_prefix)) return;
   Choices choices(input);
   size_t setup = choices.number(3) % std::size(kSetups);
   bool by_socket = choices.flag();

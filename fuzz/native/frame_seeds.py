@@ -67,7 +67,8 @@ def router() -> Seeds:
         bits = numbered * bool(has_numbers) | full_payload * getattr(setup.router, "full_payload", False)
         frames = _some(vectors)
         small = [frame for frame in frames if len(frame) < 160][:20]
-        for batch, more in [*(([frame], 0) for frame in frames), (small + small[:2], narrow)]:
+        copies = 2 if action == coded else 1
+        for batch, more in [*(([frame] * copies, 0) for frame in frames), (small + small[:2], narrow)]:
             table = [_step(reserve, lines) for lines in _reserving(setup.router, batch)]
             yield [_settings(bits | more), *table, *_batch(action, batch)]
 

@@ -48,7 +48,10 @@ class Choices {
   size_t next_ = 0;
 };
 
-inline Frame frame_in(Bytes& bytes) { return {bytes.data(), static_cast<uint32_t>(bytes.size()), {}, {}, 0}; }
+inline Frame frame_in(Bytes& bytes) {
+  static uint8_t before_nothing;  // no engine passes a null frame
+  return {bytes.empty() ? &before_nothing + 1 : bytes.data(), static_cast<uint32_t>(bytes.size()), {}, {}, 0};
+}
 inline std::string text_of(const Bytes& bytes) { return {bytes.begin(), bytes.end()}; }
 
 struct Outcome {

@@ -73,17 +73,6 @@ bool stays_inside(std::string_view argument) {
   return true;
 }
 
-bool has_short_prefix(std::string_view text) {
-  for (size_t at = 0; (at = text.find('/', at)) != std::string_view::npos;) {
-    at = text.find_first_not_of('0', at + 1);
-    std::string_view length = text.substr(std::min(at, text.size()), 2);
-    if (!length.empty() && length[0] >= '1' && length[0] < '8' &&
-        (length.size() == 1 || !is_digit(length[1])))
-      return true;
-  }
-  return false;
-}
-
 extern "C" {
 
 int __real_socket(int domain, int type, int protocol);

@@ -26,7 +26,4 @@ class Sandbox {
 // towards false, and shares no code with the parsers under test.
 bool stays_inside(std::string_view argument);
 
-// Whether the text may hold a prefix shorter than /8. Such a route fills millions of the trie's entries.
-bool has_short_prefix(std::string_view text);
-
 }  // namespace passgate::fuzz

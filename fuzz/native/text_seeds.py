@@ -22,7 +22,7 @@ _LINK = "link :: CLLState(AUTHORITY ca.pub, KEY host.key, CERTIFICATE host.cert,
 _PASSPORT = "passport :: PassportState(1, ROUTES routes, KEYS keys, CLOCK packets);"
 _PISKES = "piskes :: PiskesState(64500, KEYS secrets, PREFIXES 10.1.0.0/16, CLOCK packets);"
 _FPAC = "fpac :: FpacState(RESERVATIONS reservations);"
-_FLOOD = "flood :: CounterFloodState(VERIFY 2, PERIOD 55ms, RATE 100Mbps, DIGESTS 16);"
+_FLOOD = "flood :: CounterFloodState(MTU 1500);"
 _BOX = "piskes, HOSTS 10.1.0.0/16, PEERS 10.5.0.0/16"
 
 # The shipped configs need devices, and so end before any packet flows. In these, a capture does.
@@ -35,7 +35,7 @@ _ELEMENTS = {
     _PASSPORT + "ReplayFilter(passport, BLOCKS 8, SOURCES 1, FILE windows);": ["CaptureCheck"],
     _FPAC: [f"Fpac{name}(fpac)" for name in ("Stamp", "Classify", "Strip")],
     _PISKES: [
-        "guard :: DnsGuard(piskes, RATE 10, PENDING 8, SERVERS 10.2.0.53) -> DnsSign(guard)",
+        "DnsGuard(piskes, RATE 10, PENDING 8, SERVERS 10.2.0.53) -> DnsSign(it)",
         f"PiskesHostStamp({_BOX})",
         f"PiskesHostVerify({_BOX}, RATE 10)",
         "PiskesIcmpSign(piskes, LOCAL 10.1.0.1)",
@@ -44,10 +44,11 @@ _ELEMENTS = {
     _FLOOD: ["CounterFloodSend(flood)", "CounterFloodReceive(flood)"],
     "beacons :: PuzzleBeacons;": [
         "PuzzleGuard(PORTS 53, SCHEME hash, BEACONS beacons)",
-        "solver :: PuzzleSolver(PORTS 53, SCHEME hash, MAX_DIFFICULTY 2) -> PuzzleAlerts(solver)",
+        "PuzzleSolver(PORTS 53, SCHEME hash, MAX_DIFFICULTY 2) -> PuzzleAlerts(it)",
     ],
-    _LINK: ["CLLSort(link)"],
+    _LINK: [f"CLL{name}(link)" for name in ("Sort", "Send", "Receive")],
 }
+_TWO_OUTPUTS = ("CLL", "DnsGuard", "LinkControl", "PassportClassify")
 
 
 def _tables() -> dict[str, str]:
@@ -103,7 +104,8 @@ def click() -> Seeds:
         yield _with_files("".join(f"define(${it} {_VARIABLES[it]});" for it in unset) + text, files)
     for state, elements in _ELEMENTS.items():
         for element in elements:
-            yield _with_files(f"require(passgate); {state} FromDump(in.pcap) -> {element} -> Discard;", files)
+            config = f"require(passgate); {state} FromDump(in.pcap) -> it :: {element} -> Discard;"
+            yield _with_files(config + " it[1] -> Discard;" * element.startswith(_TWO_OUTPUTS), files)
     yield _with_files("FromDump(in.pcap) -> ToDump(out.pcap);", {"in.pcap": _capture(frames, ">")})
 
     for case in tomllib.loads((_ROOT / "tests/engines/meaning.toml").read_text()).values():
