@@ -96,7 +96,7 @@ class Flattener {
 
   std::vector<std::string> arguments_of(const Scope::Declaration& element, const Variables& variables) {
     std::string text = variables.expand(element.arguments, element.place, limits_.text);
-    limits_.text.take(sizeof text * std::count(text.begin(), text.end(), ','), element.place);
+    limits_.text.take(sizeof(std::string) * std::count(text.begin(), text.end(), ','), element.place);
     return split_arguments(text);
   }
 
@@ -117,7 +117,7 @@ class Flattener {
       // Scoping is lexical: the body sees the variables of the place where it was written.
       Variables inner{bind_arguments(element, arguments), active_.at(body.outer)};
       for (const auto& [name, value] : body.definitions)
-        limits_.text.take(sizeof name + name.size() + sizeof value + value.size(), element.place);
+        limits_.text.take(sizeof(Definitions::value_type) + name.size() + value.size(), element.place);
       for (const Scope::Parameter& parameter : body.parameters)
         limits_.text.take(parameter.variable.size(), element.place);
       inner.values.insert(body.definitions.begin(), body.definitions.end());
