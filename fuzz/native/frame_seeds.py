@@ -10,6 +10,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from scapy.layers.l2 import Ether
 
 from passgate.wire.lan.certificate import Certificate
 from passgate.wire.lan.cll import BROADCAST, Peer, hello
@@ -85,6 +86,10 @@ def dns() -> Seeds:
         for answer, bits, action in product(answers, (0, header_only, wide_open), (0, _MEND | _SEAL)):
             answered = g.outward(answer, client)
             yield [_settings(bits), _step(query | action, asked), _step(response | action, answered)]
+        first = import_module("piskes.hosts.world").pieces(Ether(g.outward(answers[2], client)).payload, 64)[
+            0
+        ]
+        yield [_settings(), _step(query, asked), _step(response, g.outward(b"", client)[:14] + first)]
         yield [_settings(), *_batch(query, [asked, g.inward(question, client)] * 8), _step(query, asked, 24)]
 
 

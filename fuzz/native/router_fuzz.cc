@@ -255,6 +255,7 @@ class Internet {
         IpPacket ip{};
         require(parse_frame(frame_in(stamped), ip) == Reason::sound && ip.length <= mtu_,
                 "a stamped packet is sound and fits the MTU");
+        if (coded[i] != frames[i]) classify({stamped});
         if (ip.destination().masked(ip.v6 ? 48 : 16) != endpoint(5, ip.v6).masked(ip.v6 ? 48 : 16)) continue;
         std::optional<Bytes> delivered = carry(stamped);
         require(!delivered || outcome.reason == Reason::split || delivered == with_usual_checksum(coded[i]),

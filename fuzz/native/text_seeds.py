@@ -18,11 +18,12 @@ _VARIABLES = {
     **{"AS": "1", "SOURCE_AS": "3", "NEIGHBOR": "2", "IN": "in.pcap", "OUT": "out.pcap"},
     **{"ROUTES": "routes", "KEYS": "keys", "SKIPPED": "skipped.pcap", "LOCAL": "10.1.0.1"},
 }
-_LINK = "link :: CLLState(AUTHORITY ca.pub, KEY host.key, CERTIFICATE host.cert, STATE host.state, PEERS 1);"
+_LINK = """link :: CLLState(AUTHORITY ca.pub, KEY host.key, CERTIFICATE host.cert, STATE host.state, PEERS 1,
+    LEGACY 10.0.0.7=02:00:00:00:00:07 10.0.0.8/16=02:00:00:00:00:08, DISABLE dhcp);"""
 _PASSPORT = "passport :: PassportState(1, ROUTES routes, KEYS keys, CLOCK packets);"
 _PISKES = "piskes :: PiskesState(64500, KEYS secrets, PREFIXES 10.1.0.0/16, CLOCK packets);"
-_FPAC = "fpac :: FpacState(RESERVATIONS reservations);"
-_FLOOD = "flood :: CounterFloodState(MTU 1500);"
+_FPAC = "fpac :: FpacState(RESERVATIONS reservations, PROTOCOL 253);"
+_FLOOD = "flood :: CounterFloodState(RATE 100Mbps, PERIOD 55ms);"
 _BOX = "piskes, HOSTS 10.1.0.0/16, PEERS 10.5.0.0/16"
 
 # The shipped configs need devices, and so end before any packet flows. In these, a capture does.
@@ -32,7 +33,9 @@ _ELEMENTS = {
         *(f"Passport{name}(passport)" for name in ("SourceCheck", "Stamp", "Strip", "Classify", "Repair")),
         "PassportVerify(passport, NEIGHBOR 2, EXCHANGE 02:00:00:00:00:01=3, RELATION peer)",
     ],
-    _PASSPORT + "ReplayFilter(passport, BLOCKS 8, SOURCES 1, FILE windows);": ["CaptureCheck"],
+    _PASSPORT + "ReplayFilter(passport, BLOCKS 8, SOURCES 1, FILE windows, SEED 1);": [
+        "CaptureCheck(TRACE trace)"
+    ],
     _FPAC: [f"Fpac{name}(fpac)" for name in ("Stamp", "Classify", "Strip")],
     _PISKES: [
         "DnsGuard(piskes, RATE 10, PENDING 8, SERVERS 10.2.0.53) -> DnsSign(it)",
@@ -41,9 +44,10 @@ _ELEMENTS = {
         "PiskesIcmpSign(piskes, LOCAL 10.1.0.1)",
         "PiskesIcmpCheck(piskes, SIGNERS 10.5.0.0/16, RATE 10)",
     ],
+    "Idle -> Counter -> Discard;": ["BandwidthRatedSplitter(1Mbps, BURST_DURATION 20ms)"],
     _FLOOD: ["CounterFloodSend(flood)", "CounterFloodReceive(flood)"],
     "beacons :: PuzzleBeacons;": [
-        "PuzzleGuard(PORTS 53, SCHEME hash, BEACONS beacons)",
+        "PuzzleGuard(PORTS 53, SCHEME hash, BEACONS beacons, ETHERNET 02:00:00:00:00:02)",
         "PuzzleSolver(PORTS 53, SCHEME hash, MAX_DIFFICULTY 2) -> PuzzleAlerts(it)",
     ],
     _LINK: [f"CLL{name}(link)" for name in ("Sort", "Send", "Receive")],
@@ -121,10 +125,12 @@ def control() -> Seeds:
     tables, by_socket = _tables(), 8
     commit, abort = ("commit", ""), ("abort", "")
     routes = [("routes", "clear\n" + tables["routes"]), commit, ("routes", "withdraw 10.5.0.0/16"), commit]
+    nested = "".join(f"route 2001:db8:5::/{length} {length}\n" for length in (96, 66, 64, 56, 48, 33, 30, 20))
     # For each of the target's configs, its conversations.
     setups = [
         [
             [*routes, ("lookup", "10.5.0.1"), ("routes", "route 2001:db8:5::/64 2 {3,4} 5 shared"), abort],
+            [("routes", nested), commit, ("routes", "withdraw 2001:db8:5::/66\nroute 0.0.0.0/1 2"), commit],
             [("keys", tables["keys"]), commit, ("keys", "forget 5\nparity 1"), commit, ("peers", "")],
             [
                 ("mode", "demote"),
