@@ -20,11 +20,11 @@ elementclass Receive {
                          SNAPLEN ${SNAPLEN-9234}) -> output;
 }
 
-// The two Discards count the frames that the device took, and those that it would not.
+// The two sinks count the frames that the device took, and those that it would not.
 elementclass Send {
     $device |
-    input -> queue :: Queue(1000) -> device :: ToDevice($device, METHOD LINUX, BURST 32) -> sent :: Discard;
-    device[1] -> failed :: Discard;
+    input -> queue :: Queue(1000) -> device :: ToDevice($device, METHOD LINUX, BURST 32) -> sent :: PacketSink;
+    device[1] -> failed :: PacketSink;
 }
 
 // Control traffic is exempt from the spoofing rules and goes first, so it needs a limit.

@@ -39,3 +39,4 @@ myPuzzleBeacons :: PuzzleBeacons();
 Idle -> myPuzzleGuard :: PuzzleGuard(PORTS 53) -> Discard;
 Idle -> myPuzzleSolver :: PuzzleSolver(PORTS 53) -> Discard;
 Idle -> myPuzzleAlerts :: PuzzleAlerts(myPuzzleSolver) -> Discard;
+Idle -> myPacketSink :: PacketSink();

@@ -29,6 +29,7 @@ NAMES = {
     "FpacState": "fpac",
     "ReplayFilter": "replay",
     "PassportVerify": "verify",
+    "PacketSink": "sink",
 } | {kind: kind.lower() for kind in ON_THE_PATH}
 
 
@@ -43,7 +44,7 @@ def config():
         fpac :: FpacState(RESERVATIONS reservations);
         replay :: ReplayFilter(passport, BLOCKS 1, SOURCES 1, SEED {SEED});
         source :: FromDump(in.pcap, ACTIVE false) -> {path}
-            -> verify :: PassportVerify(passport, NEIGHBOR 2) -> Discard;
+            -> verify :: PassportVerify(passport, NEIGHBOR 2) -> sink :: PacketSink;
         linkcontrol[1] -> Discard;
         passportclassify[1] -> Discard;"""
 

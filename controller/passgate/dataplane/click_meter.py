@@ -90,7 +90,7 @@ def _device_of(engine: ControlSocket, name: str) -> str:
 
 
 def _transmissions(engine: ControlSocket, name: str) -> dict[str, int]:
-    """Click's ToDevice counts nothing, so ports.click has a Discard on each of its outputs."""
+    """Click's ToDevice counts nothing, so ports.click has a sink on each of its outputs."""
     compound, slash, _ = name.rpartition("/")
     with suppress(NoHandlerError):
         return {fate: int(engine.read(f"{compound}{slash}{fate}.count")) for fate in ("sent", "failed")}
