@@ -107,6 +107,13 @@ def test_a_packet_is_verified_once_on_all_ports_together(ledger):
     assert events(ledger)["verified_twice"] == 1
 
 
+def test_a_frame_that_is_offered_to_a_dead_link_again_was_verified_once(ledger):
+    pass_in(ledger, frame(Kind.LEGITIMATE))
+    ledger.see("os-X", True, frame(Kind.LEGITIMATE), 0)
+    assert events(ledger) == {"verified": 1}
+    assert ledger.close(1)["frames"]["os-X"] == {"out": 1, "verified": 1, "repeated": 1}
+
+
 @pytest.mark.parametrize(("judged", "late"), [(2.5, False), (3.5, True)])
 def test_a_lost_packet_is_as_old_as_when_the_next_came_out(ledger, judged, late):
     arrive(ledger, frame(Kind.LEGITIMATE, 0, sent=2), 2)

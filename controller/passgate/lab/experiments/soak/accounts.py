@@ -71,7 +71,7 @@ def _port_entries(evidence: Evidence, router: str, peer: str) -> Iterator[Entry]
             # Without a carrier, Linux takes a frame and shows it to no one, or shows it and refuses it.
             yield Entry(f"{device}.sent and failed", sent + failed, left, seen[opposite]["in"])
         else:
-            yield _equal(f"{device}.sent", sent, left)
+            yield _equal(f"{device}.sent", sent, left + seen[device]["repeated"])
 
     judge = f"to_{peer}/check" if f"to_{peer}/check.count" in counters else f"to_{peer}/verify"
     unsound = Kind.UNSOUND.among(findings["arrived"].get(peer, {}))

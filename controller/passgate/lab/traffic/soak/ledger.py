@@ -1,8 +1,8 @@
 """What the frames on an engine's interfaces show, without a look at its counters.
 
 A port's frames cross the engine in two lanes: inward from `to-PEER` to `os-PEER`, past the source check or
-the verifier, and outward, past the stamper and FPAC. No frame is kept: memory grows by a bit for each honest
-packet in each lane, and by a few numbers for each second.
+the verifier, and outward, past the stamper and FPAC. Frames are not stored: memory grows by a bit for each
+honest packet in each lane, and by a few numbers for each second.
 """
 
 import math
@@ -46,7 +46,7 @@ class Loss(NamedTuple):
 
 
 class Findings(TypedDict):
-    frames: dict[str, Counter[str]]  # by interface: `in`, `out`, and those `verified` among the latter
+    frames: dict[str, Counter[str]]  # by interface: `in`, `out` with its `verified`, and `repeated`
     arrived: dict[str, Counter[str]]  # from each peer, by kind and family: see `Kind.names`
     events: dict[str, list[int]]  # in each second
     oldest_replay: list[float]  # for each second, when the oldest original of its replays was sent
@@ -139,15 +139,20 @@ class Ledger:
         self._frames: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._arrived: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._events: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._last_out: dict[str, bytes] = {}
         self._oldest_replay: dict[int, float] = {}
 
     def see(self, device: str, leaving: bool, frame: bytes, moment: float) -> None:
         side, _, peer = device.partition("-")
         inward = leaving == (side == "os")
-        self._frames[device]["out" if leaving else "in"] += 1
+        # Click and FastClick offer a frame again while a link that has just gone down refuses it.
+        repeated = leaving and frame == self._last_out.get(device)
+        if leaving:
+            self._last_out[device] = frame
+        self._frames[device]["repeated" if repeated else "out" if leaving else "in"] += 1
         verified = leaving and inward and peer not in self._hosts and self._counts_as_verified(frame)
-        self._frames[device]["verified"] += verified
-        if not (label := label_of(frame)):
+        self._frames[device]["verified"] += verified and not repeated
+        if not (label := label_of(frame)) or (repeated and label.kind in HONEST):
             return
         now, label = moment - self.start, label._replace(sent=label.sent - self.start)
         if not leaving:
