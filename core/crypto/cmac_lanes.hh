@@ -32,9 +32,8 @@ class Chains {
  public:
   KERNEL explicit Chains(CmacJob* const* jobs)
       : jobs_(jobs),
-        keys_([&](size_t v) KERNEL { return gather([&](size_t i) { return job(v, i).key->data(); }); }) {
-    for (Vector& state : state_) state = Vector{};
-    encrypt();
+        keys_([&](size_t v) KERNEL { return gather([&](size_t i) { return job(v, i).key->data(); }); },
+              state_) {
     for (size_t v = 0; v < N; v++) {
       subkey_[v] = doubled(state_[v]);
       state_[v] = Vector{};
@@ -63,9 +62,9 @@ class Chains {
   CmacJob& job(size_t vector, size_t lane) const { return *jobs_[vector * kWidth + lane]; }
 
   CmacJob* const* jobs_;
+  Vector state_[N]{};
   RoundKeys<N> keys_;
   Vector subkey_[N];
-  Vector state_[N];
 };
 
 // The jobs have the same number of blocks, and no tails.

@@ -15,7 +15,7 @@ class KeyLanes {
 
   struct Message {
     const uint8_t* data;
-    size_t length;  // at least kBlockSize
+    size_t length;  // at least kBlockSize, and less than 2^31
   };
 
   static const KeyLanes& of(AesKernel kernel);

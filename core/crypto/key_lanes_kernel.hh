@@ -12,12 +12,13 @@ namespace {  // NOLINT(cert-dcl59-cpp): each including file must get its own cop
 
 using Message = KeyLanes::Message;
 
+// Settled, or GCC turns a loop of these into a copy by halves, for which the next whole load must wait.
 KERNEL inline Vector load_vector(const Block* blocks) {
-  Vector value;
-  std::memcpy(&value, blocks, sizeof value);
-  return value;
+  return settled(*reinterpret_cast<const Vector*>(blocks));
 }
-KERNEL inline void store_vector(Block* blocks, Vector value) { std::memcpy(blocks, &value, sizeof value); }
+KERNEL inline void store_vector(Block* blocks, Vector value) {
+  *reinterpret_cast<Vector*>(blocks) = settled(value);
+}
 
 // All ones in the lanes that `holds` for.
 template <typename Holds>
@@ -32,8 +33,7 @@ template <size_t N, bool kAnyLonger>
                                            uint32_t longer) {
   Vector state[N];
   for (size_t v = 0; v < N; v++) state[v] = load_vector(first + v * kWidth);
-  RoundKeys<N> rounds([=](size_t v) KERNEL { return load_vector(keys + v * kWidth); });
-  rounds.encrypt(state);
+  RoundKeys<N> rounds([=](size_t v) KERNEL { return load_vector(keys + v * kWidth); }, state);
   if constexpr (kAnyLonger) {
     Vector further[N];
     for (size_t v = 0; v < N; v++) further[v] = state[v] ^ load_vector(second + v * kWidth);
@@ -46,57 +46,63 @@ template <size_t N, bool kAnyLonger>
   for (size_t v = 0; v < N; v++) store_vector(keys + v * kWidth, state[v]);
 }
 
-// A message's last block is read as its last 16 bytes, so that nothing is read past its end. From `spare`
-// bytes on, these tables move it into place, pad it, and say whether it needed that.
-struct LastBlock {
-  uint8_t order[2 * kBlockSize];
-  uint8_t padding[2 * kBlockSize];
+// The low word of each message's length, in every word of its lane.
+KERNEL inline Words lengths_of(const Message* messages) {
+  static_assert(sizeof(Message) == kBlockSize && offsetof(Message, length) == 8);
+  using Unaligned = long long __attribute__((vector_size(sizeof(Vector)), may_alias, aligned(1)));
+  return Words(shuffle(*reinterpret_cast<const Unaligned*>(messages), every_word(0x0B0A0908)));
+}
 
-  constexpr LastBlock() : order(), padding() {
-    for (size_t i = 0; i < 2 * kBlockSize; i++) order[i] = i < kBlockSize ? i : 0x80;
-    padding[kBlockSize] = 0x80;
-  }
-  static size_t spare(const Message& message) { return -message.length % kBlockSize; }
-};
-inline constexpr LastBlock kLastBlock;
+// The last block of each message, padded, and with its subkey. It is read as the message's last 16 bytes, so
+// that nothing is read past the end, and then moved into place.
+KERNEL inline Vector last_blocks(const Message* messages, Vector encrypted_zero) {
+  using Bytes = int8_t __attribute__((vector_size(sizeof(Vector))));
+  auto spare = Bytes(shuffle(Vector(-lengths_of(messages)), Vector{})) & 15;
+  Bytes from = spare + Bytes(repeat(_mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)));
+  Vector last = gather([&](size_t i) { return messages[i].data + messages[i].length - kBlockSize; });
+  last = shuffle(last, Vector(from | (from > 15))) | Vector((from == 16) & INT8_MIN);
+  Vector whole = doubled(encrypted_zero);
+  return last ^ select(Vector(spare == 0), whole, doubled(whole));
+}
 
 // Messages of any lengths keep in step: a lane that has taken all but its last block waits for the others.
 template <size_t N>
 [[gnu::flatten]] KERNEL void cmac_lanes(const Block* keys, const Message* messages, Block* tags) {
-  auto message = [=](size_t v, size_t i) -> const Message& { return messages[v * kWidth + i]; };
-  size_t shortest = SIZE_MAX, longest = 0;
-  for (size_t i = 0; i < N * kWidth; i++) {
-    shortest = std::min(shortest, messages[i].length);
-    longest = std::max(longest, messages[i].length);
+  Words least = lengths_of(messages), most = least;
+  for (size_t v = 1; v < N; v++) {
+    Words lengths = lengths_of(messages + v * kWidth);
+    least = lengths < least ? lengths : least;
+    most = lengths > most ? lengths : most;
   }
+  constexpr size_t kLastWord = 4 * kWidth - 1;
+  size_t shortest = std::min(least[0], least[kLastWord]), longest = std::max(most[0], most[kLastWord]);
 
-  Vector subkey[N]{}, state[N]{};
-  RoundKeys<N> rounds([=](size_t v) KERNEL { return load_vector(keys + v * kWidth); });
-  rounds.encrypt(subkey);
+  Vector zero[N]{}, state[N]{};
+  RoundKeys<N> rounds([=](size_t v) KERNEL { return load_vector(keys + v * kWidth); }, zero);
   size_t at = 0;
   for (; at + kBlockSize < shortest; at += kBlockSize) {
-    for (size_t v = 0; v < N; v++) state[v] ^= gather([&](size_t i) { return message(v, i).data + at; });
+    const Message* lanes = opaque(messages);
+    for (size_t v = 0; v < N; v++)
+      state[v] ^= gather([&](size_t i) { return lanes[v * kWidth + i].data + at; });
     rounds.encrypt(state);
   }
   for (; at + kBlockSize < longest; at += kBlockSize) {
-    auto goes_on = [&](size_t v, size_t i) { return at + kBlockSize < message(v, i).length; };
+    const Message* lanes = opaque(messages);
     Vector further[N];
     for (size_t v = 0; v < N; v++) {
-      further[v] =
-          state[v] ^ gather([&](size_t i) { return message(v, i).data + (at & -size_t{goes_on(v, i)}); });
+      further[v] = state[v] ^ gather([&](size_t i) {
+                     const Message& message = lanes[v * kWidth + i];
+                     return message.data + std::min(at + kBlockSize, size_t{message.length}) - kBlockSize;
+                   });
     }
     rounds.encrypt(further);
-    for (size_t v = 0; v < N; v++)
-      state[v] = select(lanes_where([&](size_t i) { return goes_on(v, i); }), further[v], state[v]);
+    for (size_t v = 0; v < N; v++) {
+      Words goes_on = lengths_of(lanes + v * kWidth) > static_cast<int>(at + kBlockSize);
+      state[v] = select(Vector(goes_on), further[v], state[v]);
+    }
   }
-  for (size_t v = 0; v < N; v++) {
-    auto spare = [&](size_t i) { return LastBlock::spare(message(v, i)); };
-    Vector last = gather([&](size_t i) { return message(v, i).data + message(v, i).length - kBlockSize; });
-    last = shuffle(last, gather([&](size_t i) { return kLastBlock.order + spare(i); }));
-    last ^= gather([&](size_t i) { return kLastBlock.padding + spare(i); });
-    Vector whole = doubled(subkey[v]);
-    state[v] ^= last ^ select(lanes_where([&](size_t i) { return spare(i) > 0; }), doubled(whole), whole);
-  }
+#pragma GCC unroll 8
+  for (size_t v = 0; v < N; v++) state[v] ^= last_blocks(opaque(messages) + v * kWidth, opaque(zero)[v]);
   rounds.encrypt(state);
   for (size_t v = 0; v < N; v++) store_vector(tags + v * kWidth, state[v]);
 }

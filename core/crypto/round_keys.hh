@@ -13,9 +13,16 @@ namespace {  // NOLINT(cert-dcl59-cpp): each including file must get its own cop
 constexpr size_t kRounds = ExpandedKey::kRounds;
 constexpr int kRoundConstants[kRounds] = {0x01, 0x02, 0x04, 0x08, 0x10, 0x20, 0x40, 0x80, 0x1B, 0x36};
 
-KERNEL inline Vector every_word(int word) {
-  using Words = int __attribute__((vector_size(sizeof(Vector))));
-  return Vector(Words{} + word);
+using Words = int __attribute__((vector_size(sizeof(Vector))));
+KERNEL inline Vector every_word(int word) { return Vector(Words{} + word); }
+
+// The same address, of whose contents the compiler then knows nothing. It reads them where they are used,
+// which is cheaper than what it does otherwise: it builds constants in registers, and copies vectors to the
+// stack.
+template <typename T>
+const T* opaque(const T* address) {
+  asm volatile("" : "+r"(address));
+  return address;
 }
 
 // AESKEYGENASSIST is slow. With the rotated last word in all four columns ShiftRows changes nothing, and
@@ -27,46 +34,78 @@ KERNEL inline Vector next_round_key(Vector key, int constant) {
   return key ^ substituted;
 }
 
+// Makes the value here. Left to itself, GCC moves a chain's steps down to its end, and spills all their keys.
+KERNEL inline Vector settled(Vector value) {
+  asm volatile("" : "+x"(value));
+  return value;
+}
+
+KERNEL inline Vector take_round(size_t round, Vector state, Vector key) {
+  if (round == 0) return settled(state ^ key);
+  return settled(round < kRounds ? middle_round(state, key) : last_round(state, key));
+}
+
 // The round keys of N vectors of keys.
 template <size_t N>
 class RoundKeys {
  public:
-  // `key(v)` gives each vector of keys.
+  // `key(v)` gives each vector of keys. `state` is encrypted on the way, by units that would be idle. If
+  // nothing else is, the round keys are never stored.
   template <typename Key>
-  KERNEL explicit RoundKeys(Key key) {
-    for (size_t v = 0; v < N; v++) rounds_[0][v] = key(v);
+  KERNEL RoundKeys(Key key, Vector (&state)[N]) {
     if constexpr (N % 4 == 0) {
-      expand_by_words();
+#pragma GCC unroll 2
+      for (size_t v = 0; v < N; v += 4)
+        expand_by_words({key(v), key(v + 1), key(v + 2), key(v + 3)}, v, state);
       return;
     }
+    for (size_t v = 0; v < N; v++) rounds_[0][v] = key(v);
     for (size_t round = 0; round < kRounds; round++) {
       for (size_t v = 0; v < N; v++)
         rounds_[round + 1][v] = next_round_key(rounds_[round][v], kRoundConstants[round]);
     }
+    encrypt(state);
   }
 
   KERNEL void encrypt(Vector (&state)[N]) const {
-    for (size_t v = 0; v < N; v++) state[v] ^= rounds_[0][v];
-#pragma GCC unroll 10
-    for (size_t round = 1; round < kRounds; round++) {
-      for (size_t v = 0; v < N; v++) state[v] = middle_round(state[v], rounds_[round][v]);
+    const auto* rounds = opaque(rounds_);
+#pragma GCC unroll 11
+    for (size_t round = 0; round <= kRounds; round++) {
+      for (size_t v = 0; v < N; v++) state[v] = take_round(round, state[v], rounds[round][v]);
     }
-    for (size_t v = 0; v < N; v++) state[v] = last_round(state[v], rounds_[kRounds][v]);
   }
 
  private:
   // With the same word of four keys in a block, one instruction substitutes for all four, and nothing needs
   // shifting. The order undoes ShiftRows, and rotates each word.
-  KERNEL void expand_by_words() {
+  //
+  // A round's last word is the substituted word plus the last word of four rounds before, so only that step
+  // waits for the round before. The other words follow from it, backwards.
+  KERNEL void expand_by_words(const Vector (&first)[4], size_t at, Vector (&state)[N]) {
     Vector order = repeat(_mm_setr_epi8(1, 14, 11, 4, 5, 2, 15, 8, 9, 6, 3, 12, 13, 10, 7, 0));
-    Vector words[N];
-    for (size_t v = 0; v < N; v += 4) transpose(rounds_[0] + v, words + v);
-#pragma GCC unroll 1
-    for (size_t round = 0; round < kRounds; round++) {  // unrolled, this runs out of registers
-      for (size_t v = 0; v < N; v += 4) {
-        words[v] = last_round(shuffle(words[v + 3], order), words[v] ^ every_word(kRoundConstants[round]));
-        for (size_t word = 1; word < 4; word++) words[v + word] ^= words[v + word - 1];
-        transpose(words + v, rounds_[round + 1] + v);
+    const int* constants = opaque(kRoundConstants);
+    Vector keys[4] = {first[0], first[1], first[2], first[3]}, words[4];
+    transpose(keys, words);
+    Vector lasts[kRounds + 4] = {words[3] ^ words[2] ^ words[1] ^ words[0], words[3] ^ words[1],
+                                 words[3] ^ words[2], words[3]};
+#pragma GCC unroll 11
+    for (size_t round = 0; round <= kRounds; round++) {
+      if (round < kRounds) {  // a round ahead, since all else waits for it
+        Vector before = lasts[round] ^ every_word(constants[round]);
+        lasts[round + 4] = settled(last_round(shuffle(lasts[round + 3], order), before));
+      }
+      if (round > 0) {
+        Vector word = lasts[round + 3];
+        for (size_t i = 4; i-- > 0;) {
+          Vector previous = words[i];
+          words[i] = word;
+          word ^= previous;
+        }
+        transpose(words, keys);
+      }
+      for (size_t v = 0; v < 4; v++) {
+        rounds_[round][at + v] = keys[v];
+        state[at + v] = take_round(round, state[at + v], keys[v]);
       }
     }
   }

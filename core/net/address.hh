@@ -38,9 +38,10 @@ struct Address {
   // Unicast, and meant to cross routers.
   bool routable() const {
     if (v6) return high >> 56 != 0xFF && !link_local() && (high != 0 || low > 1);
-    uint64_t first = high >> 56;
-    return first != 0 && first != 127 && first < 224 && !link_local();
+    return is_v4_unicast(high >> 56) && !link_local();
   }
+  // By an address's first byte. Loopback is left out.
+  static bool is_v4_unicast(unsigned first) { return first != 0 && first != 127 && first < 224; }
   bool link_local() const { return v6 ? high >> 54 == 0xFE80 >> 6 : high >> 48 == 0xA9FE; }
 
   bool operator==(const Address& other) const {

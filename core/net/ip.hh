@@ -96,19 +96,20 @@ struct IpPacket {
   uint8_t* fragment_header() const { return v6 ? find_fragment_header(*this) : nullptr; }
   bool is_fragment() const { return v6 ? fragment_header() != nullptr : is_v4_fragment(); }
 
-  bool checksum_is_right() const { return v6 || header_checksum() == 0; }
+  // A sum with a right checksum folds to all ones. It is not zero, since the version is not.
+  bool checksum_is_right() const { return v6 || header_sum() % 0xFFFF == 0; }
   void update_checksum() const {
     if (v6) return;
     store16(header + ipv4::kChecksum, 0);
-    store_raw(header + ipv4::kChecksum, header_checksum());
+    store_raw(header + ipv4::kChecksum, checksum_of(header_sum()));
   }
   // In wire order: the sum comes out the same whichever way its words are read.
-  uint16_t header_checksum() const {
+  uint64_t header_sum() const {
     uint64_t sum = 0;
     for (size_t at = 0; at < ipv4::kHeaderSize; at += 4) sum += load_raw<uint32_t>(header + at);
     for (size_t at = ipv4::kHeaderSize; __builtin_expect(at < header_length, 0); at += 4)
       sum += load_raw<uint32_t>(header + at);
-    return checksum_of(sum);
+    return sum;
   }
 };
 

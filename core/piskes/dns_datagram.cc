@@ -74,7 +74,7 @@ void Datagram::write_checksums() const {
   uint64_t sum =
       sum_in_wire_order(addresses, ip.end() - addresses) + htobe16(udp::kProtocol) + htobe16(udp_length);
   uint16_t checksum = checksum_of(sum);
-  if (!ip.v6) store_raw(ip.header + ipv4::kChecksum, ip.header_checksum());
+  if (!ip.v6) store_raw(ip.header + ipv4::kChecksum, checksum_of(ip.header_sum()));
   store_raw<uint16_t>(udp + udp::kChecksum, checksum ? checksum : 0xFFFF);
 }
 

@@ -66,7 +66,6 @@ struct Message {
   static constexpr size_t kMalformed = 1 << 20;  // past the end of any message
 
   size_t skip_name(size_t at, bool may_point) const;
-  bool has_only_the_option() const;
   bool parse_options();
 };
 
@@ -89,23 +88,8 @@ inline bool Message::parse_question() {
   return questions <= 1 && at <= length;
 }
 
-// A short cut for the usual query: its one record is OPT, with no other option.
-inline bool Message::has_only_the_option() const {
-  const uint8_t* record = data + question_end;
-  return question_end + opt::kSize + option::kSize == length && load32(data + header::kAnswers) == 0 &&
-         load16(data + header::kAdditionals) == 1 && record[0] == 0 &&
-         load16(record + opt::kType) == opt::kTypeNumber &&
-         load16(record + opt::kDataLength) == option::kSize &&
-         load32(record + opt::kSize) == (uint32_t{option::kCode} << 16 | (option::kSize - option::kData));
-}
-
 inline bool Message::parse_records() {
   size_t at = question_end;
-  if (has_only_the_option()) {
-    opt = at;
-    return has_opt = has_option = true;
-  }
-
   opt = 0;
   has_opt = has_option = false;
   size_t additionals = load16(data + header::kAdditionals);

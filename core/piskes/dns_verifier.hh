@@ -2,18 +2,10 @@
 // value, and checks its MAC.
 #pragma once
 
-#include "core/piskes/dns_datagram.hh"
-#include "core/piskes/dns_message.hh"
-#include "core/piskes/dns_settings.hh"
+#include "core/piskes/dns_parser.hh"
 #include "core/piskes/state.hh"
 
 namespace passgate::piskes::dns {
-
-struct Query {
-  Frame* frame;
-  Datagram datagram;
-  Message message;
-};
 
 // The well-formed queries of a batch.
 struct Queries {

@@ -72,17 +72,23 @@ inline constexpr uint8_t address_type(bool v6) { return v6 ? 3 : 0; }
 inline constexpr size_t host_blocks(bool v6) { return v6 ? 2 : 1; }
 
 inline void write_as(AsId subject, Block& block) {
-  store64(block.data(), subject >> 8);
-  store64(block.data() + 8, subject << 56);
+  block = {kAsAs};
+  store64(block.data() + 1, subject);
 }
 
 // For a protocol with its own secret value. An IPv4 address needs only the first block.
+inline void write_host(Type type, const uint8_t* address, bool v6, Block& first, Block& second) {
+  constexpr size_t kBefore = 2;
+  first = {type, address_type(v6)};
+  std::memcpy(first.data() + kBefore, address, v6 ? kBlockSize - kBefore : 4);
+  if (!v6) return;
+  second = {};
+  std::memcpy(second.data(), address + kBlockSize - kBefore, kBefore);
+}
 inline void write_host(Type type, const Address& host, Block& first, Block& second) {
-  store64(first.data(), uint64_t{type} << 56 | uint64_t{address_type(host.v6)} << 48 | host.high >> 16);
-  store64(first.data() + 8, host.high << 48 | host.low >> 16);
-  if (!host.v6) return;
-  store64(second.data(), host.low << 48);
-  store64(second.data() + 8, 0);
+  Block address;
+  host.store(address.data());
+  write_host(type, address.data(), host.v6, first, second);
 }
 
 }  // namespace input

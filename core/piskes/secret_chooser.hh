@@ -2,6 +2,7 @@
 // neither a search nor a division.
 #pragma once
 
+#include "core/frame.hh"
 #include "core/piskes/key_store.hh"
 
 namespace passgate::piskes {
@@ -20,11 +21,27 @@ class SecretChooser {
     reciprocal_ = UINT64_MAX / length_ + 1;
   }
 
-  const KeyStore::Secret* choose(AsId subject, uint64_t second) const {
-    if (span_ == 0) return search(subject, second);
-    uint64_t offset = high_half(reciprocal_ * pair_hash(store_.own(), subject), length_);
-    uint64_t since = second - offset - begin_;
-    return since < span_ ? &secrets_[high_half(reciprocal_, since)] : nullptr;
+  // Calls `take(i, secret or null)` for each of at most kMaxBatch items. One choice is a long chain of
+  // multiplications, so each link is made for all items before the next.
+  template <typename Take>
+  void choose(const AsId* subjects, const uint64_t* seconds, size_t count, Take take) const {
+    if (span_ == 0) {
+      for (size_t i = 0; i < count; i++) take(i, search(subjects[i], seconds[i]));
+      return;
+    }
+    AsId own = store_.own();
+    const KeyStore::Secret* secrets = secrets_.data();
+    uint64_t words[kMaxBatch];
+    for (size_t i = 0; i < count; i++) words[i] = pair_hash(own, subjects[i]);
+    for (size_t i = 0; i < count; i++)
+      words[i] = seconds[i] - begin_ - high_half(reciprocal_ * words[i], length_);
+    for (size_t i = 0; i < count; i++) {
+      if (__builtin_expect(words[i] < span_, 1)) {
+        take(i, secrets + high_half(reciprocal_, words[i]));
+      } else {
+        take(i, nullptr);
+      }
+    }
   }
 
  private:

@@ -21,11 +21,14 @@ TEST(SecretChooser, ChoosesAsTheStoreDoesAtEveryEdge) {
       for (int trial = 0; trial < 300; trial++) {
         AsId subject = random();
         uint64_t edge = uint64_t{first} + pair_hash(store.own(), subject) % length + random() % 6 * length;
-        for (uint64_t second : {edge - 1, edge, edge + length / 2, edge + (uint64_t{1} << 32), uint64_t{0}}) {
-          const KeyStore::Secret* expected = store.choose(store.secrets(kDns), subject, second);
-          ASSERT_EQ(chooser.choose(subject, second), expected) << length << " " << gap << " " << second;
-          (expected ? found : missed)++;
-        }
+        std::array<uint64_t, 5> seconds{edge - 1, edge, edge + length / 2, edge + (uint64_t{1} << 32), 0};
+        std::array<AsId, 5> subjects{subject, subject, subject, subject, random()};
+        chooser.choose(
+            subjects.data(), seconds.data(), seconds.size(), [&](size_t i, const KeyStore::Secret* chosen) {
+              const KeyStore::Secret* expected = store.choose(store.secrets(kDns), subjects[i], seconds[i]);
+              ASSERT_EQ(chosen, expected) << length << " " << gap << " " << seconds[i];
+              (expected ? found : missed)++;
+            });
       }
     }
   }
