@@ -3,10 +3,11 @@
 This is what the paper proposes for TLS's server name. On a server to which `hosts` is delegated, and on a
 client in any AS that has PISKES:
 
-    python first_packet_encryption.py serve 198.51.100.7 4433 --key-server 198.51.100.1 --trust ca.pem
+    python first_packet_encryption.py serve 198.51.100.7 4433 --key-server 198.51.100.1 --trust ca.pem \\
+        --token-file hosts.token
     python first_packet_encryption.py ask 198.51.100.7 4433 --key-server 192.0.2.1 --trust ca.pem
 
-In a lab, PASSGATE_KEY_SERVER and PASSGATE_TRUST stand in for the two options.
+In a lab, PASSGATE_KEY_SERVER, PASSGATE_TRUST and PASSGATE_TOKEN_FILE stand in for the options.
 
 Networks on the way see the addresses and the length. The two ASes can read everything, and so can whoever
 learns the server's AS's secret later: there is no forward secrecy.
@@ -19,7 +20,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from passgate.errors import UserError
-from passgate.piskes import HOSTS, Delegation, KeyClient, Socket
+from passgate.piskes import HOSTS, Delegation, KeyClient, Socket, read_token
 
 NAME_BYTES = 255  # padding hides the name's length
 PATIENCE = 60  # seconds
@@ -27,8 +28,9 @@ PATIENCE = 60  # seconds
 
 def serve(options: argparse.Namespace) -> None:
     """Answers one request. It derives the client's key on the fly, and asks nobody about that client."""
+    token = read_token(options.token_file) if options.token_file else None
     with (
-        Delegation(options.key_server, options.trust, [HOSTS]) as secrets,
+        Delegation(options.key_server, options.trust, [HOSTS], token=token) as secrets,
         Socket(secrets, (options.address, options.port)) as server,
     ):
         print(f"listening on port {server.address[1]}", flush=True)
@@ -65,6 +67,8 @@ def main(arguments: list[str]) -> int:
     servers, trust = os.environ.get("PASSGATE_KEY_SERVER", "").split(), os.environ.get("PASSGATE_TRUST")
     parser.add_argument("--key-server", action="append", required=not servers, help="one of this AS's")
     parser.add_argument("--trust", type=Path, default=trust, required=not trust, help="the CA's certificate")
+    token_file = os.environ.get("PASSGATE_TOKEN_FILE") or None
+    parser.add_argument("--token-file", type=Path, default=token_file, help="the server's, as a delegate")
     options = parser.parse_args(arguments)
     options.key_server = options.key_server or servers
     try:

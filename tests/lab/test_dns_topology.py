@@ -1,5 +1,7 @@
 """The topology keys for PISKES, NAT and DNS."""
 
+from pathlib import Path
+
 import pytest
 
 from passgate.control.config import load_config
@@ -73,5 +75,9 @@ def test_an_ass_first_routers_are_its_key_servers_and_know_its_guards(tmp_path):
     }
     assert (tables["R3"], tables["R1"].delegates) == (None, ())
     assert [str(it.address) for it in tables["S7"].delegates] == ["10.3.1.2", "2001:db8:3:1::2"]
-    servers = piskes.key_servers(Layout(topology).node("NS"))
+    layout = Layout(topology)
+    shown = Path(piskes.environment(layout.node("NS"), layout, directory)["PASSGATE_TOKEN_FILE"])
+    assert all(it.token_file.samefile(shown) for it in tables["S7"].delegates)
+    assert "PASSGATE_TOKEN_FILE" not in piskes.environment(layout.node("C"), layout, directory)
+    servers = piskes.key_servers(layout.node("NS"))
     assert (len(servers), servers[:3]) == (16, ["10.3.0.3", "2001:db8:3::3", "10.3.0.1"])

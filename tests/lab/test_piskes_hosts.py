@@ -22,7 +22,16 @@ from passgate.lab.launch import running_lab
 from passgate.lab.overview import overview
 from passgate.lab.rundir import CONTROLLER_CONFIG, ENGINE_SOCKET
 from passgate.lab.topology import load_topology
-from passgate.piskes import HOSTS, Delegation, ErrorChecker, KeyClient, RejectedError, Socket
+from passgate.piskes import (
+    HOSTS,
+    Delegation,
+    ErrorChecker,
+    KeyClient,
+    NoKeyError,
+    RejectedError,
+    Socket,
+    read_token,
+)
 from support.engines import ENGINES, engine_or_skip
 
 pytestmark = pytest.mark.lab
@@ -71,8 +80,8 @@ def stock(lab, node, family, kind=socket.SOCK_DGRAM, protocol=0):
     return opened
 
 
-def keys_of(lab, node, kind=KeyClient, *more):
-    return kind(piskes.key_servers(lab.layout.node(node)), piskes.trust(lab.directory), *more)
+def keys_of(lab, node, kind=KeyClient, *more, **options):
+    return kind(piskes.key_servers(lab.layout.node(node)), piskes.trust(lab.directory), *more, **options)
 
 
 def echo_once(client, server, data):
@@ -181,8 +190,11 @@ def test_the_api_talks_to_a_stock_host_behind_a_middlebox(lab, host, family):
 
 @both_families
 def test_a_delegated_server_opens_a_sealed_datagram_from_behind_nat(lab, family):
+    token = read_token(piskes.token_file(lab.layout.node("A"), lab.directory))
     with ExitStack() as stack:
-        secrets = inside(lab, "A", stack.enter_context, keys_of(lab, "A", Delegation, [HOSTS]))
+        with pytest.raises(NoKeyError, match="has not shown its token"):  # Laptop's box has the same address
+            inside(lab, "Phone", stack.enter_context, keys_of(lab, "Phone", Delegation, [HOSTS]))
+        secrets = inside(lab, "A", stack.enter_context, keys_of(lab, "A", Delegation, [HOSTS], token=token))
         server = stack.enter_context(inside(lab, "A", Socket, secrets))
         client = stack.enter_context(inside(lab, "Phone", Socket, stack.enter_context(keys_of(lab, "Phone"))))
         inside(lab, "Phone", client.send, b"hush", (lab.address("A", family), server.address[1]), seal=True)

@@ -55,12 +55,16 @@ def supply(
     element: Annotated[str, typer.Option(metavar="NAME", help="The PiskesState.")] = "piskes",
     source: Source = None,
     token_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="If the key server wants a token of this service.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", envvar="PASSGATE_TOKEN_FILE", help="A copy of this delegate's token_file."
+        ),
     ] = None,
 ) -> None:
     """Keep a guard or a middlebox supplied with delegated secrets, keys and origins, until stopped.
 
     Example: passgate piskes supply guard.sock --protocol dns --key-server 192.0.2.1 --trust ca.pem
+    --token-file dns.token
     """
     import signal
     import threading

@@ -97,6 +97,7 @@ def _supply(host: Node, protocols: Iterable[str], directory: RunDirectory) -> Se
         *(*PASSGATE, "piskes", "supply", str(directory.file(host.name, ENGINE_SOCKET))),
         *(f"--protocol={protocol}" for protocol in protocols),
         *piskes.client_options(host, directory),
+        f"--token-file={piskes.token_file(host, directory)}",
     ]
     return Service(node=host.name, name="supply", namespace=host.name, command=command)
 

@@ -195,7 +195,7 @@ class Lab:
 
     def _environment(self, namespace: str) -> dict[str, str]:
         node = self.layout.nodes.get(namespace)
-        return piskes.environment(node, self.directory) if node else {}
+        return piskes.environment(node, self.layout, self.directory) if node else {}
 
     def _request(self, request: Request | None = None) -> Report:
         for node, name in (request or {}).values():

@@ -1,10 +1,12 @@
 """A lab's PISKES: its CA, its ASes' certificates, and what controllers and hosts are told of them."""
 
 import json
+import secrets
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from passgate.files import write_atomically
 from passgate.lab.layout import Domain, Layout, Node
 from passgate.lab.rundir import RunDirectory
 from passgate.wire.piskes.requests import Endpoint
@@ -14,6 +16,7 @@ GUARD_PROTOCOLS, MIDDLEBOX_PROTOCOLS = ("dns",), ("hosts", "icmp")
 # With a dot, no node can have these names.
 AUTHORITY = "piskes.ca"
 CREDENTIALS = "piskes.AS{number}"
+TOKEN = "piskes.{delegate}.token"
 
 TABLE = """
 [piskes]
@@ -27,6 +30,7 @@ DELEGATE = """
 [[piskes.delegate]] # {name}
 address = "{address}"
 protocols = {protocols}
+token_file = "../{token}"
 """
 
 
@@ -48,6 +52,16 @@ def issue_certificates(layout: Layout, directory: RunDirectory) -> None:
         authority.issue(directory.path / AUTHORITY, credentials, domain.number, domain.prefixes, servers)
 
 
+def issue_tokens(layout: Layout, directory: RunDirectory) -> None:
+    for delegate in _delegates(layout):
+        write_atomically(token_file(delegate, directory), secrets.token_hex(16) + "\n", private=True)
+
+
+def token_file(host: Node, directory: RunDirectory) -> Path:
+    """Hosts behind one NAT are one delegate, and so share it."""
+    return directory.path / TOKEN.format(delegate=host.outside.name)
+
+
 def trust(directory: RunDirectory) -> Path:
     return directory.path / AUTHORITY / "ca.pem"
 
@@ -59,11 +73,14 @@ def key_servers(node: Node) -> list[str]:
     return [str(address) for router in routers for address in router.loopbacks]
 
 
-def environment(node: Node, directory: RunDirectory) -> dict[str, str]:
-    """What lets `passgate piskes dig` run in the node without options."""
+def environment(node: Node, layout: Layout, directory: RunDirectory) -> dict[str, str]:
+    """What lets `passgate piskes dig`, or a delegated service, run in the node without options."""
     if not node.domain.spec.piskes:
         return {}
-    return {"PASSGATE_KEY_SERVER": " ".join(key_servers(node)), "PASSGATE_TRUST": str(trust(directory))}
+    found = {"PASSGATE_KEY_SERVER": " ".join(key_servers(node)), "PASSGATE_TRUST": str(trust(directory))}
+    if any(host is node for host, _ in _services(layout)):
+        found["PASSGATE_TOKEN_FILE"] = str(token_file(node, directory))
+    return found
 
 
 def client_options(node: Node, directory: RunDirectory) -> list[str]:
@@ -74,22 +91,35 @@ def client_options(node: Node, directory: RunDirectory) -> list[str]:
 def controller_tables(router: Node, layout: Layout) -> Iterator[str]:
     if router not in serving_routers(router.domain):
         return
-    topology = layout.topology
     yield TABLE.format(
         credentials=CREDENTIALS.format(number=router.domain.number),
         authority=AUTHORITY,
         listen=json.dumps([str(address) for address in router.loopbacks]),
-        epoch_seconds=topology.piskes.epoch_seconds,
+        epoch_seconds=layout.topology.piskes.epoch_seconds,
     )
-    # A key server knows a delegate by the address that it sees.
-    delegates: defaultdict[Node, set[str]] = defaultdict(set)
-    for name in topology.guarded_hosts:
-        delegates[layout.node(name)].update(GUARD_PROTOCOLS)
-    for middlebox in topology.middleboxes:
-        delegates[layout.node(middlebox.host).outside].update(MIDDLEBOX_PROTOCOLS)
-    for host, protocols in delegates.items():
+    for host, protocols in _delegates(layout).items():
         if host.domain is router.domain:
             for address in host.addresses:
                 yield DELEGATE.format(
-                    name=host.name, address=address, protocols=json.dumps(sorted(protocols))
+                    name=host.name,
+                    address=address,
+                    protocols=json.dumps(sorted(protocols)),
+                    token=TOKEN.format(delegate=host.name),
                 )
+
+
+def _services(layout: Layout) -> Iterator[tuple[Node, tuple[str, ...]]]:
+    """The hosts that may have secret values, each with the protocols."""
+    for name in layout.topology.guarded_hosts:
+        yield layout.node(name), GUARD_PROTOCOLS
+    for middlebox in layout.topology.middleboxes:
+        if (host := layout.node(middlebox.host)).domain.spec.piskes:
+            yield host, MIDDLEBOX_PROTOCOLS
+
+
+def _delegates(layout: Layout) -> dict[Node, set[str]]:
+    """A key server knows a delegate by the address that it sees."""
+    delegates: defaultdict[Node, set[str]] = defaultdict(set)
+    for host, protocols in _services(layout):
+        delegates[host.outside].update(protocols)
+    return delegates

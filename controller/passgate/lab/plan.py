@@ -29,6 +29,7 @@ def make_plan(topology: Topology, directory: RunDirectory) -> Plan:
     engines: dict[str, str] = {}
     layout = Layout(topology)
     piskes.issue_certificates(layout, directory)
+    piskes.issue_tokens(layout, directory)
     for domain in layout.domains:
         for router in domain.routers:
             (directory.path / router.name).mkdir()

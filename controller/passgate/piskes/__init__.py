@@ -6,7 +6,7 @@ with KeyClient(["192.0.2.1"], Path("ca.pem")) as keys, Socket(keys) as client:
 """
 
 from passgate.piskes.client import KeyClient, NoKeyError, NotDeployedError
-from passgate.piskes.delegation import Delegation
+from passgate.piskes.delegation import Delegation, read_token
 from passgate.piskes.hosts.datagrams import Authenticator, Datagram
 from passgate.piskes.hosts.errors import ErrorChecker
 from passgate.piskes.hosts.guards import RejectedError
@@ -24,4 +24,5 @@ __all__ = [
     "NotDeployedError",
     "RejectedError",
     "Socket",
+    "read_token",
 ]

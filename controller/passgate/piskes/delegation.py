@@ -1,6 +1,6 @@
 """For a service that is trusted with a protocol's secret values, and so derives its clients' keys itself.
 
-with Delegation(["192.0.2.1"], Path("ca.pem"), [DNS]) as keys:
+with Delegation(["192.0.2.1"], Path("ca.pem"), [DNS], token=read_token(Path("dns.token"))) as keys:
     asn = keys.origin(client)
     key = keys.level1(DNS, asn, time).host_host(DNS, server, client)
 """
