@@ -20,6 +20,7 @@ def passgate(*arguments):
         ("nonsense", "No such command 'nonsense'"),
         ("pcap stamp in out --path 1,2 --seed x", "'--seed'"),
         ("pcap stamp in", "Missing"),
+        ("lab link R1 R2", "Choose from: down, up"),
         ("doctor --nonsense", "No such option"),
     ],
 )

@@ -75,7 +75,7 @@ def main() -> None:
     except typer.Abort:
         sys.exit(130)
     except typer.TyperException as error:
-        _refuse(error.format_message())
+        _refuse(error.format_message().replace("\n\t", " "))  # it lists choices one to a line
     except UserError as error:
         _refuse(str(error))
     except MemoryError:
