@@ -67,6 +67,13 @@ def test_the_command_prints_and_saves_one_document(times, monkeypatch, tmp_path)
     assert "verify-replay" in CliRunner().invoke(app, ["bench", "packets"]).stdout
 
 
+def test_the_plots_of_an_earlier_run_go_with_its_results_and_other_pictures_stay(times, tmp_path):
+    (tmp_path / "memory.png").write_text("the user's")
+    assert "hops.png" in report.write(tmp_path, packets.judge(times), {})
+    report.write(tmp_path, Findings(), {})
+    assert {path.name for path in tmp_path.iterdir()} == {"results.json", "results.csv", "memory.png"}
+
+
 def test_a_failed_suite_is_an_error_that_keeps_the_others_results(times, monkeypatch):
     def fail(quick):
         raise UserError("a wrong verdict")

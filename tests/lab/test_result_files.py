@@ -18,13 +18,15 @@ from passgate.lab.experiment import Experiment
 from passgate.lab.fileset import replace_all
 from passgate.lab.results import Outcome, Summary, claim
 from support.faults import kills, small_disk
+from support.strangers import NOBODY
 
 NAMES = ("results.csv", "figure.png", "results.json")
-OLD, NEW = ({name: f"{age} {name}".encode() for name in NAMES} for age in ("old", "new"))
+NEW = {name: f"new {name}".encode() for name in NAMES}
+OLD = {name: f"old {name}".encode() for name in (*NAMES, "dropped.png")}
 
 
 def readable(directory):
-    return {name: (directory / name).read_bytes() for name in NAMES if (directory / name).exists()}
+    return {name: (directory / name).read_bytes() for name in OLD if (directory / name).exists()}
 
 
 def assert_only_plain(directory, files):
@@ -46,7 +48,7 @@ def outcome():
 def test_a_kill_at_any_step_leaves_all_old_or_all_new_and_the_next_write_tidies(tmp_path, before):
     lay_out(tmp_path, before)
     seen = []
-    for _ in kills(lambda: replace_all(tmp_path, NEW)):
+    for _ in kills(lambda: replace_all(tmp_path, NEW, OLD)):
         seen.append(readable(tmp_path))
         replace_all(tmp_path, {"other": b"file"})
         assert_only_plain(tmp_path, seen[-1] | {"other": b"file"})
@@ -56,9 +58,9 @@ def test_a_kill_at_any_step_leaves_all_old_or_all_new_and_the_next_write_tidies(
 
 
 def test_renaming_one_by_one_does_not_survive_those_kills(tmp_path):
-    lay_out(tmp_path, OLD)
+    lay_out(tmp_path, old := {name: OLD[name] for name in NAMES})
     renames = kills(lambda: write_together({tmp_path / name: NEW[name] for name in NAMES}))
-    assert any(readable(tmp_path) not in (OLD, NEW) for _ in renames)
+    assert any(readable(tmp_path) not in (old, NEW) for _ in renames)
 
 
 @pytest.mark.parametrize("missing", ["symlink_to", "hardlink_to"])
@@ -68,7 +70,7 @@ def test_a_file_system_without_links_gets_the_files_too(tmp_path, monkeypatch, m
 
     lay_out(tmp_path, OLD)
     monkeypatch.setattr(Path, missing, refuse)
-    replace_all(tmp_path, NEW)
+    replace_all(tmp_path, NEW, OLD)
     assert_only_plain(tmp_path, NEW)
 
 
@@ -77,6 +79,24 @@ def test_a_link_is_replaced_and_not_followed(tmp_path):
     (tmp_path / "results.csv").symlink_to("precious")
     replace_all(tmp_path, NEW)
     assert_only_plain(tmp_path, NEW | {"precious": b"kept"})
+
+
+def test_a_switch_that_leads_elsewhere_moves_no_file(tmp_path):
+    (out := tmp_path / "out/.passgate-switch").mkdir(parents=True)
+    (tmp_path / "precious").write_text("kept")
+    (out / "current").symlink_to(tmp_path)
+    (out.parent / "precious").symlink_to(".passgate-switch/current/precious")
+    with pytest.raises(UserError, match="is not from a run of yours"):
+        replace_all(out.parent, NEW)
+    assert (tmp_path / "precious").read_text() == "kept"
+
+
+@pytest.mark.lab
+def test_another_users_switch_is_refused(tmp_path):
+    (tmp_path / ".passgate-switch").mkdir()
+    os.chown(tmp_path / ".passgate-switch", NOBODY, NOBODY)
+    with pytest.raises(UserError, match="is not from a run of yours"):
+        replace_all(tmp_path, NEW)
 
 
 @pytest.mark.lab

@@ -13,6 +13,7 @@ from typing import Any
 from passgate.bench import plots
 from passgate.bench.findings import Findings, Row
 from passgate.errors import UserError
+from passgate.inputs import read_bytes
 from passgate.lab import machine, results
 from passgate.lab.fileset import replace_all
 
@@ -71,5 +72,15 @@ def write(directory: Path, findings: Findings, about: dict[str, Any]) -> list[st
         "results.csv": results.csv_of(columns, [asdict(row) for row in findings.rows]),
         **{f"{name}.png": results.png(figure) for name, figure in plots.draw(findings.rows).items()},
     }
-    replace_all(directory, files)
+    replace_all(directory, files, _earlier_plots(directory))
     return list(files)
+
+
+def _earlier_plots(directory: Path) -> list[str]:
+    """Those that the results there were written with. Any other picture is the user's."""
+    try:
+        rows = json.loads(read_bytes(directory / "results.json", results.MAX_DOCUMENT_BYTES))["rows"]
+        names = [f"{name}.png" for name in plots.draw([Row(**row) for row in rows])]
+    except (UserError, ValueError, LookupError, TypeError):
+        return []
+    return [name for name in names if (directory / name).is_file()]

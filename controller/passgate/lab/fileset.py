@@ -13,27 +13,39 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from passgate.errors import UserError
-from passgate.files import write_together
+from passgate.files import is_stranger, write_together
 
 _STAGE = Path(".passgate-switch")
 _CURRENT = _STAGE / "current"
 _NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS)
 
 
-def replace_all(directory: Path, files: Mapping[str, bytes]) -> None:
-    """A link that has one of the names is replaced, and not followed: root often writes here."""
+def replace_all(directory: Path, files: Mapping[str, bytes], earlier: Iterable[str] = ()) -> None:
+    """Those of the `earlier` names that get no new file go in the same moment.
+
+    A link that has one of the names is replaced, and not followed: root often writes here.
+    """
     new = directory / _STAGE / "new"
     try:
         with _locked(directory):
+            _refuse_planted(directory)
             _settle(directory)
             try:
                 new.mkdir(parents=True)
                 write_together({new / name: content for name, content in files.items()})
-                _switch(directory, files)
+                _switch(directory, dict.fromkeys([*files, *earlier]))
             finally:
                 _settle(directory)
     except OSError as error:
         raise UserError(f"{directory}: cannot write: {error.strerror or error}") from None
+
+
+def _refuse_planted(directory: Path) -> None:
+    """Settling moves files out of `current`, which could lead anywhere if a switch did not leave it."""
+    if os.path.lexists(stage := directory / _STAGE):
+        leads_to = Path(os.path.realpath(directory / _CURRENT))
+        if is_stranger(stage.lstat().st_uid) or leads_to.parent != directory.resolve() / _STAGE:
+            raise UserError(f"{stage} is not from a run of yours: remove it, or choose another --out")
 
 
 def _switch(directory: Path, names: Iterable[str]) -> None:
@@ -45,7 +57,10 @@ def _switch(directory: Path, names: Iterable[str]) -> None:
         if error.errno not in _NO_LINKS:
             raise
         for name in names:  # as on FAT, where only each file by itself can stay whole
-            (stage / "new" / name).replace(directory / name)
+            if (new := stage / "new" / name).exists():
+                new.replace(directory / name)
+            else:
+                (directory / name).unlink(missing_ok=True)
         return
 
     def point(link: Path, target: Path) -> None:
