@@ -14,8 +14,10 @@ from typer.testing import CliRunner
 from lab.helpers import PASSGATE, PATIENCE, eventually, ping
 from passgate.cli.main import app
 from passgate.errors import UserError
+from passgate.files import write_atomically
 from passgate.lab import logs, rundir
 from passgate.lab.lab import Lab
+from passgate.lab.lan.daemon import Daemon
 from passgate.lab.launch import end_lab, running_lab
 from passgate.lab.protocol import SupervisorClient
 from passgate.lab.topology import load_topology
@@ -202,14 +204,26 @@ def test_a_service_that_is_not_there_is_named(lab):
         lab.stop_service("lo", "bird")
 
 
-def test_a_log_keeps_only_its_last_lines(lab):
-    log = lab.directory.log("IN", "nsd")
-    with log.open("ab", buffering=0) as file:
-        file.write(b"a line of the log\n" * (logs.MAX_BYTES // 16) + b"the last\n")
+@pytest.mark.parametrize("daemon", ["nsd", "of-a-lan"])
+def test_a_log_keeps_only_its_last_lines(lab, daemon):
+    log = lab.directory.log("IN", daemon)
+    write_atomically(log, b"a line of the log\n" * (logs.MAX_BYTES // 16) + b"the last\n")
     eventually(lambda: log.stat().st_size < logs.MAX_BYTES / 2 and "the last" in logs.tail(log))
     note, first, *_ = log.read_text().splitlines()
     assert "earlier lines were dropped" in note
     assert first == "a line of the log"
+
+
+def test_a_daemons_output_is_its_own_after_a_restart_and_a_trim(tmp_path):
+    log = tmp_path / "daemon.log"
+    log.write_text("of an earlier one\n" * 100_000)
+    daemon = Daemon(["echo", "ready"], log)
+    daemon.wait()
+    assert daemon.output == "ready\n"
+    with log.open("a") as file:
+        file.write("a line\n" * (logs.MAX_BYTES // 6) + "the last\n")
+    logs.trim(log)
+    assert daemon.output.endswith("a line\nthe last\n")
 
 
 def test_a_full_disk_is_one_line_and_leaves_no_lab(place, monkeypatch):

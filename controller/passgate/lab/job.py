@@ -24,7 +24,7 @@ class Job(Generic[Result]):
             *PYTHON,
             "-m",
             "passgate.lab.traffic",
-            os.pathsep.join(sys.path),
+            os.pathsep.join(map(str, sys.path)),
             tool.__module__,
             tool.__name__,
         ]

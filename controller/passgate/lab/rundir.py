@@ -91,6 +91,10 @@ class RunDirectory:
     def log(self, node: str, service: str) -> Path:
         return self.file(node, f"{service}.log")
 
+    def logs(self) -> Iterator[Path]:
+        """Those of the services, and of the daemons that a LAN starts later."""
+        return self.path.glob("*/*.log")
+
     def write_plan(self, plan: Plan) -> None:
         write_atomically(self.path / "lab.json", plan.model_dump_json(indent=1, exclude_unset=True))
 

@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from passgate.lab.rundir import RunDirectory, Service
 from passgate.lab.topology import MAX_NODES
 
 REAP_SECONDS = 0.5
+TRIM_SECONDS = 1
 MAX_REQUEST_BYTES = 1024
 
 
@@ -42,10 +44,13 @@ class Supervisor:
 
     def serve(self, listener: socket.socket) -> None:
         listener.settimeout(REAP_SECONDS)
+        trim_at = 0.0
         while True:
             self._reap()
-            for node, name in self._services:
-                logs.trim(self._directory.log(node, name))
+            if time.monotonic() >= trim_at:
+                for log in self._directory.logs():
+                    logs.trim(log)
+                trim_at = time.monotonic() + TRIM_SECONDS
             # A client that hangs up or talks nonsense must not take the lab down.
             nonsense = (OSError, ValueError, KeyError, TypeError, RecursionError)
             with contextlib.suppress(*nonsense), listener.accept()[0] as connection:

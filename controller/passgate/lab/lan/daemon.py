@@ -15,8 +15,9 @@ class Daemon:
 
     def __init__(self, command: list[str], log: Path) -> None:
         self.log = log
+        with suppress(FileNotFoundError):  # trimming would lose the place at which this one's output starts
+            log.replace(log.with_suffix(".earlier"))
         with log.open("ab") as file:
-            self._start_of_log = file.tell()
             self._entry = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
             )
@@ -30,7 +31,7 @@ class Daemon:
 
     @property
     def output(self) -> str:
-        return self.log.read_bytes()[self._start_of_log :].decode(errors="replace")
+        return self.log.read_text(errors="replace")
 
     def send(self, number: signal.Signals) -> None:
         children = Path(f"/proc/{self._entry.pid}/task/{self._entry.pid}/children")
