@@ -1,9 +1,11 @@
-"""What users' scripts and configs can name: commands, flags, elements, arguments, handlers and bundled files.
+"""What users' scripts and configs can name: commands, elements, bundled files and the Python API.
 
 surface.txt is the frozen list. To add what is new, run in tests/: python -m compat.surface
+That finds the Python names that the manual and examples/ import. Write in others, such as methods, by hand.
 """
 
 import contextlib
+import pkgutil
 import re
 import tempfile
 from pathlib import Path
@@ -17,9 +19,10 @@ from support.commands import COMMANDS
 from support.workbench import running, write_config
 
 HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
 SNAPSHOT = HERE / "surface.txt"
 ELEMENTS = (HERE / "elements.click").read_text()
-SOURCES = "".join(path.read_text() for path in (HERE.parents[1] / "elements").glob("*.[ch][ch]"))
+SOURCES = "".join(path.read_text() for path in (ROOT / "elements").glob("*.[ch][ch]"))
 
 
 def frozen():
@@ -46,6 +49,32 @@ def bundled():
     }
     topologies = {path.stem for path in TOPOLOGIES.glob("*.toml")}
     return configs | {"topologies": topologies, "experiments": set(experiment_names())}
+
+
+def imported():
+    """What the manual and the examples import."""
+    found = {}
+    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")):
+        for module, names in re.findall(r"from (passgate[\w.]*) import (\([^)]*|.*)", path.read_text()):
+            found.setdefault(f"python {module}", set()).update(re.findall(r"(?:^|[(,])\s*(\w+)", names))
+    return found
+
+
+def python(candidates):
+    """Which of the names, given by module or class, are there."""
+
+    def exists(name):
+        try:
+            pkgutil.resolve_name(name)
+        except (ImportError, AttributeError):
+            return False
+        return True
+
+    return {
+        subject: {each for each in names if exists(f"{subject.split()[1]}.{each}")}
+        for subject, names in candidates.items()
+        if subject.startswith("python ")
+    }
 
 
 def elements(candidates):
@@ -101,7 +130,7 @@ def _quoted_in_the_sources(subject):
 
 def grow():
     with tempfile.TemporaryDirectory() as directory, contextlib.chdir(directory):
-        today = commands() | elements(_quoted_in_the_sources) | bundled()
+        today = commands() | elements(_quoted_in_the_sources) | bundled() | imported()
     surface = frozen()
     for subject, words in today.items():
         if words or not subject.endswith((" read", " write")):

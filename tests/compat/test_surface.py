@@ -47,6 +47,19 @@ def test_configs_topologies_and_experiments_keep_their_names():
     assert missing(surface.bundled(), "config", "topologies", "experiments") == []
 
 
+def test_python_names_stay():
+    assert missing(surface.python(surface.frozen()), "python") == []
+
+
+def test_what_the_manual_imports_is_there():
+    shown = surface.imported()
+    assert "running_lab" in shown["python passgate.lab.launch"]
+    assert surface.python(shown) == shown
+    assert surface.python({"python passgate.errors": {"UserError", "Gone"}}) == {
+        "python passgate.errors": {"UserError"}
+    }
+
+
 def test_a_loss_would_be_noticed():
     today = surface.commands()
     today["passgate run"].remove("[--quick]")
