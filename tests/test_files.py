@@ -103,7 +103,7 @@ def test_files_that_do_not_all_fit_all_stay_old(tmp_path, sizes):
 def test_a_private_directory_is_not_another_users(name, monkeypatch):
     monkeypatch.delenv("SUDO_UID", raising=False)
     with open_directory() as directory:
-        directory.chmod(0o1777)
+        directory.chmod(0o777)  # in a sticky one, fs.protected_symlinks may keep even root from the link
         make_private_directory(directory / "ours")
         as_stranger(lambda: (directory / "theirs").mkdir(0o700))
         as_stranger(lambda: (directory / "link").symlink_to("ours"))
