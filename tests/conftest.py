@@ -1,4 +1,4 @@
-"""The rules for skipping, and for property tests.
+"""The rules for skipping and for property tests, and the fixture that gives each engine in turn.
 
 A test marked `lab` is skipped where labs cannot run. In CI only a missing upstream tool excuses a test, and
 on request not even that.
@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from passgate.errors import UserError
 from passgate.lab import machine
+from support.engines import ENGINES, engine_or_skip
 
 # Every run tries the same examples, however slow the machine is.
 settings.register_profile(
@@ -22,6 +23,11 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--require-upstream", action="store_true", help="fail where an upstream tool is missing")
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return engine_or_skip(request.param)
 
 
 @functools.cache

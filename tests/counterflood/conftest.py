@@ -1,1 +1,1 @@
-from elements.conftest import engine, in_temporary_directory  # noqa: F401
+from elements.conftest import in_temporary_directory  # noqa: F401

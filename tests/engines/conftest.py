@@ -2,12 +2,7 @@ import subprocess
 
 import pytest
 
-from support.engines import ENGINES, engine_or_skip
-
-
-@pytest.fixture(params=ENGINES)
-def engine(request):
-    return engine_or_skip(request.param)
+from support.engines import engine_or_skip
 
 
 @pytest.fixture

@@ -13,18 +13,13 @@ from passgate.dataplane.controlsocket import ControlSocket
 from passgate.piskes.delegation import Supply
 from passgate.piskes.feeder import Feeder
 from passgate.wire.piskes.hierarchy import DNS
-from support.engines import ENGINES, engine_or_skip
+from support.engines import engine_or_skip
 from support.keyservers import Clock, KeyServers, eventually
 from support.namespaces import in_new_namespace, shell
 from support.workbench import connect, running
 
 DAY = 86400
 STATE = "require(passgate); piskes :: PiskesState(AS 64502);"
-
-
-@pytest.fixture(params=ENGINES)
-def engine(request):
-    return engine_or_skip(request.param)
 
 
 @pytest.fixture

@@ -12,17 +12,11 @@ from passgate.wire.piskes.hosts.reasons import REASONS, conclude
 from piskes.hosts import datagram_vectors, error_vectors
 from piskes.hosts import world as w
 from piskes.hosts.mutation import mutations
-from support.engines import ENGINES, engine_or_skip
 from vectors.runner import assert_agreement
 
 ROOT = Path(__file__).parents[3]
 MAKERS = {it.__name__: it for it in datagram_vectors.SCENES + error_vectors.SCENES}
 NAMES = [f"{name}-{version}" for name in MAKERS for version in (4, 6)]
-
-
-@pytest.fixture(params=ENGINES)
-def engine(request):
-    return engine_or_skip(request.param)
 
 
 @cache
