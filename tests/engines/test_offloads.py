@@ -9,6 +9,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
@@ -85,6 +86,19 @@ def test_the_router_warns_of_each_way_round_it():
             assert fix == "sysctl net/ipv4/conf/near/rp_filter=1"
             run(here, "ip address flush dev far")  # as in the namespace of ports.sh, nothing is left to reach
             assert next_line() == "Linux no longer goes round the engine"
+
+
+@pytest.mark.parametrize(("then", "all_clears"), [({1, 2}, 2), ({1}, 0)], ids=["mended", "stopping"])
+def test_an_engine_that_stops_has_mended_nothing(monkeypatch, capsys, then, all_clears):
+    looks, ends, ways, offloads = [{1, 2}, then], [False, False, True], [["open"], []], [["on"]]
+    monkeypatch.setattr(offload_watch, "_CHECK_SECONDS", 0)
+    monkeypatch.setattr(offload_watch, "_REST_FACTOR", 0)
+    monkeypatch.setattr(offload_watch, "_listened_on", lambda _: looks.pop(0))
+    monkeypatch.setattr(offload_watch, "_ways_round", lambda _: ways.pop(0))
+    monkeypatch.setattr(offload_watch, "_warnings", lambda *_: offloads.pop() if offloads else [])
+    offload_watch._watch(0, SimpleNamespace(wait=lambda _: ends.pop(0)))
+    lines = capsys.readouterr().err.splitlines()
+    assert (lines[:2], len(lines[2:])) == (["warning: on", "warning: open"], all_clears)
 
 
 @pytest.mark.lab

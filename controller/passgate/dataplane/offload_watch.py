@@ -54,9 +54,10 @@ def _watch(pid: int, stop: Event) -> None:
         for text in warnings + ways_round:
             if text not in said + open_ways:
                 print(f"warning: {text}", file=sys.stderr, flush=True)
-        if said and not warnings:
+        is_whole = interfaces >= checked  # an engine that stops closes one after another, which mends nothing
+        if is_whole and said and not warnings:
             print("offloads are off again", file=sys.stderr, flush=True)
-        if open_ways and not ways_round:
+        if is_whole and open_ways and not ways_round:
             print("Linux no longer goes round the engine", file=sys.stderr, flush=True)
         said, open_ways, checked = warnings, ways_round, interfaces
         due = time.monotonic() + max(_CHECK_SECONDS, _REST_FACTOR * (time.monotonic() - began))
