@@ -2,6 +2,7 @@
 //
 //     WIRE <==> this graph <==> LINUX <-> the veth's other end, which has the server's addresses
 //
+//     mkdir -p -m 700 /run/passgate
 //     passgate router configs/dns-guard.click AS=64500 WIRE=eth0 LINUX=pg0 SOCKET=/run/passgate/guard.sock
 //
 // `passgate piskes guard run` runs this file, and `passgate piskes supply` gives it its secret values and the

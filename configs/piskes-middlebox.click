@@ -2,14 +2,15 @@
 //
 //     hosts <==> INSIDE | this graph | OUTSIDE <==> their router
 //
-//     passgate router configs/piskes-middlebox.click AS=64500 HOSTS=198.51.100.128/25 PEERS=203.0.113.0/25
+//     mkdir -p -m 700 /run/passgate
+//     passgate router configs/piskes-middlebox.click AS=64500 HOSTS=198.51.100.128/25 PEERS=203.0.113.0/25 &
 //     passgate piskes supply /run/passgate/middlebox.sock --protocol hosts --protocol icmp \
 //         --key-server 198.51.100.1 --trust ca.pem --token-file box.token
 //
 // The key server must delegate both protocols to the box, with that token as its `token_file`.
 // Whoever can open SOCKET can change the keys, so keep it in a directory of mode 0700. Offloads must be off on
-// both devices and on any veth that leads to them. On a protected host itself, OUTSIDE must keep no address, and
-// needs rp_filter=1 and disable_ipv6=1: otherwise Linux takes its packets directly, round the graph.
+// both devices and on any veth that leads to them. On a protected host itself, neither may have an address, and
+// both need rp_filter=1 and disable_ipv6=1: otherwise Linux takes their packets directly, round the graph.
 
 require(passgate);
 

@@ -11,7 +11,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
 from lab.helpers import eventually
-from passgate.dataplane.bypass import require_no_bypass
+from passgate.dataplane.bypass import bypasses, require_no_bypass
 from passgate.errors import UserError
 from support.namespaces import in_new_namespace, shell
 
@@ -51,6 +51,7 @@ def check_family(family):
         server.bind(("::", 53))
 
         require_no_bypass("eth0")
+        assert list(bypasses([socket.if_nametoindex(it) for it in ("eth0", "pg0")])) == []
         outside.send(bytes(frame / b"shut"))
         eventually(lambda: counter in shell(f"nstat --ignore --noupdate {counter}"))
 
