@@ -9,7 +9,7 @@ NAMES = {"CLLState": "state", "CLLSend": "cll/send", "CLLReceive": "cll/receive"
 
 
 @pytest.mark.lab
-def test_no_handler_shows_a_secret(engine, namespaces, tmp_path, capfd):
+def test_no_handler_shows_a_secret(engine, tmp_path, capfd):
     host = enrol(1)
     with running_host(engine, tmp_path, host) as rig:
         session = rig.meet(enrol())

@@ -27,7 +27,7 @@ from cll.rig import AUTHORITY, address, datagram, enrol, ethernet, running_host
 from passgate.wire.lan.certificate import Certificate, format_line
 from passgate.wire.lan.cll import BROADCAST, Kind, check_handshake, check_signed, hello
 
-pytestmark = [pytest.mark.lab, pytest.mark.usefixtures("namespaces")]
+pytestmark = pytest.mark.lab
 
 PRINTER, GATEWAY, UPGRADED = enrol(1001), enrol(1002), enrol(1003)
 LEGACY = " ".join(
@@ -38,7 +38,7 @@ VICTIM, VICTIM6, OWN6 = "10.0.9.9", "2001:db8::99", "2001:db8::5"
 
 
 @pytest.fixture(scope="module")
-def shared_rig(engine, namespaces, tmp_path_factory):
+def shared_rig(engine, tmp_path_factory):
     with running_host(engine, tmp_path_factory.mktemp("cll"), enrol(1), LEGACY=LEGACY) as rig:
         yield rig
 

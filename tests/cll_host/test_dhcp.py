@@ -2,6 +2,7 @@
 
 import hmac
 import random
+from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv6Address
@@ -22,6 +23,7 @@ from passgate.lan.cll.dhcp.rules import SECOND, RefusedError
 from passgate.lan.cll.dhcp.server import Server
 from passgate.wire.lan.certificate import Certificate, is_vouched_for
 from passgate.wire.lan.dhcp import FROM_CLIENT, Envelope, Message, client_key, master_key
+from support.memory import kept_by
 
 START = 1_800_000_000
 EVERYONE = b"\xff" * 6
@@ -338,6 +340,28 @@ def test_the_tables_have_limits_and_make_room(lan, monkeypatch):
         lan.lease(3, NEXT)
     lan.wait(720)
     lan.lease(3, NEXT)
+
+
+def test_a_flood_from_many_hosts_takes_no_memory_past_the_limit(lan, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CLIENTS", 50)
+    lan.lease()
+    packet, model, reasons = plain("discover", 3)[14:], certificate(3), Counter()
+
+    def flood(numbers, enrolled):
+        for number in numbers:
+            base = replace(model, mac=b"\2\1" + number.to_bytes(4))
+            envelope = Envelope(EVERYONE, base.mac, FROM_CLIENT, lan.now, (base,), packet)
+            try:
+                lan.hear(envelope.seal(client_key(MASTER, base) if enrolled else bytes(32)))
+            except RefusedError as refusal:
+                reasons[refusal.reason] += 1
+
+    assert kept_by(lambda: flood(range(400), enrolled=False)) < 10_000
+    assert kept_by(lambda: flood(range(400), enrolled=True)) < 25_000
+    assert reasons == {"dhcp_bad_tag": 400, "dhcp_bad_certificate": 49, "dhcp_full": 351}
+    assert options_of(lan.lease())["lease_time"] == 600
+    monkeypatch.setattr(server, "MAX_CLIENTS", 5000)
+    assert kept_by(lambda: flood(range(400), enrolled=True)) > 50_000
 
 
 LEDGER_V1 = (Path(__file__).parent / "data/server-v1/leases.json").read_text()

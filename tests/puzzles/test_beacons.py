@@ -1,6 +1,8 @@
 """The beacon service under simulated time."""
 
 import random
+import select
+import socket
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +21,7 @@ from passgate.lan.puzzles.beacons.server import EMERGENCY_COUNT, Emergency, Serv
 from passgate.lan.puzzles.beacons.tracker import MAX_PACKAGES, Clocks, Tracker
 from passgate.wire.lan import beacon as wire
 from passgate.wire.lan.beacon import Beacon, Header, Package
+from support.memory import kept_by
 from support.samples import private_copy
 
 KEY, AUTHORITY, STRANGER = (Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32) for n in (1, 2, 3))
@@ -280,6 +283,38 @@ def test_an_observation_is_bounded(monkeypatch):
     assert len(collector._seen) == 30
     collector.conclude(1)
     assert collector.signature_checks == 20
+
+
+def test_a_flood_takes_no_memory_of_a_listener_past_the_limits(monkeypatch):
+    def flood(lan):
+        for number in range(600):
+            forged = Beacon(START + number, bytes(32)).encode(), PACKAGE.parts[0] + number.to_bytes(2)
+            lan.listener.take_all([forged_header(number), *forged], Clocks(START, 0))
+
+    unlimited, lan = Lan(quota=1), Lan(quota=1)
+    assert kept_by(lambda: flood(unlimited)) > 200_000
+    monkeypatch.setattr(collecting, "MAX_OBSERVED", 30)
+    monkeypatch.setattr(collecting, "MAX_PILE", 20)
+    assert kept_by(lambda: flood(lan)) < 50_000
+    assert lan.run(7) == [1]
+
+
+def test_a_server_keeps_nothing_for_those_who_ask():
+    server, numbers = Server(Issuer(KEY, PERIOD), 0), iter(range(2000))
+
+    def ask_from_another_address():
+        if (number := next(numbers, None)) is None:
+            return False
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as asker:
+            asker.bind((f"127.1.{number >> 8}.{number & 255}", 0))
+            asker.sendto(wire.request(), inlet.getsockname())
+        return bool(select.select([inlet], [], [], 30)[0])
+
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as inlet:
+        inlet.bind(("127.0.0.1", 0))
+        inlet.setblocking(False)
+        assert kept_by(lambda: server.run([], [inlet], ask_from_another_address)) < 20_000
+    assert server.counts["answered"] == 2000
 
 
 def test_mutated_packets_never_stop_a_listener():

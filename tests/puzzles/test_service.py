@@ -44,8 +44,6 @@ def inside(holder, *command):
 @pytest.fixture(scope="module")
 def network():
     """Three namespaces, each of which ends with the process that holds it."""
-    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
-        pytest.skip("needs the right to make network namespaces")
     with ExitStack() as stack:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         holder = ["unshare", "--net", "sh", "-c", "echo; exec cat"]

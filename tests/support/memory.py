@@ -1,8 +1,10 @@
-"""Runs a command under a memory cap, and measures what it took."""
+"""Measures the memory that a command takes under a cap, or that a call keeps."""
 
+import gc
 import os
 import subprocess
 import tempfile
+import tracemalloc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,3 +32,14 @@ def run_capped(words, megabytes, **options):
         timed = ["time", "--quiet", "--format=%M", f"--output={peak}", *capped(words, megabytes)]
         done = subprocess.run(timed, env=environment, capture_output=True, text=True, timeout=300, **options)
         return Capped(done.returncode, done.stdout, done.stderr, int(peak.read_text()) / 1024)
+
+
+def kept_by(call):
+    """The bytes that Python has allocated during the call, in any thread, and still holds after it."""
+    tracemalloc.start()
+    try:
+        call()
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
