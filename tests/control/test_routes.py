@@ -1,3 +1,4 @@
+import math
 import socket
 from ipaddress import ip_address, ip_network
 from pathlib import Path
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from control.feed import END_OF_RIB, US, Tables, announcement, attribute, private, segment, withdrawal
+from control.feed import END_OF_RIB, HOLD, US, Tables, announcement, attribute, private, segment, withdrawal
 from passgate.control.exabgp_child import take_waiting_updates
 from passgate.control.rib import LINGER_SECONDS, QUIET_SECONDS
 from passgate.control.speaker import SessionDown, SessionUp, parse_event, parse_events
@@ -37,6 +38,8 @@ def test_recorded_session():
     assert not replay(tables, RECORDED[9:10]).keys.is_held(4200000002)
     assert replay(tables, RECORDED[10:11]).keys.is_held(4200000002)
     assert not replay(tables, RECORDED[11:]).rib.established
+    assert len(tables.table()) == 3  # the withdrawn two linger
+    tables.routes.expire(math.inf)
     assert tables.table() == {"route 10.2.0.0/16 local"}
 
 
@@ -195,6 +198,17 @@ def test_a_new_route_ends_those_that_linger_within_it(newcomer, ended):
     assert changes(tables) == {f"route {newcomer} 9", *(f"withdraw {prefix}" for prefix in ended)}
     tables.rib.tick(LINGER_SECONDS)
     assert tables.table() == {f"route {newcomer} 9"}
+
+
+def test_a_route_lingers_while_its_as_s_key_is_held_and_not_once_it_is_forgotten():
+    """Without its controller, an AS's routes carry no key."""
+    prefixes = ["10.8.0.0/16", "10.9.0.0/16"]
+    tables = Tables().session(*(announcement(prefix, [7], attribute(7)) for prefix in prefixes))
+    tables.feed(*(announcement(prefix, [7]) for prefix in prefixes)).table()
+    assert tables.keys.is_held(7)
+    assert changes(tables.feed(withdrawal(prefixes[0]))) == set()
+    tables.rib.tick(HOLD)
+    assert changes(tables.feed(withdrawal(prefixes[1]), now=HOLD)) == {"withdraw 10.9.0.0/16"}
 
 
 def test_a_covered_route_does_not_linger():

@@ -83,14 +83,15 @@ class Rib:
                 self._synchronize(now)
 
     def _leads_to_a_key(self, prefix: Prefix) -> bool:
-        """Unstamped packets are dropped only on their way to an upgraded AS."""
+        """Unstamped packets are dropped only on their way to an upgraded AS.
+
+        One whose key is held counts too: its engines go on enforcing while its controller is down.
+        """
         origin = origin_of(self.routes.path(prefix) or ())
-        return (
-            origin is not None and self.keys.attribute(origin) is not None and not self.keys.is_held(origin)
-        )
+        return origin is not None and self.keys.attribute(origin) is not None
 
     def _withdraw(self, prefixes: Collection[Prefix], now: float) -> None:
-        # Shortest first, and keys last: a cover or a key that goes too must not keep a route from lingering.
+        # Shortest first: a cover that goes too must not keep a route from lingering.
         for prefix in sorted(prefixes, key=attrgetter("length")):
             self.routes.withdraw(prefix, now + LINGER_SECONDS if self._leads_to_a_key(prefix) else None)
         for prefix in prefixes:
