@@ -3,17 +3,20 @@
 import asyncio
 import socket
 import tracemalloc
+import weakref
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 import pytest
 
-from control.feed import END_OF_RIB, US, Tables, announcement, attribute, segment, withdrawal
+from control.feed import END_OF_RIB, US, Tables, announcement, attribute, private, segment, withdrawal
 from control.mesh import config
 from control.test_probes import Probing
 from control.test_programmer import UP, Rig
 from control.test_server import STATUS
 from passgate.control import keyring, probes, programmer, routes, server, speaker, update
+from passgate.control.reservations import courier
+from passgate.control.state import Identity
 from passgate.control.status import read_status
 from passgate.dataplane.click import ClickDataPlane
 from passgate.dataplane.engines import find_engine
@@ -68,6 +71,23 @@ def test_probes_for_keys_that_come_and_go_do_not_pile_up(monkeypatch):
         probing.prober.start([7, asn], probing.now)
     assert len(probing.prober._queue) <= 12
     assert probing.run(1)[0][2] == "10.7.0.1"
+
+
+def test_a_courier_keeps_no_retired_value_and_a_bounded_number_of_keys(monkeypatch):
+    monkeypatch.setattr(courier, "MAX_PAIRS", 5)
+    tables = Tables().session(*(upgraded(n, f"10.{n}.0.0/16") for n in range(2, 12)))
+    ours = courier.Courier(tables.keys, None, None, tables.counters)
+    stamps, retired = set(), []
+    for serial in range(2, 12):
+        tables.keys.change_identity(Identity(US, serial, 0, 0, private(100 + serial)))
+        retired.append(weakref.ref(tables.keys.identity.new))
+        stamps.add(ours._pair(2, 0, 0).stamp)
+        tables.feed(announcement("10.2.0.0/16", [2], attribute(2, value=serial + 1, serial=serial)))
+        stamps.add(ours._pair(2, 0, 0).stamp)
+    assert (len(stamps), len(ours._pairs)) == (20, 1)
+    assert not any(value() for value in retired[:-1])
+    assert all(ours._pair(asn, 0, 0) for asn in range(2, 12))
+    assert len(ours._pairs) == 5
 
 
 def test_changes_do_not_pile_up_while_the_data_plane_is_away(monkeypatch):

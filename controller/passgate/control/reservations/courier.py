@@ -3,19 +3,18 @@
 import secrets
 from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 from passgate.control.keyring import KeyRing
 from passgate.control.reservations.paths import Paths, Router
 from passgate.wire import reservation as wire
-from passgate.wire.keys import RESERVATION_SALT, KeyPair, derive
+from passgate.wire.keys import RESERVATION_SALT, KeyPair, PublicValue, derive
 from passgate.wire.reservation import Address, Answer, Header, Request
 
 Send = Callable[[Address, Address, bytes], None]
 
 # Few of the upgraded ASes ever exchange a message with us, so their keys are made on demand.
-_derive = lru_cache(maxsize=4096)(derive)
+MAX_PAIRS = 4096
 
 
 class Letter(NamedTuple):
@@ -33,6 +32,8 @@ class Courier:
         self._paths = paths
         self._send = send
         self._counters = counters
+        # By AS and parities, so that a re-key replaces an entry. It must not keep a private value alive.
+        self._pairs: dict[tuple[int, int, int], tuple[tuple[PublicValue, PublicValue], KeyPair]] = {}
 
     def open(self, datagram: bytes, source: Address, destination: Address) -> Letter | None:
         """Every refusal is counted."""
@@ -88,4 +89,13 @@ class Courier:
             attribute = self._keys.attribute(asn)
             values = attribute.values if attribute else {}
         ours, theirs = identity.values.get(our_parity), values.get(its_parity)
-        return _derive(identity.asn, ours, asn, theirs, RESERVATION_SALT) if ours and theirs else None
+        if not (ours and theirs):
+            return None
+        place, both = (asn, its_parity, our_parity), (ours.public, theirs)
+        known = self._pairs.pop(place, None)
+        if not known or known[0] != both:
+            known = both, derive(identity.asn, ours, asn, theirs, RESERVATION_SALT)
+        self._pairs[place] = known  # the most recent last
+        if len(self._pairs) > MAX_PAIRS:
+            del self._pairs[next(iter(self._pairs))]
+        return known[1]
