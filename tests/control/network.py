@@ -22,9 +22,11 @@ from support.waiting import wait_until
 PASSGATE = Path(sys.executable).with_name("passgate")
 EXAMPLE = (Path(__file__).parents[2] / "configs/bird.conf").read_text()
 KERNEL = "\n".join(re.findall(r"^protocol (?:device|kernel) .*", EXAMPLE, re.M))
-CONTROLLER_SESSION = re.search(
-    r"^filter from_controller.*?^protocol bgp controller.*?^}", EXAMPLE, re.M | re.S
-)[0]
+SHIPPED_SESSION = re.search(r"^filter from_controller.*?^protocol bgp controller.*?^}", EXAMPLE, re.M | re.S)[
+    0
+]
+PASSWORD_FILE = "/etc/passgate/bgp-password.conf"
+CONTROLLER_SESSION = SHIPPED_SESSION.replace(f'include "{PASSWORD_FILE}";', "")
 
 ENGINE = """
 require(passgate);

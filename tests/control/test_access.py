@@ -4,14 +4,17 @@ import ctypes
 import os
 import socket
 import struct
+import subprocess
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pytest
 
 from control.feed import END_OF_RIB, US, announcement
-from control.network import CONTROLLER_SESSION, PASSGATE, Router, wait_for
+from control.network import CONTROLLER_SESSION, PASSGATE, PASSWORD_FILE, SHIPPED_SESSION, Router, wait_for
+from passgate.bundle import CONFIGS
 from passgate.control.bgp_password import read_password
+from passgate.control.config import load_config
 from passgate.control.state import load_identity
 from passgate.dataplane.controlsocket import ControlSocket
 from passgate.dataplane.listeners import check_closed_to_others
@@ -87,9 +90,7 @@ def router():
 
 
 def start_bird(router, password):
-    example = '# include "/etc/passgate/bgp-password.conf";'
-    assert example in CONTROLLER_SESSION
-    router.start_bird(CONTROLLER_SESSION.replace(example, 'include "password";' if password else ""))
+    router.start_bird(SHIPPED_SESSION.replace(PASSWORD_FILE, "password") if password else CONTROLLER_SESSION)
     wait_for(lambda: ":1179" in router.run("ss -ltn"))
 
 
@@ -231,3 +232,17 @@ def test_a_bad_password_file_is_named_and_not_quoted(tmp_path, text, mode, cause
     with pytest.raises(UserError, match=f"^{path}: {cause}") as raised:
         read_password(path)
     assert PASSWORD not in str(raised.value)
+
+
+def test_the_shipped_controller_reads_the_password_that_bird_includes():
+    assert load_config(CONFIGS / "controller.toml").bgp.password_file == Path(PASSWORD_FILE)
+    assert f'\n  include "{PASSWORD_FILE}";' in SHIPPED_SESSION
+
+
+def test_a_missing_password_is_refused_with_the_command_that_makes_it(tmp_path):
+    path = tmp_path / "it's new/password"
+    with pytest.raises(UserError, match="password is missing") as raised:
+        read_password(path)
+    command = str(raised.value).partition("group: ")[2]
+    subprocess.run(command.replace("-g bird", f"-g {os.getegid()}"), shell=True, check=True)
+    assert len(read_password(path)) == 48

@@ -140,7 +140,6 @@ def site():
             for file in ("bird.conf", "border-router.click", "controller.toml", "systemd/ports.sh"):
                 text = (CONFIGS / file).read_text().replace("\nadvertise = false", "\nadvertise = true")
                 text = text.replace("STAMPER 0", "STAMPER 0, MODE monitor")
-                text = re.sub(r"# +(password_file|include)", r"\1", text)
                 text = text.replace("/etc/passgate/bgp", f"{ETC}/bgp")
                 border.write(file.removeprefix("systemd/"), of_as(number, text))
             border.sh(installed(MAKE_PASSWORD).replace("-o passgate -g bird", f"-o {NOBODY}"))

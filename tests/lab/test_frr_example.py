@@ -6,6 +6,7 @@ import pytest
 
 from lab.helpers import editing_bird, engine_path, eventually, parse_topology, passgate
 from passgate.bundle import CONFIGS
+from passgate.files import write_atomically
 from passgate.lab import bird, frr
 from passgate.lab.launch import running_lab
 
@@ -22,6 +23,7 @@ as = [
 """
 PREFIXES = ["198.51.100.0/24", "2001:db8:100::/48"]
 EXAMPLE = (CONFIGS / "frr.conf").read_text()
+PASSWORD = "0123456789abcdef" * 3
 
 
 def configure_controller(lab):
@@ -29,7 +31,14 @@ def configure_controller(lab):
     config = lab.directory.file("Ours", "controller.toml")
     text = re.sub(r"(?m)^prefixes = .*", f"prefixes = {PREFIXES}", config.read_text())
     text = re.sub(r"(?m)^endpoints = .*", 'endpoints = ["198.51.100.1"]', text)
-    config.write_text(text + "\n" + "".join(re.findall(r"(?m)^! {5}((?:\[bgp|address|port).*\n)", EXAMPLE)))
+    table = "".join(re.findall(r"(?m)^! {5}((?:\[bgp|address|port).*\n)", EXAMPLE))
+    write_atomically(config.with_name("password"), PASSWORD, private=True)
+    config.write_text(f'{text}\n{table}password_file = "password"\n')
+
+
+def vtysh(lab, *words):
+    home = str(lab.directory.file("Ours", "frr"))
+    return lab.run("Ours", "vtysh", "--vty_socket", home, "--config_dir", home, *words)
 
 
 def start_frr(lab):
@@ -42,9 +51,7 @@ def start_frr(lab):
         command = frr.daemon_command(name, home, "empty.conf")
         lab.run("Ours", "sh", "-c", 'setsid "$@" >/dev/null 2>&1 &', "-", *command)
         eventually((home / f"{name}.vty").exists)
-    lab.run(
-        "Ours", "vtysh", "--vty_socket", str(home), "--config_dir", str(home), "-f", str(CONFIGS / "frr.conf")
-    )
+    vtysh(lab, "-f", str(CONFIGS / "frr.conf"))
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +80,15 @@ def heard(lab):
 
 def test_the_prefixes_carry_the_key_while_the_controller_runs_and_stay_when_it_dies(lab):
     eventually(lambda: heard(lab) == dict.fromkeys(PREFIXES, False))
+
+    assert "Administratively shut down" in vtysh(lab, "-c", "show bgp neighbors 127.0.0.2")
+    opening = (
+        "configure",
+        "router bgp",
+        f"neighbor 127.0.0.2 password {PASSWORD}",
+        "no neighbor 127.0.0.2 shutdown",
+    )
+    vtysh(lab, *(f"--command={line}" for line in opening))
 
     lab.start_service("Ours", "controller")
     eventually(lambda: heard(lab) == dict.fromkeys(PREFIXES, True))
