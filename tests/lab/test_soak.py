@@ -88,6 +88,8 @@ def test_one_breach_fails_its_claim(evidence, event, claim):
         (Loss("R2", True, 900, 900.1, False, 2), 1, "dropped"),
         (Loss("R2", True, 900, 900.1, False, 1), 1, "overrun"),
         (Loss("R2", True, 900, 901.5, True, 1), 0, "late"),
+        (Loss("R2", True, 900, 901.5, True, 2), 0, "dropped"),  # the verifier found only one stale
+        (Loss("R2", True, 990, 1003, True, 2), 0, "dropped"),  # nothing came out until after a later flap
         (Loss("R2", True, 999.9, 1000.1, False, 1), 0, "link_down"),
         (Loss("R2", True, 1002.1, 1002.2, False, 1), 0, "dropped"),
         (Loss("Y", True, 1001, 1001.1, False, 1), 0, "dropped"),
@@ -97,7 +99,7 @@ def test_a_loss_is_a_drop_unless_it_has_another_cause(evidence, loss, missed, ca
     evidence.faults.append(Fault("flap", ("R2", "R3"), 1000, 1002))
     counters = evidence.testimonies["R3"]["counters"]
     counters.update({name: 0 for name in counters if name.endswith((".missed", ".drops"))})
-    counters["to-R2.missed"] = missed
+    counters["to-R2.missed"], counters["to_R2/verify.reasons.replay_stale"] = missed, 1
     findings(evidence)["losses"] = [loss]
     assert losses.explain(evidence)[-1] == ("R3", cause, loss)
     assert (DROPPED in failing(evidence)) == (cause == "dropped")

@@ -13,6 +13,8 @@ _JITTER = parse_duration("JITTER", _FILTER["JITTER"])
 JITTER_SECONDS = _JITTER.total_seconds()
 DEFAULT_HASHES = 11
 CAUSES = ("link_down", "late", "overrun", "dropped")
+# The longest that a packet can have waited in an engine when its link goes down.
+WAITING_SECONDS = 5
 
 
 def planned_false_positives() -> float:
@@ -32,16 +34,21 @@ def explain(evidence: Evidence) -> list[tuple[str, str, Loss]]:
     """Each loss inside an engine, with its router and one of `CAUSES`. Whatever has no other is `dropped`."""
     explained = []
     for router, testimony in evidence.testimonies.items():
+        counters = testimony["counters"]
         excused: Counter[tuple[str, bool]] = Counter()
+        stale: Counter[str] = Counter()
         for loss in map(Loss._make, testimony["findings"]["losses"]):
             lane = (loss.peer, loss.inward)
+            # A lane that drops all lets no later packet out, so `last` or `late` alone would excuse it.
             if any(
-                it.start <= loss.last and loss.first <= it.end for it in evidence.outages(router, loss.peer)
+                it.start <= min(loss.last, loss.first + WAITING_SECONDS) and loss.first <= it.end
+                for it in evidence.outages(router, loss.peer)
             ):
                 cause = "link_down"
-            elif loss.late:
+            elif loss.late and stale[loss.peer] + loss.packets <= _stale(counters, loss.peer):
                 cause = "late"
-            elif excused[lane] + loss.packets <= _overruns(testimony["counters"], *lane):
+                stale[loss.peer] += loss.packets
+            elif excused[lane] + loss.packets <= _overruns(counters, *lane):
                 cause = "overrun"
                 excused[lane] += loss.packets
             else:
@@ -53,6 +60,10 @@ def explain(evidence: Evidence) -> list[tuple[str, str, Loss]]:
 def by_cause(evidence: Evidence) -> dict[str, int]:
     explained = explain(evidence)
     return {cause: sum(loss.packets for _, it, loss in explained if it == cause) for cause in CAUSES}
+
+
+def _stale(counters: dict[str, int], peer: str) -> int:
+    return counters.get(f"to_{peer}/verify.reasons.replay_stale", 0)
 
 
 def _overruns(counters: dict[str, int], peer: str, inward: bool) -> int:

@@ -14,7 +14,7 @@ from passgate.lab.experiments.soak import faults
 from passgate.lab.experiments.soak.losses import JITTER_SECONDS
 from passgate.lab.experiments.soak.memory import Memory
 from passgate.lab.experiments.soak.scenario import (
-    CALM_SECONDS,
+    AFTERMATH_SECONDS,
     HOSTS,
     LEGACY_ROUTERS,
     ROUTERS,
@@ -90,7 +90,7 @@ def _let_run(saboteur: faults.Saboteur, memory: Memory, seconds: int, run: Run) 
         with run.step(f"Soaking: {part} of {seconds} s, {len(saboteur.faults)} faults so far"):
             wait_until(min(seconds, part + PART_SECONDS))
     wait(lambda: saboteur.done)
-    wait_until(max((fault.end for fault in saboteur.faults), default=0) + CALM_SECONDS)
+    wait_until(max((fault.end + AFTERMATH_SECONDS for fault in saboteur.faults), default=0))
 
 
 def _still_missing(lab: Lab) -> list[str]:

@@ -19,8 +19,10 @@ LEGACY_ROUTERS = ("X", "Y")
 BACKUP = "Y"
 # Only these flap, so one path is always whole.
 FLAPPING_LINKS = (("X", "R1"), ("X", "R2"), ("R2", "R3"))
-# Traffic runs for this long before the first fault, and after the last.
+# Traffic runs for this long before the first fault.
 CALM_SECONDS = 3
+# And for this long after the last: one late replay in three is from before it, and six come each second.
+AFTERMATH_SECONDS = 8
 
 
 class Length(Table):
