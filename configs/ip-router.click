@@ -31,9 +31,10 @@ elementclass Interface { DEVICE $device, IP $ip, ETHERNET $ethernet |
   input [2] -> Queue(100) -> [2] order;
 
   kind [0] -> [0] output;
-  kind [1] -> ARPResponder($ip $ethernet) -> arp;
+  kind [1] -> responder :: ARPResponder($ip $ethernet) -> arp;
   kind [2] -> [1] next_hop :: ARPQuerier($ip, $ethernet);
-  kind [3] -> Discard;
+  kind [3] -> unwanted :: PacketSink; // FastClick's Discard would keep their buffers
+  responder [1] -> unwanted;
 
   input [0] -> [0] next_hop [0] -> [1] output;
   next_hop [1] -> arp;

@@ -26,7 +26,9 @@ define($TERMS ACTIVE true);
 beacons :: PuzzleBeacons;
 ControlSocket(UNIX, $SOCKET);
 
-to_wire :: Queue(1000) -> ToDevice($WIRE, METHOD LINUX, BURST 32);
+// Linux's frames pass none of our elements, so on FastClick they need a PacketSink (docs/engines.md, "Limits").
+to_wire :: Queue(1000) -> wire :: ToDevice($WIRE, METHOD LINUX, BURST 32);
+wire[0], wire[1] -> PacketSink;
 to_linux :: Queue(1000) -> ToDevice($LINUX, METHOD LINUX, BURST 32);
 
 FromDevice($WIRE, METHOD LINUX, PROMISC true, BURST 32, SNAPLEN 9234)

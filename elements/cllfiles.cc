@@ -2,7 +2,6 @@
 #include "cllfiles.hh"
 
 #include <fcntl.h>
-
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -17,6 +17,23 @@ using passgate::Exit;
 using passgate::Frame;
 using passgate::kMaxBatch;
 
+namespace {
+
+// FastClick frees a batch into its pool of 2,048-byte buffers, whatever their size, and takes none out for a
+// larger packet. So the pool would grow by each large buffer, unless that has a destructor.
+void keep_out_of_pool([[maybe_unused]] Packet* packet) {
+#if HAVE_BATCH_RECYCLE
+  constexpr uint32_t kPooledSize = 2048;
+  if (packet->buffer_length() <= kPooledSize || packet->buffer_destructor()) return;
+#if HAVE_DPDK
+  if (dpdk_enabled) return;  // the buffer is from DPDK's heap
+#endif
+  packet->set_buffer_destructor([](unsigned char* buffer, size_t, void*) { delete[] buffer; });
+#endif
+}
+
+}  // namespace
+
 // Sends packets on in their order. Where the engine has batches, a run for one port travels as one.
 class FrameElement::Sender {
  public:
@@ -29,6 +46,7 @@ class FrameElement::Sender {
   void send(Exit exit, Packet* packet) {
     int port = ports_[static_cast<size_t>(exit)];
     if (port == kDiscard) return packet->kill();
+    keep_out_of_pool(packet);
 #if HAVE_BATCH
     if (element_.in_batch_mode == BATCH_MODE_YES) {
       if (port != port_) flush();

@@ -17,10 +17,8 @@ counts packets and frees them
 
 =d
 
-Takes the place of Discard behind ToDevice. FastClick frees a batch into its pool of 2,048-byte buffers,
-whatever their size, and a FromDevice with a larger SNAPLEN never takes them out again. So the pool would grow
-by a buffer for each packet, up to 135,000 of them. This element frees packets one by one, which sorts them by
-size.
+Takes the place of Discard for packets that have passed no other element of Passgate. FastClick's Discard
+keeps buffers of over 2,048 bytes in a pool that has no use for them. This element frees them.
 
 =h count read-only
 Packets taken in.

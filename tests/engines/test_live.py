@@ -8,7 +8,7 @@ import time
 import pytest
 
 from support.waiting import wait_until
-from support.workbench import cpu_seconds, read_capture, running, write_capture
+from support.workbench import cpu_seconds, read_capture, running, veth_pair, write_capture
 
 ADDRESSES = bytes.fromhex("020000000002 020000000001")
 
@@ -42,16 +42,6 @@ def test_builtin_sleeps_while_a_rate_limit_holds_packets_back(builtin):
     with running(builtin, config) as (process, control):
         assert_sleeps(process)
         assert 0 < int(control.read("q.length")) < 500
-
-
-def veth_pair(setup=""):
-    """A command prefix: a namespace that ends with the command, and holds a silent link from near to far."""
-    script = f"""set -e
-        echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6 || true
-        ip link add near type veth peer name far
-        ip link set near up; ip link set far up; {setup}
-        exec "$@" """
-    return ["unshare", "--net", "sh", "-c", script, "sh"]
 
 
 def link_config(method="LINUX", snaplen=2046):

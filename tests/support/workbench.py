@@ -50,6 +50,16 @@ def running(engine, text, prefix=()):
             process.kill()
 
 
+def veth_pair(setup=""):
+    """A command prefix: a namespace that ends with the command, and holds a silent link from near to far."""
+    script = f"""set -e
+        echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6 || true
+        ip link add near type veth peer name far
+        ip link set near up; ip link set far up; {setup}
+        exec "$@" """
+    return ["unshare", "--net", "sh", "-c", script, "sh"]
+
+
 def cpu_seconds(process):
     fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
