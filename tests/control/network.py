@@ -13,8 +13,6 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pytest
-
 from passgate.control.status import NoControllerError, read_status
 from passgate.dataplane.engines import find_engine
 from support.waiting import wait_until
@@ -191,8 +189,6 @@ def connect(border, legacy, link):
 
 @contextmanager
 def line_of_routers(fpac=False):
-    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
-        pytest.skip("no right to make network namespaces")
     with ExitStack() as stack:
         root = Path(stack.enter_context(TemporaryDirectory(prefix="passgate-")))  # short enough for sockets
         a, legacy, b = (
