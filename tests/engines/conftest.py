@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from support.engines import engine_or_skip
@@ -8,12 +6,6 @@ from support.engines import engine_or_skip
 @pytest.fixture
 def builtin():
     return engine_or_skip("builtin")
-
-
-@pytest.fixture
-def namespaces():
-    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
-        pytest.skip("needs the right to make network namespaces")
 
 
 @pytest.fixture(autouse=True)

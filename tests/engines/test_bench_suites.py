@@ -35,7 +35,7 @@ def test_without_root_the_devices_are_left_out(monkeypatch):
 
 
 @pytest.mark.lab
-def test_every_way_through_veth_is_timed(namespaces):
+def test_every_way_through_veth_is_timed():
     found = values(veth.measure(quick=True))
     for name in ("veth-kernel-forward", "veth-builtin-forward", "veth-builtin-verify"):
         assert name in found
@@ -61,7 +61,7 @@ def test_wrong_verdicts_fail_the_suite(suite, monkeypatch, request):
 
 
 @pytest.mark.lab
-def test_packets_that_a_stalled_engine_misses_count_as_lost(namespaces, tmp_path):
+def test_packets_that_a_stalled_engine_misses_count_as_lost(tmp_path):
     class Stall:
         def load_into(self, engine):
             namespace = wiring.Namespace(engine.process.pid)

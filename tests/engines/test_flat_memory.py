@@ -70,7 +70,7 @@ def resident_mb(process):
 @pytest.mark.lab
 @pytest.mark.upstream
 @pytest.mark.parametrize("name", BUNDLED)
-def test_a_bundled_config_does_not_grow_on_fastclick(namespaces, name):
+def test_a_bundled_config_does_not_grow_on_fastclick(name):
     engine = engine_or_skip("fastclick")
     write_files(Path(), enrol(1))
     config = CONFIGS / f"{name}.click"

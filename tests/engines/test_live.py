@@ -57,7 +57,7 @@ def link_config(method="LINUX", snaplen=2046):
 
 @pytest.mark.lab
 @pytest.mark.parametrize("method", ["LINUX", "PCAP"])
-def test_frames_cross_a_link_in_order_and_are_not_heard_by_their_sender(engine, namespaces, method):
+def test_frames_cross_a_link_in_order_and_are_not_heard_by_their_sender(engine, method):
     frames = [frame(number, 60 + 70 * number) for number in range(20)]
     tagged = ADDRESSES + b"\x81\x00\x20\x07" + frame(20)[12:]
     write_capture("in.pcap", [*frames, tagged])
@@ -70,7 +70,7 @@ def test_frames_cross_a_link_in_order_and_are_not_heard_by_their_sender(engine, 
 
 @pytest.mark.lab
 @pytest.mark.parametrize("device", ["near", "far"])
-def test_builtin_outlives_a_link_that_goes_down(builtin, namespaces, device):
+def test_builtin_outlives_a_link_that_goes_down(builtin, device):
     write_capture("in.pcap", [frame(number) for number in range(5)])
     with running(builtin, link_config(), veth_pair()) as (process, control):
         ip_link = ["nsenter", "--net", f"--target={process.pid}", "ip", "link"]
@@ -86,7 +86,7 @@ def test_builtin_outlives_a_link_that_goes_down(builtin, namespaces, device):
 
 @pytest.mark.lab
 @pytest.mark.parametrize("device", ["near", "far"])
-def test_builtin_is_not_held_up_by_a_frame_that_is_too_large(builtin, namespaces, device):
+def test_builtin_is_not_held_up_by_a_frame_that_is_too_large(builtin, device):
     write_capture("in.pcap", [frame(0), frame(1, 1400), frame(2)])
     with running(builtin, link_config(), veth_pair(f"ip link set {device} mtu 1000")) as (_, control):
         control.write("first.active", "true")
@@ -96,7 +96,7 @@ def test_builtin_is_not_held_up_by_a_frame_that_is_too_large(builtin, namespaces
 
 
 @pytest.mark.lab
-def test_builtin_waits_for_a_busy_device(builtin, namespaces):
+def test_builtin_waits_for_a_busy_device(builtin):
     frames = [frame(number, 1500) for number in range(300)]
     write_capture("in.pcap", frames)
     slow = veth_pair("tc qdisc add dev near root tbf rate 20mbit burst 5000 limit 1000000")
@@ -111,7 +111,7 @@ JUMBO = "ip link set near mtu 9000; ip link set far mtu 9000"
 
 @pytest.mark.lab
 @pytest.mark.parametrize("snaplen", [100, 2000, 9014])
-def test_jumbo_frames_keep_their_place_and_are_cut_only_by_snaplen(engine, namespaces, snaplen):
+def test_jumbo_frames_keep_their_place_and_are_cut_only_by_snaplen(engine, snaplen):
     # The sizes lie on both sides of what a slot in builtin's ring holds.
     sizes = [60, 9014, 61, 1533, 1534, 1535, 1536, 62, 4000, 63]
     frames = [frame(number, size - 1) + b"\xff" for number, size in enumerate(sizes)]
@@ -132,7 +132,7 @@ for frame, _ in RawPcapReader("in.pcap"):
 
 @pytest.mark.lab
 @pytest.mark.parametrize(("count", "size"), [(5000, 60), (600, 9000)], ids=["ring", "jumbo"])
-def test_builtin_counts_each_frame_that_finds_no_room(builtin, namespaces, count, size):
+def test_builtin_counts_each_frame_that_finds_no_room(builtin, count, size):
     frames = [frame(number, size) for number in range(count)]
     write_capture("in.pcap", frames)
     config = """device :: FromDevice(far, METHOD LINUX, BURST 32, SNAPLEN 9014)

@@ -177,7 +177,7 @@ for device in "eth0 eth1 eth2 pg0 pg1 pg2".split():
 
 
 @pytest.mark.lab
-def test_the_threaded_router_gives_each_port_a_thread_and_forwards_both_ways(fastclick, namespaces):
+def test_the_threaded_router_gives_each_port_a_thread_and_forwards_both_ways(fastclick):
     prefix = ["unshare", "--net", *with_arguments("-j 4 SOCKET=socket", PORTS)]
     frames = udp("203.0.113.9", "198.51.100.9", 0).hex(), udp("198.51.100.9", "203.0.113.9", 0).hex()
     with running(fastclick, "require(library threads-router.click);", prefix) as (process, control):
