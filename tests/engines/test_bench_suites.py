@@ -45,9 +45,7 @@ def test_every_way_through_veth_is_timed():
 @pytest.mark.parametrize(
     "suite", [engines, pytest.param(veth, marks=pytest.mark.lab)], ids=["engines", "veth"]
 )
-def test_wrong_verdicts_fail_the_suite(suite, monkeypatch, request):
-    if suite is veth:
-        request.getfixturevalue("namespaces")
+def test_wrong_verdicts_fail_the_suite(suite, monkeypatch):
     write = workload.write
 
     def write_without_a_key(*arguments):
