@@ -3,8 +3,10 @@
 import hashlib
 import hmac
 import struct
+import weakref
 from dataclasses import replace
 from ipaddress import ip_address
+from types import SimpleNamespace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -69,6 +71,19 @@ def test_a_re_key_changes_no_key_that_a_host_may_have():
         if time < NOW + 1800:
             assert key == unaware.level1(DNS, B, A, time)
     assert key != unaware.level1(DNS, B, A, time)
+
+
+def test_a_retired_private_value_is_let_go_and_its_keys_with_it():
+    ring = SimpleNamespace(identity=Identity(A, 1, 0, 0, private(1)), attribute=lambda asn: attribute(B, 2))
+    keys = PassportKeys([B], ring, None, lambda: True)
+    before, retired = keys.level1(DNS, A, B, NOW), weakref.ref(ring.identity.new)
+    ring.identity = Identity(A, 2, 1, 0, private(3))
+    assert retired() is None
+    assert (
+        before
+        != keys.level1(DNS, A, B, NOW)
+        == side(ring.identity, attribute(B, 2), "127.2.0.0/16").level1(DNS, A, B, NOW)
+    )
 
 
 def test_hosts_and_services_get_them_with_no_common_ca_and_no_exchange(tmp_path):
