@@ -14,6 +14,7 @@ from passgate.analysis.sweep.checkpoint import Checkpoint
 from passgate.control import state
 from passgate.control.config import load_config, load_key_server_config
 from passgate.control.piskes.store import KEYS_FILE, KeyStore
+from passgate.control.reservations import saved_hops
 from passgate.control.speaker import announcements, exabgp_config
 from passgate.errors import UserError
 from passgate.keyfiles import read_pem_key
@@ -78,6 +79,13 @@ def peers(data: bytes) -> None:
     state.save_peers(SCRATCH, loaded := state.load_peers(file_of(data, state.PEERS_FILE).parent))
     with never_refused():
         assert state.load_peers(SCRATCH) == loaded
+
+
+@PARSERS.add(lambda: samples("tests/control/data/state-v1/hops.json"), UserError)
+def hops(data: bytes) -> None:
+    saved_hops.save_hops(SCRATCH, loaded := saved_hops.load_hops(file_of(data, saved_hops.FILE).parent))
+    with never_refused():
+        assert saved_hops.load_hops(SCRATCH) == loaded
 
 
 @PARSERS.add(lambda: [state.Progress(withheld=1, switched_on=1.5).model_dump_json().encode()], UserError)

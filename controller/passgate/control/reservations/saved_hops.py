@@ -10,8 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from pydantic import Field, IPvAnyAddress, IPvAnyNetwork
+from pydantic import Field
 
+from passgate.control.fields import Address, Network
 from passgate.control.reservations.paths import Router
 from passgate.control.state import Record, read_record, write_record
 from passgate.errors import UserError
@@ -29,11 +30,11 @@ Hops = Mapping[Name, tuple[Router, ...]]
 
 class _Hop(Record):
     asn: int = Field(ge=0, lt=2**32)
-    address: IPvAnyAddress
+    address: Address
 
 
 class _Reservation(Record):
-    source: IPvAnyNetwork
+    source: Network
     number: int
     hops: list[_Hop]
 
