@@ -9,9 +9,9 @@ namespace {
 constexpr uint32_t kLanguageVersion = 1;
 
 void check_version(std::string_view word) {
-  if (parse_number(word, 1, UINT32_MAX, "a version") != kLanguageVersion) {
-    throw InputError("version " + std::string(word) + " is newer than this release can read");
-  }
+  uint64_t version = parse_number(word, 1, UINT32_MAX, "a version");
+  if (version != kLanguageVersion)
+    throw InputError("version " + std::to_string(version) + " is newer than this release can read");
 }
 
 }  // namespace

@@ -49,8 +49,9 @@ template <size_t N, bool kAnyLonger>
 // The low word of each message's length, in every word of its lane.
 KERNEL inline Words lengths_of(const Message* messages) {
   static_assert(sizeof(Message) == kBlockSize && offsetof(Message, length) == 8);
-  using Unaligned = long long __attribute__((vector_size(sizeof(Vector)), may_alias, aligned(1)));
-  return Words(shuffle(*reinterpret_cast<const Unaligned*>(messages), every_word(0x0B0A0908)));
+  Vector lanes;
+  std::memcpy(&lanes, messages, sizeof lanes);
+  return Words(shuffle(lanes, every_word(0x0B0A0908)));
 }
 
 // The last block of each message, padded, and with its subkey. It is read as the message's last 16 bytes, so

@@ -88,10 +88,14 @@ TEST(PrefixTrie, VeryShortPrefixesTouchNoPageOfTheRoot) {
     getrusage(RUSAGE_THREAD, &usage);
     return usage.ru_minflt;
   };
-  PrefixTrie trie;
+  auto fill = [](PrefixTrie& trie) {
+    for (const char* text : {"0.0.0.0/1", "128.0.0.0/1", "::/1", "8000::/1"})
+      trie.insert(Prefix::parse(text), 1);
+  };
+  PrefixTrie first, trie;
+  fill(first);  // brings in the pages of the code and of the allocator
   long before = page_faults();
-  for (const char* text : {"0.0.0.0/1", "128.0.0.0/1", "::/1", "8000::/1"})
-    trie.insert(Prefix::parse(text), 1);
+  fill(trie);
   EXPECT_LT(page_faults() - before, 64);  // the root's huge pages
   EXPECT_EQ(trie.lookup(Address::parse("2001:db8::1")), 1U);
 }

@@ -47,7 +47,7 @@ uint8_t parse_shim_protocol(std::string_view word) {
   for (uint8_t taken :
        {protocol::kIcmp, protocol::kIpv4, protocol::kTcp, protocol::kIpv6, protocol::kRouting,
         protocol::kFragment, protocol::kIcmpv6, protocol::kNone, protocol::kDestinationOptions}) {
-    if (number == taken) throw InputError("IP protocol " + std::string(word) + " has another use");
+    if (number == taken) throw InputError("IP protocol " + std::to_string(number) + " has another use");
   }
   return number;
 }

@@ -89,7 +89,12 @@ TEST_F(Updates, AnErrorNamesItsLineAndDiscardsWhatIsStaged) {
   EXPECT_EQ(path("10.2.0.1"), "none");
   EXPECT_EQ(tables.keys.find(2), kNoPeer);
 
-  EXPECT_EQ(error_of([&] { routes("version 2"); }), "line 1: version 2 is newer than this release can read");
+  for (const std::string& two : {std::string("2"), std::string(32, '0') + "2"}) {  // as long as a key
+    EXPECT_EQ(error_of([&] { routes("version " + two); }),
+              "line 1: version 2 is newer than this release can read");
+  }
+  EXPECT_EQ(error_of([] { parse_shim_protocol(std::string(32, '0') + "6"); }),
+            "IP protocol 6 has another use");
   EXPECT_EQ(error_of([&] { keys("peer 2\nclear"); }), "line 2: 'clear' must be the first change");
   EXPECT_EQ(error_of([&] { routes("route 10.2.0.0/16 {"); }), "line 1: '{' is not an AS_SET such as {1,2}");
 }

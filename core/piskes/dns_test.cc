@@ -50,13 +50,17 @@ TEST(KeyLanes, EveryKernelAgreesWithOpensslOnRandomBatches) {
     std::deque<ExpandedKey> roots;
     std::vector<const ExpandedKey*> root_list;
     std::vector<Bytes> texts(count);
-    std::vector<KeyLanes::Message> messages;
+    struct alignas(32) {
+      uint64_t before;
+      std::array<KeyLanes::Message, kMaxBatch> list;  // aligned no better than it must be
+    } misaligned{};
+    auto& messages = misaligned.list;
     for (size_t i = 0; i < count; i++) {
       for (Block* each : {&start[i], &first[i], &second[i]}) fill(*each);
       root_list.push_back(&roots.emplace_back(second[i]));
       texts[i].resize(kBlockSize + (round % 5 == 0 ? round / 5 : random() % (random() % 20 ? 70 : 1500)));
       fill(texts[i]);
-      messages.push_back({texts[i].data(), texts[i].size()});
+      messages[i] = {texts[i].data(), texts[i].size()};
     }
     uint32_t longer = round % 4 ? random() : 0;
     auto results = [&](AesKernel kernel) {
