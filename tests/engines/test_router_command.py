@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from passgate.dataplane.engines import find_engine
+from passgate.dataplane.foreground import run_in_foreground
 from support.waiting import is_alive, wait_until
 from support.workbench import connect, write_capture, write_config
 
@@ -74,6 +76,23 @@ def test_a_bad_command_line_gets_one_line(words, line):
     write_config(COUNT)
     done = router(*words, "--engine", "builtin")
     assert (done.returncode, done.stderr) == (2, f"passgate: {line}\n")
+
+
+def test_a_signal_that_comes_while_the_engine_is_started_stops_it(monkeypatch):
+    engine, start = find_engine("builtin"), subprocess.Popen.__init__
+    config = Path(write_config("Idle -> total :: Counter -> Discard; ControlSocket(UNIX, control);"))
+
+    def start_slowly(*arguments, **options):
+        start(*arguments, **options)
+        with connect():
+            signal.raise_signal(signal.SIGHUP)
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", start_slowly)
+    before = signal.signal(signal.SIGHUP, lambda *_: pytest.fail("the signal was not taken for the engine"))
+    try:
+        assert run_in_foreground(engine, engine.command(config, {}, ["total.count"]), config, True) == "0\n"
+    finally:
+        signal.signal(signal.SIGHUP, before)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)

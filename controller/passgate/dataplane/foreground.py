@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from passgate.dataplane.engine_output import lost_packets
@@ -49,17 +49,19 @@ def _run_once(engine: Engine, command: list[str], config: Path, capture: bool) -
         os.umask(os.umask(0) | 0o022)  # whoever may write to a ControlSocket's file commands the engine
 
     with tempfile.TemporaryFile("w+", errors="replace") as stdout:
-        process = subprocess.Popen(
-            command,
-            env=os.environ | engine.environment(config),
-            stdout=stdout if capture else None,
-            stderr=subprocess.PIPE,
-            # Ctrl-C must reach the engine only once: Click dies of a second signal without cleaning up.
-            start_new_session=True,
-            preexec_fn=prepare,
-        )
-        with process, _forwarding_signals(process), watching_offloads(process.pid):
-            last_words, loss = _relay_messages(process)
+        with _forwarding_signals() as forward_to:
+            process = subprocess.Popen(
+                command,
+                env=os.environ | engine.environment(config),
+                stdout=stdout if capture else None,
+                stderr=subprocess.PIPE,
+                # Ctrl-C must reach the engine only once: Click dies of a second signal without cleaning up.
+                start_new_session=True,
+                preexec_fn=prepare,
+            )
+            forward_to(process)
+            with process, watching_offloads(process.pid):
+                last_words, loss = _relay_messages(process)
         engine.raise_for_failure(config, process.returncode, last_words)
         if loss:
             raise UserError(loss)
@@ -69,24 +71,33 @@ def _run_once(engine: Engine, command: list[str], config: Path, capture: bool) -
 
 
 @contextlib.contextmanager
-def _forwarding_signals(process: subprocess.Popen[bytes]) -> Iterator[None]:
+def _forwarding_signals() -> Iterator[Callable[[subprocess.Popen[bytes]], None]]:
     """The first stop signal asks the engine to stop, and a later one kills it.
 
     Signals that come together count as one: `timeout` sends one to the process and another to its group.
+    One that comes before the engine is named waits for that.
     """
     asked_at: float | None = None
+    engine: subprocess.Popen[bytes] | None = None
 
     def forward(*_: object) -> None:
         nonlocal asked_at
         if asked_at is None:
             asked_at = time.monotonic()
+            if engine:
+                engine.terminate()
+        elif engine and time.monotonic() - asked_at > _TOGETHER_SECONDS:
+            engine.kill()
+
+    def forward_to(process: subprocess.Popen[bytes]) -> None:
+        nonlocal engine
+        engine = process
+        if asked_at is not None:
             process.terminate()
-        elif time.monotonic() - asked_at > _TOGETHER_SECONDS:
-            process.kill()
 
     before = {number: signal.signal(number, forward) for number in STOP_SIGNALS}
     try:
-        yield
+        yield forward_to
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
