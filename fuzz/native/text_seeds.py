@@ -110,6 +110,7 @@ def click() -> Seeds:
         for element in elements:
             config = f"require(passgate); {state} FromDump(in.pcap) -> it :: {element} -> Discard;"
             yield _with_files(config + " it[1] -> Discard;" * element.startswith(_TWO_OUTPUTS), files)
+    yield _with_files("require(passgate); FromDump(in.pcap) -> PacketSink;", files)
     yield _with_files("FromDump(in.pcap) -> ToDump(out.pcap);", {"in.pcap": _capture(frames, ">")})
 
     for case in tomllib.loads((_ROOT / "tests/engines/meaning.toml").read_text()).values():
