@@ -29,8 +29,9 @@ control Soundness(inout headers_t hdr, inout metadata_t meta) {
     }
 
     action check_shim() {
+        bool hollow = meta.outer.length == 40 + meta.shim_length && hdr.shim.next_protocol != PROTOCOL_NONE;
         meta.well_formed = hdr.shim.next_protocol != meta.outer.protocol
-            && ((meta.v6 && hdr.shim.next_protocol != PROTOCOL_HOP_BY_HOP)
+            && ((meta.v6 && hdr.shim.next_protocol != PROTOCOL_HOP_BY_HOP && !hollow)
                 || (!meta.v6 && hdr.ipv4.fragment & MORE_FRAGMENTS_AND_OFFSET == 0));
     }
 

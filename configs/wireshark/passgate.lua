@@ -8,6 +8,7 @@
 local DEFAULT_PROTOCOL, DEFAULT_ATTRIBUTE_TYPE = 253, 255
 local MAX_SLOTS, FINISHED = 32, 255
 local HOP_BY_HOP = 0
+local NO_NEXT_HEADER = 59
 local FIXED_HEADER = { [4] = 20, [6] = 40 }
 local ENCAPSULATED = { [4] = 4, [6] = 41 }
 
@@ -83,7 +84,8 @@ local function outer_header()
   local header = latest(ipv6_header).range
   local protocol = header(6, 1):uint()
   if protocol == HOP_BY_HOP then protocol = latest(ipv6_hop_by_hop).range(0, 1):uint() end
-  return { family = 6, source = header(8, 16):raw(), protocol = protocol }
+  return { family = 6, source = header(8, 16):raw(), protocol = protocol,
+           payload_length = header(4, 2):uint() }
 end
 
 local function checksum_holds(header)
@@ -124,6 +126,9 @@ local function header_flaw(header, outer)
   if header.index > header.count and header.index ~= FINISHED then return "the index is past the slots" end
   if header.next == outer.protocol then return "another shim follows" end
   if outer.family == 6 and header.next == HOP_BY_HOP then return "a hop-by-hop header follows" end
+  if not header.tunnel and outer.payload_length == header.size and header.next ~= NO_NEXT_HEADER then
+    return "the next header is missing"
+  end
   if header.tunnel and header.next ~= ENCAPSULATED[outer.family] then
     return "the tunnel's next protocol is not the outer family"
   end

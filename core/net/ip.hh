@@ -83,6 +83,12 @@ struct IpPacket {
   void set_dscp(uint8_t to) const { set_traffic_class(to << 2 | ecn()); }
   void set_ecn(uint8_t to) const { set_traffic_class(dscp() << 2 | to); }
 
+  // Whether taking out so many bytes would leave what `parse_ip_header` refuses: an IPv6 payload length of
+  // zero, which hosts may read as a jumbogram's, before a header.
+  bool would_be_hollow(size_t removed, uint8_t next) const {
+    return v6 && length == ipv6::kHeaderSize + removed && next != protocol::kNone;
+  }
+
   bool may_fragment() const { return !v6 && !(load16(header + ipv4::kFragment) & ipv4::kDontFragment); }
   void set_may_fragment(bool may) const {
     uint16_t others = load16(header + ipv4::kFragment) & ~ipv4::kDontFragment;

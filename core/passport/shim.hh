@@ -77,7 +77,7 @@ inline bool parse_shim(Stamped& packet) {
   if (shim.next_protocol() == outer.protocol()) return false;
   // Stripping would make that a hop-by-hop header, and what follows it could pass for a verified shim.
   if (outer.v6 && shim.next_protocol() == protocol::kHopByHop) return false;
-  if (!packet.tunnelled()) return true;
+  if (!packet.tunnelled()) return !outer.would_be_hollow(shim.size(), shim.next_protocol());
 
   IpPacket& inner = packet.inner;
   size_t room = outer.end() - shim.end();

@@ -243,6 +243,14 @@ def stripping(v):
         yield Vector(
             "a header that no stamper added stays", UNCODE, data, "fpac_stripped", 0, same_as(expected)
         )
+        for announced, reason in ((17, "untouched"), (59, "fpac_stripped")):
+            data = frame(
+                ip(6) / IPv6ExtHdrHopByHop(nh=announced, options=[option(6), PadN(optdata=bytes(4))])
+            )
+            expected = data if announced == 17 else frame(ip(6, nh=59))
+            yield Vector(
+                f"nothing but a code, and next header {announced}", UNCODE, data, reason, 0, same_as(expected)
+            )
     first_length = {4: 21, 6: 43}[v]
     unfound = {
         "no code": udp(v, options=True),

@@ -186,6 +186,11 @@ def malformed(v):
         cases.append(
             ("a finished shim hidden behind a hop-by-hop header", shimmed(6, LEGACY, nh=0, payload=hidden))
         )
+        cases.append(
+            ("a shim that announces UDP and ends the packet", frame(ip(6, LEGACY) / Passport(nh=17)))
+        )
+        empty = frame(ip(6, LEGACY) / Passport(nh=59))
+        yield Vector("a shim that announces nothing and ends the packet", AT_DESTINATION, empty, "no_key", 1)
     for name, data in cases:
         yield Vector(name, IN_TRANSIT, data, "transit_bad_shim", 1, lambda p: tos(p) == 4)
         yield Vector(name, AT_DESTINATION, data, "bad_shim", 2, same_as(data))

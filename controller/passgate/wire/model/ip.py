@@ -146,6 +146,11 @@ class Packet:
         return at if protocol == FRAGMENT and at + 8 <= len(self.payload) else None
 
     @property
+    def is_hollow(self) -> bool:
+        """IPv6 that announces a header, and has no payload to hold it."""
+        return self.version == 6 and self.size == 40 and self.protocol != NO_NEXT_HEADER
+
+    @property
     def is_fragment(self) -> bool:
         if self.version == 4:
             return bool(self.fragment_field & (MF | OFFSET))

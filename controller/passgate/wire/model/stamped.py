@@ -35,7 +35,7 @@ class Stamped:
         if shim.index > len(shim.slots) and not shim.finished:
             return None
         if not shim.tunnel:
-            return cls(packet, shim, None)
+            return None if without_shim(packet, shim).is_hollow else cls(packet, shim, None)
         rest = packet.payload[shim.size :]
         inner = parse_packet(rest, packet.version)
         if shim.next_protocol != ENCAPSULATED[packet.version] or isinstance(inner, str) or flaw(inner):

@@ -58,6 +58,8 @@ def fpac_strip(data: bytes, state: FpacState) -> Outcome:
     if isinstance(frame, str) or frame.packet.protocol == state.protocol:
         return Outcome.one("untouched", 0, data)
     packet = without_code(frame.packet)
+    if packet.is_hollow:
+        return Outcome.one("untouched", 0, data)
     if lowered := _with_lower_mtu(packet):
         return Outcome.one("mtu_lowered", 0, frame.carrying(lowered))
     return Outcome.one("untouched" if packet == frame.packet else "fpac_stripped", 0, frame.carrying(packet))
