@@ -1,5 +1,6 @@
 #include "core/fpac/option.hh"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/net/options.hh"
@@ -11,6 +12,13 @@ constexpr size_t kMaxIpv4Header = 60;
 constexpr size_t kMaxIpv6Header = ipv6::kHeaderSize + 2048;
 
 bool needs_header(const IpPacket& ip) { return ip.v6 && ip.header_length == ipv6::kHeaderSize; }
+
+// A code behind such an option would be read as a part of it.
+bool last_option_overruns(const IpPacket& ipv6) {
+  uint8_t* rest = ipv6.header + kHopByHopStart;
+  for_each_ipv6_option(rest, ipv6.payload(), [&](uint8_t* option, size_t size) { rest = option + size; });
+  return std::any_of(rest, ipv6.payload(), [](uint8_t byte) { return byte != 0; });  // other than Pad1
+}
 
 void set_header_length(IpPacket& ip, size_t length) {
   ip.header_length = length;
@@ -54,6 +62,7 @@ Code search_options(const IpPacket& ip) {
 
 size_t overhead_of_adding(const IpPacket& ip, size_t size) {
   if (needs_header(ip)) return bare_overhead(size, true);
+  if (ip.v6 && last_option_overruns(ip)) return 0;
   return ip.header_length + size <= (ip.v6 ? kMaxIpv6Header : kMaxIpv4Header) ? size : 0;
 }
 

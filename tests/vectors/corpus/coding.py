@@ -169,6 +169,9 @@ def room(v):
     yield Vector("the longest header with room", LARGE, with_options(v, *padding(v, most)), "fpac_stamped", 0)
     data = with_options(v, *padding(v, most + {4: 4, 6: 8}[v]))
     yield Vector("a header without room", LARGE, data, "fpac_no_room", 0, same_as(data))
+    if v == 6:
+        data = edit(with_options(6, PadN(optdata=bytes(4))), "ip", 43, to=5)
+        yield Vector("an option that would swallow the code", CODE, data, "fpac_no_room", 0, same_as(data))
     data = fragment(v, data=1448 if v == 6 else 1480)
     yield Vector("a fragment that would exceed the MTU", CODE, data, "fpac_no_room", 0, same_as(data))
     if v == 4:

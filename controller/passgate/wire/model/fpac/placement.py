@@ -19,6 +19,10 @@ def code_overhead(packet: Packet, size: int) -> int | None:
     """What a code of `size` bytes adds to the packet, or None if its header has no room."""
     if packet.version == 6 and len(packet.header) == 40:
         return 2 + size + len(_PADN_OF_6)
+    if packet.version == 6:
+        end = max((at + length for at, length in _hop_by_hop_options(packet.header)), default=42)
+        if any(packet.header[end:]):  # an option overruns, and would swallow the code
+            return None
     return size if len(packet.header) + size <= _LARGEST_HEADER[packet.version] else None
 
 
