@@ -1,4 +1,4 @@
-"""What stop signals do to an engine that is slow to end."""
+"""What stop signals do to an engine that is slow to start or to end."""
 
 import signal
 from types import SimpleNamespace
@@ -8,13 +8,29 @@ import pytest
 from passgate.dataplane import foreground
 
 
+@pytest.fixture
+def engine():
+    calls = []
+    return SimpleNamespace(
+        calls=calls, terminate=lambda: calls.append("terminate"), kill=lambda: calls.append("kill")
+    )
+
+
 @pytest.mark.parametrize(("gap", "expected"), [(0.001, ["terminate"]), (5, ["terminate", "kill"])])
-def test_only_a_later_signal_kills(monkeypatch, gap, expected):
-    calls, clock = [], SimpleNamespace(now=0)
-    engine = SimpleNamespace(terminate=lambda: calls.append("terminate"), kill=lambda: calls.append("kill"))
+def test_only_a_later_signal_kills(monkeypatch, engine, gap, expected):
+    clock = SimpleNamespace(now=0)
     monkeypatch.setattr(foreground, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    with foreground._forwarding_signals(engine):
+    with foreground._forwarding_signals() as forward_to:
+        forward_to(engine)
+        assert engine.calls == []
         signal.raise_signal(signal.SIGTERM)
         clock.now += gap
         signal.raise_signal(signal.SIGTERM)
-    assert calls == expected
+    assert engine.calls == expected
+
+
+def test_a_signal_before_the_engine_has_started_stops_it_then(engine):
+    with foreground._forwarding_signals() as forward_to:
+        signal.raise_signal(signal.SIGTERM)
+        forward_to(engine)
+    assert engine.calls == ["terminate"]
