@@ -8,10 +8,10 @@ import struct
 from collections.abc import Callable, Collection
 
 from passgate.control.keyring import KeyRing
+from passgate.control.pair_cache import PairCache
 from passgate.control.piskes.repository import Claims
 from passgate.control.routes import RouteTable
 from passgate.dataplane.tables import origin_of
-from passgate.wire.keys import KeyPair, PublicValue, derive
 from passgate.wire.piskes.epochs import Schedule
 from passgate.wire.piskes.hierarchy import KEY_BYTES, Level1, Level1Key
 
@@ -28,8 +28,7 @@ class PassportKeys:
     ) -> None:
         """A router that follows a key generator has only a stand-in value until `has_identity`."""
         self.peers = frozenset(peers)
-        # By peer and by which side uses its old value. It must not keep a retired private value alive.
-        self._pairs: dict[tuple[int, bool, bool], tuple[tuple[PublicValue, PublicValue], KeyPair]] = {}
+        self._pairs = PairCache(SALT, 4 * len(self.peers))  # each side uses its old value or its new one
         self._ring, self._routes, self._has_identity = ring, routes, has_identity
 
     def level1(self, protocol: int, issuer: int, subject: int, time: float) -> Level1 | None:
@@ -42,11 +41,7 @@ class PassportKeys:
         epoch = schedule.epoch(schedule.index(subject, time))
         private = ours.old if ours.old and epoch.begin < ours.serial + TAKEOVER_SECONDS else ours.new
         public = theirs.old if theirs.old and epoch.begin < theirs.serial + TAKEOVER_SECONDS else theirs.new
-        place, both = (peer, private is ours.old, public is theirs.old), (private.public, public)
-        known = self._pairs.get(place)
-        if not known or known[0] != both:
-            known = self._pairs[place] = both, derive(ours.asn, private, peer, public, SALT)
-        pair = known[1]
+        pair = self._pairs.get(ours.asn, private, peer, public, (private is ours.old, public is theirs.old))
         root = pair.stamp if issuer == ours.asn else pair.verify
         key = hmac.digest(root.raw, struct.pack("!HII", protocol, *epoch), "sha256")[:KEY_BYTES]
         return Level1(issuer, subject, epoch, Level1Key(key))

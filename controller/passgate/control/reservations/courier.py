@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from passgate.control.keyring import KeyRing
+from passgate.control.pair_cache import PairCache
 from passgate.control.reservations.paths import Paths, Router
 from passgate.wire import reservation as wire
-from passgate.wire.keys import RESERVATION_SALT, KeyPair, PublicValue, derive
+from passgate.wire.keys import RESERVATION_SALT, KeyPair
 from passgate.wire.reservation import Address, Answer, Header, Request
 
 Send = Callable[[Address, Address, bytes], None]
@@ -32,8 +33,7 @@ class Courier:
         self._paths = paths
         self._send = send
         self._counters = counters
-        # By AS and parities, so that a re-key replaces an entry. It must not keep a private value alive.
-        self._pairs: dict[tuple[int, int, int], tuple[tuple[PublicValue, PublicValue], KeyPair]] = {}
+        self._pairs = PairCache(RESERVATION_SALT, MAX_PAIRS)
 
     def open(self, datagram: bytes, source: Address, destination: Address) -> Letter | None:
         """Every refusal is counted."""
@@ -91,11 +91,4 @@ class Courier:
         ours, theirs = identity.values.get(our_parity), values.get(its_parity)
         if not (ours and theirs):
             return None
-        place, both = (asn, its_parity, our_parity), (ours.public, theirs)
-        known = self._pairs.pop(place, None)
-        if not known or known[0] != both:
-            known = both, derive(identity.asn, ours, asn, theirs, RESERVATION_SALT)
-        self._pairs[place] = known  # the most recent last
-        if len(self._pairs) > MAX_PAIRS:
-            del self._pairs[next(iter(self._pairs))]
-        return known[1]
+        return self._pairs.get(identity.asn, ours, asn, theirs, (its_parity, our_parity))
