@@ -3,6 +3,8 @@
 import itertools
 import re
 import resource
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -105,6 +107,36 @@ def test_arguments_that_ask_for_too_much(text, cause):
     done = run_capped([*engine_or_skip("builtin").command(config), "-q"], 400)
     assert done.returncode == 1
     assert re.fullmatch(f"test.click:1: .*{cause}.*\n", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("line", "megabytes", "cause"),
+    [
+        ("#" + "x" * 60_000, 400, "a table's file is limited to 2 GiB"),
+        (
+            "route 2001:{1:x}::/32 " + "7 8 " * 8000 + "9",
+            600,
+            "line 2000: the table is limited to 32000000 ASes in all paths",
+        ),
+        (
+            "route 2001:{0:x}:{1:x}::1/128 7",  # 20 nodes below each /48, and a fifteenth of one above it
+            2000,
+            r"line 8360\d\d: the table is limited to 16777216 nodes for long prefixes",
+        ),
+    ],
+    ids=["bytes", "staged paths", "trie nodes"],
+)
+def test_a_file_without_end_meets_the_largest_limits(line, megabytes, cause):
+    # The writer ends with its reader, or at twice the limit on bytes or at a million lines.
+    count = min(10**6, 2**32 // len(line))
+    write = f"for n in range({count}): print({line!r}.format(*divmod(n, 65536)))"
+    config = write_config("require(passgate); s :: PassportState(1, ROUTES /dev/stdin);")
+    with subprocess.Popen(
+        [sys.executable, "-c", write], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as writer:
+        done = run_capped([*engine_or_skip("builtin").command(config), "-q"], megabytes, stdin=writer.stdout)
+    assert done.returncode == 1
+    assert re.fullmatch(f"test.click:1: .*/dev/stdin: {cause}\n", done.stderr)
 
 
 def test_a_file_is_read_in_pieces_and_its_lines_keep_their_numbers(engine):
