@@ -51,12 +51,14 @@ SAVE_SECONDS_PER_PEER = 1e-3  # a long list of peers is rewritten less often
 RESTART_SECONDS = 1.0
 RETRY_SECONDS = 10.0  # after a failure to save
 PEERS_PER_SLICE = 500
+# A full table is millions of objects and no garbage, which by default is searched again and again. The
+# youngest objects are still searched often, because asyncio leaves a cycle behind each connection.
+GC_THRESHOLDS = (700, 150, 50)
 
 
 def run(config: ControllerConfig) -> None:
     """Returns after SIGINT or SIGTERM, and leaves the data plane's tables in place."""
-    # A full table is millions of objects and no garbage, which by default is searched again and again.
-    gc.set_threshold(10_000, 10, 50)
+    gc.set_threshold(*GC_THRESHOLDS)
     with state.exclusive(config.state_directory, config.run_directory):
         dataplane = _dataplane(config)
         controller = Controller(config, dataplane)
