@@ -1,17 +1,21 @@
 """`passgate router`, as a user runs it."""
 
 import json
+import os
 import signal
 import socket
 import struct
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from passgate.dataplane import foreground
 from passgate.dataplane.engines import find_engine
 from passgate.dataplane.foreground import run_in_foreground
+from passgate.errors import UserError
 from support.waiting import is_alive, wait_until
 from support.workbench import connect, write_capture, write_config
 
@@ -93,6 +97,44 @@ def test_a_signal_that_comes_while_the_engine_is_started_stops_it(monkeypatch):
         assert run_in_foreground(engine, engine.command(config, {}, ["total.count"]), config, True) == "0\n"
     finally:
         signal.signal(signal.SIGHUP, before)
+
+
+def test_a_signal_while_the_config_loads_is_not_called_a_crash():
+    os.mkfifo("routes")
+    config = write_config("require(passgate); PassportState(1, ROUTES routes);")
+    words = [*ROUTER, config, "--engine", "builtin", "--check"]
+
+    def open_once_read():
+        with suppress(OSError):
+            return os.open("routes", os.O_WRONLY | os.O_NONBLOCK)
+
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        with os.fdopen(wait_until(open_once_read), "w"):  # the engine now waits for its routes
+            process.terminate()
+            process.wait(timeout=60)
+        stdout, stderr = process.communicate()
+    assert (process.returncode, stderr) == (
+        2,
+        "passgate: test.click: stopped before the engine had loaded it\n",
+    )
+    assert ": ok" not in stdout
+
+
+def test_a_signal_between_two_starts_prevents_the_second(monkeypatch):
+    engine, remove = find_engine("builtin"), foreground.remove_if_stale
+    config = Path(write_config("ControlSocket(UNIX, control);"))
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind("control")
+    monkeypatch.setattr(
+        foreground, "remove_if_stale", lambda it: signal.raise_signal(signal.SIGHUP) or remove(it)
+    )
+    before = signal.signal(signal.SIGHUP, lambda *_: pytest.fail("the signal was not taken for the engine"))
+    try:
+        with pytest.raises(UserError, match="stopped before the engine had loaded it"):
+            run_in_foreground(engine, engine.command(config), config, False)
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert not Path("control").exists()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)

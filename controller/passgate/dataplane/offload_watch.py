@@ -13,9 +13,8 @@ from threading import Event, Thread
 
 from passgate.dataplane.bypass import bypasses
 from passgate.dataplane.offloads import Inspector
+from passgate.dataplane.stop_signals import STOP_SIGNALS
 from passgate.errors import UserError
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _LOOK_SECONDS = 0.2  # for new interfaces, which starts no process
 _CHECK_SECONDS = 2.0

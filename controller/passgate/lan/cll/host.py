@@ -11,7 +11,7 @@ from pathlib import Path
 
 from passgate import keyfolders
 from passgate.dataplane.engines import Engine
-from passgate.dataplane.offload_watch import STOP_SIGNALS
+from passgate.dataplane.stop_signals import STOP_SIGNALS
 from passgate.errors import UserError
 from passgate.files import make_private_directory, write_atomically
 from passgate.inputs import exists

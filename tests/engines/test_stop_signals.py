@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from passgate.dataplane import foreground
+from passgate.dataplane import stop_signals
 
 
 @pytest.fixture
@@ -19,9 +19,9 @@ def engine():
 @pytest.mark.parametrize(("gap", "expected"), [(0.001, ["terminate"]), (5, ["terminate", "kill"])])
 def test_only_a_later_signal_kills(monkeypatch, engine, gap, expected):
     clock = SimpleNamespace(now=0)
-    monkeypatch.setattr(foreground, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    with foreground._forwarding_signals() as forward_to:
-        forward_to(engine)
+    monkeypatch.setattr(stop_signals, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    with stop_signals.forwarding_signals() as stopper:
+        stopper.forward_to(engine)
         assert engine.calls == []
         signal.raise_signal(signal.SIGTERM)
         clock.now += gap
@@ -30,7 +30,7 @@ def test_only_a_later_signal_kills(monkeypatch, engine, gap, expected):
 
 
 def test_a_signal_before_the_engine_has_started_stops_it_then(engine):
-    with foreground._forwarding_signals() as forward_to:
+    with stop_signals.forwarding_signals() as stopper:
         signal.raise_signal(signal.SIGTERM)
-        forward_to(engine)
+        stopper.forward_to(engine)
     assert engine.calls == ["terminate"]
