@@ -63,7 +63,8 @@ Reason strip(uint8_t shim_protocol, Frame& frame) {
   IpPacket ip{};
   if (parse_frame(frame, ip) != Reason::sound || ip.protocol() == shim_protocol) return Reason::untouched;
   Code code = find_code(ip);
-  if (code && ip.would_be_hollow(overhead_of(code, ip), ip.protocol())) return Reason::untouched;
+  bool header_goes = code && ip.v6 && is_alone(code, ip);
+  if (header_goes && ip.would_be_misread(overhead_of(code, ip), ip.protocol())) return Reason::untouched;
   if (code) remove_code(frame, ip, code);
   if (lower_reported_mtu(ip)) return Reason::mtu_lowered;
   return code ? Reason::fpac_stripped : Reason::untouched;

@@ -83,10 +83,12 @@ struct IpPacket {
   void set_dscp(uint8_t to) const { set_traffic_class(to << 2 | ecn()); }
   void set_ecn(uint8_t to) const { set_traffic_class(dscp() << 2 | to); }
 
-  // Whether taking out so many bytes would leave what `parse_ip_header` refuses: an IPv6 payload length of
-  // zero, which hosts may read as a jumbogram's, before a header.
-  bool would_be_hollow(size_t removed, uint8_t next) const {
-    return v6 && length == ipv6::kHeaderSize + removed && next != protocol::kNone;
+  // Whether hosts could misread the packet once so many bytes are out of it and `next` follows its header.
+  // In IPv6, a payload length of zero may pass for a jumbogram's. And a hop-by-hop header that moves up to
+  // the first place brings what follows it, such as a shim, into view without a check.
+  bool would_be_misread(size_t removed, uint8_t next) const {
+    bool hollow = length == ipv6::kHeaderSize + removed && next != protocol::kNone;
+    return v6 && (hollow || next == protocol::kHopByHop);
   }
 
   bool may_fragment() const { return !v6 && !(load16(header + ipv4::kFragment) & ipv4::kDontFragment); }

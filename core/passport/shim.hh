@@ -75,9 +75,7 @@ inline bool parse_shim(Stamped& packet) {
   if (!shim.understood() || outer.payload_length() < shim.size()) return false;
   if (shim.index() > shim.slot_count() && !shim.finished()) return false;
   if (shim.next_protocol() == outer.protocol()) return false;
-  // Stripping would make that a hop-by-hop header, and what follows it could pass for a verified shim.
-  if (outer.v6 && shim.next_protocol() == protocol::kHopByHop) return false;
-  if (!packet.tunnelled()) return !outer.would_be_hollow(shim.size(), shim.next_protocol());
+  if (!packet.tunnelled()) return !outer.would_be_misread(shim.size(), shim.next_protocol());
 
   IpPacket& inner = packet.inner;
   size_t room = outer.end() - shim.end();

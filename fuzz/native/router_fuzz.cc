@@ -320,8 +320,13 @@ class Internet {
     bytes = play_one(bytes, now_, 0, [&](Frame& frame) {
               frame.conclude(repair(View(border.state), mtu_, frame));
             }).frame;
-    bytes = remove_code(border.strip(bytes).frame).frame;
-    require(!sound || parse_frame(frame_in(bytes), ip) == Reason::sound, "a sound packet leaves sound");
+    bytes = border.strip(bytes).frame;
+    if (!sound) return void(remove_code(bytes));
+    require(parse_frame(frame_in(bytes), ip) == Reason::sound, "a sound packet is stripped to a sound one");
+    uint8_t protocol = ip.protocol();
+    bytes = remove_code(bytes).frame;
+    require(parse_frame(frame_in(bytes), ip) == Reason::sound && ip.protocol() == protocol,
+            "removing a code leaves a sound packet of the same protocol");
   }
 
   void sort(const Bytes& bytes, bool inbound) {

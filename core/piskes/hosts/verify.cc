@@ -86,6 +86,7 @@ Reason HostVerifier::verify(const HostView& view, uint64_t now, const IpPacket& 
   Transport body = body_of(carrier);
   if (claim.flags() & ~(Authenticator::kOwn | Authenticator::kTranslated) || !body.well_formed())
     return Reason::host_bad_format;
+  if (ip.would_be_misread(kOverhead, body.protocol)) return Reason::host_bad_format;
 
   // Any AS can mint keys for any address.
   End sender{view.origin(ip.source()), ip.source()};

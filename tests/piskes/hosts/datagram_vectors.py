@@ -144,6 +144,13 @@ def arriving(version):
     scene.add("from another port", w.changed(fresh, ports=(53, 2000)), "host_wrong_port")
     scene.add("sealed", w.carrier(plain, flags="sealed"), "host_bad_format")
     scene.add("a short body", w.carrier(w.ip(a, b) / UDP(len=9)), "host_bad_format")
+    if version == 6:
+        no_ports = (w.ABSENT, w.ABSENT)
+        scene.add("an empty body", w.carrier(w.ip(a, b, nh=47) / Raw(), no_ports), "host_bad_format")
+        options = w.ip(a, b, nh=0) / Raw(b"abc")
+        scene.add("a hop-by-hop header for a body", w.carrier(options, no_ports), "host_bad_format")
+        nothing = w.ip(a, b, nh=59) / Raw()
+        scene.add("no body, as announced", w.carrier(nothing, no_ports), "host_verified", nothing)
     damaged = fresh.copy()
     damaged[UDP].chksum = 1
     scene.add("a wrong checksum", damaged, "host_bad_transport")

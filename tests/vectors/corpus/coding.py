@@ -254,6 +254,15 @@ def stripping(v):
             yield Vector(
                 f"nothing but a code, and next header {announced}", UNCODE, data, reason, 0, same_as(expected)
             )
+        first = IPv6ExtHdrHopByHop(nh=0, options=[option(6), PadN(optdata=bytes(4))])
+        for description, rest in (
+            ("a finished shim", IPv6ExtHdrHopByHop(nh=253) / Passport(nh=17, index=255) / bytes(8)),
+            ("its end missing", b"abc"),
+        ):
+            data = frame(ip(6) / first / rest)
+            yield Vector(
+                f"a second hop-by-hop header, with {description}", UNCODE, data, "untouched", 0, same_as(data)
+            )
     first_length = {4: 21, 6: 43}[v]
     unfound = {
         "no code": udp(v, options=True),

@@ -7,7 +7,7 @@ from passgate.wire.model import icmp
 from passgate.wire.model.fpac.placement import code_of, code_overhead, with_code, without_code
 from passgate.wire.model.fpac.state import Entry, FpacState
 from passgate.wire.model.frame import sound_frame
-from passgate.wire.model.ip import DF, Address, Packet
+from passgate.wire.model.ip import DF, FIXED_HEADER, HOP_BY_HOP, Address, Packet
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.repair import may_be_repaired, quoted_packet
 from passgate.wire.model.stamp import ONWARD, refuse_too_big
@@ -58,7 +58,8 @@ def fpac_strip(data: bytes, state: FpacState) -> Outcome:
     if isinstance(frame, str) or frame.packet.protocol == state.protocol:
         return Outcome.one("untouched", 0, data)
     packet = without_code(frame.packet)
-    if packet.is_hollow:
+    header_went = packet.version == 6 and len(packet.header) == FIXED_HEADER[6] < len(frame.packet.header)
+    if packet.is_hollow or (header_went and frame.packet.protocol == HOP_BY_HOP):
         return Outcome.one("untouched", 0, data)
     if lowered := _with_lower_mtu(packet):
         return Outcome.one("mtu_lowered", 0, frame.carrying(lowered))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from passgate.wire.model import icmp
 from passgate.wire.model.frame import Frame, flaw, parse_frame
-from passgate.wire.model.ip import DF, FIXED_HEADER, TCP, Address, Network, Packet, put
+from passgate.wire.model.ip import DF, FIXED_HEADER, HOP_BY_HOP, TCP, Address, Network, Packet, put
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.repair import clamp_mss
 from passgate.wire.model.state import within
@@ -130,6 +130,8 @@ class Middlebox:
         if not carrier.is_sound_in(packet):
             return "host_bad_transport"
         if payload.flags & ~(OWN | TRANSLATED) or not body.well_formed:
+            return "host_bad_format"
+        if packet.version == 6 and (payload.protocol == HOP_BY_HOP or body.put_in(packet).is_hollow):
             return "host_bad_format"
         if self.tables.origin(packet.source) != payload.asn:
             return "host_wrong_origin"
