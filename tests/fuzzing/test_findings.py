@@ -5,9 +5,10 @@ import json
 import pytest
 from pydantic import ValidationError
 
+from passgate.control.config import SharingConfig
 from passgate.control.speaker import parse_events
 from passgate.errors import UserError
-from passgate.wire.piskes.requests import ANSWER
+from passgate.wire.piskes.requests import ANSWER, Endpoint
 
 KEY = "0" * 32
 
@@ -50,3 +51,14 @@ def test_a_key_servers_answer_with_an_empty_epoch_or_an_impossible_cursor_is_mal
     assert ANSWER.validate_json(json.dumps(sound)).answer == sound["answer"]
     with pytest.raises(ValidationError):
         ANSWER.validate_json(json.dumps(sound | change))
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "::ffff:0:0", "224.0.0.1", "ff02::1", "::ffff:224.0.0.1"])
+def test_an_address_of_no_one_machine_is_refused_in_its_mapped_form_too(host):
+    with pytest.raises(ValueError, match="not one machine's routable address"):
+        Endpoint.parse(host)
+    router = "2001:db8::1" if ":" in host else "192.0.2.1"
+    for generator, follower in ((host, router), (router, host)):
+        table = {"credentials": "/a", "address": router, "generator": generator, "followers": [follower]}
+        with pytest.raises(ValidationError, match="not a router's address"):
+            SharingConfig.model_validate(table)

@@ -26,6 +26,7 @@ from passgate.control.piskes.config import PiskesConfig
 from passgate.dataplane.interface import MAX_LEASE_SECONDS
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
+from passgate.wire.piskes.hierarchy import Host, unmapped
 from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_SIBLINGS, Profile, longest_burst
 from passgate.wire.shim import DEFAULT_PROTOCOL
 from passgate.wire.verdicts import Mode
@@ -138,6 +139,11 @@ class DataPlaneConfig(Table):
         return self
 
 
+def _is_one_machine(address: Host) -> bool:
+    plain = unmapped(address)
+    return not (plain.is_unspecified or plain.is_multicast)
+
+
 class SharingConfig(Table):
     """The routers of the AS. All have the same table, but for `address`."""
 
@@ -153,10 +159,10 @@ class SharingConfig(Table):
 
     @model_validator(mode="after")
     def _each_router_has_one_address(self) -> Self:
-        if self.generator.is_unspecified or self.generator.is_multicast:
+        if not _is_one_machine(self.generator):
             raise Mistake(f"{self.generator} is not a router's address", "generator")
         for index, follower in enumerate(self.followers):
-            if follower.is_unspecified or follower.is_multicast:
+            if not _is_one_machine(follower):
                 raise Mistake(f"{follower} is not a router's address", "followers", index)
             if follower.version != self.generator.version:
                 raise Mistake(f"must be IPv{self.generator.version}, as `generator` is", "followers", index)

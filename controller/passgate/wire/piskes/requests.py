@@ -40,10 +40,10 @@ class Endpoint(NamedTuple):
             host = host.removeprefix("[").removesuffix("]")
         if not (port.isascii() and port.isdigit() and len(port) < 6 and 0 < int(port) < 2**16):
             raise ValueError(f"{text!r} has no valid port")
-        address = ip_address(host)
+        address = unmapped(ip_address(host))
         if "%" in host or address.is_unspecified or address.is_multicast:
             raise ValueError(f"{host} is not one machine's routable address")
-        return cls(unmapped(address), int(port))
+        return cls(address, int(port))
 
     def __str__(self) -> str:
         return f"[{self.address}]:{self.port}" if self.address.version == 6 else f"{self.address}:{self.port}"
