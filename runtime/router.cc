@@ -41,6 +41,7 @@ Router::Router(Graph graph) : graph_(std::move(graph)) {
 
 void Router::connect() {
   std::vector<bool> pull = check_wiring(graph_, elements_);
+  std::vector<bool> closes_loop = find_loop_closers(graph_, pull);
   auto port = [](Vector<Element::Port>& ports, int number) -> Element::Port& {
     ports.resize(std::max(ports.size(), number + 1));
     return ports[number];
@@ -53,7 +54,15 @@ void Router::connect() {
     const Endpoint& callee = pull[i] ? from : to;
     caller.peer_ = elements_[callee.element].get();
     caller.port_ = callee.port;
+    if (closes_loop[i]) guard(output);
   }
+}
+
+void Router::guard(Element::Port& output) {
+  Element* guard = guards_.emplace_back(std::make_unique<LoopGuard>(output.peer_, descent_)).get();
+  guard->outputs_.push_back(output);
+  output.peer_ = guard;
+  output.port_ = 0;
 }
 
 void Router::start() {

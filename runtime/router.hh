@@ -7,6 +7,7 @@
 
 #include "runtime/language/graph.hh"
 #include "runtime/loop.hh"
+#include "runtime/push_loops.hh"
 
 namespace engine {
 
@@ -38,6 +39,7 @@ class Router {
 
  private:
   void connect();
+  void guard(Element::Port& output);
   void start();
   void add_global_handlers();
   ConfigError error_at(size_t index, const std::string& cause) const;
@@ -45,6 +47,8 @@ class Router {
   Graph graph_;
   Loop loop_;
   std::vector<std::unique_ptr<Element>> elements_;
+  LoopGuard::Descent descent_;
+  std::vector<std::unique_ptr<LoopGuard>> guards_;
   std::vector<Element*> configured_;
   bool initialized_ = false;
   std::map<std::string, Handler> global_handlers_;

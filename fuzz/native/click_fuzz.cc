@@ -42,7 +42,7 @@ bool may_build(const Graph& graph) {
   return may;
 }
 
-// As in Click, a packet may go round a loop for ever.
+// A loop may double its packets on every round.
 bool has_loop(const Graph& graph) {
   std::vector<size_t> depths(graph.nodes.size());
   for (bool grown = true; std::exchange(grown, false);) {

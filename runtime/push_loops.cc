@@ -1,0 +1,58 @@
+#include "runtime/push_loops.hh"
+
+#include "runtime/router.hh"
+
+namespace engine {
+namespace {
+
+constexpr uintptr_t kMostStack = 4 << 20;  // half of what Linux gives by default
+
+}  // namespace
+
+// Searches depth first. A connection closes a loop if it leads back to an element on the current path.
+std::vector<bool> find_loop_closers(const Graph& graph, const std::vector<bool>& pull) {
+  enum class Visit { not_yet, on_path, done };
+  std::vector<Visit> visits(graph.nodes.size(), Visit::not_yet);
+  std::vector<std::vector<size_t>> unfollowed(graph.nodes.size());
+  for (size_t i = 0; i < pull.size(); i++) {
+    if (!pull[i]) unfollowed[graph.connections[i].from.element].push_back(i);
+  }
+  std::vector<bool> closers(pull.size());
+  for (size_t start = 0; start < visits.size(); start++) {
+    for (std::vector<size_t> path{start}; !path.empty();) {
+      size_t at = path.back();
+      if (unfollowed[at].empty()) {
+        visits[at] = Visit::done;
+        path.pop_back();
+        continue;
+      }
+      visits[at] = Visit::on_path;
+      size_t connection = unfollowed[at].back();
+      unfollowed[at].pop_back();
+      size_t next = graph.connections[connection].to.element;
+      closers[connection] = visits[next] == Visit::on_path;
+      if (visits[next] == Visit::not_yet) path.push_back(next);
+    }
+  }
+  return closers;
+}
+
+template <typename Packets, typename Pass>
+void LoopGuard::descend(Packets* packets, Pass pass) {
+  auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (descent_.depth == 0) descent_.first_frame = frame;
+  if (!descent_.too_deep && descent_.first_frame - frame > kMostStack) {
+    descent_.too_deep = true;
+    target_->router()->fail(target_, "packets keep coming back here; give the loop a Queue, or a way out");
+  }
+  if (descent_.too_deep) return packets->kill();
+  descent_.depth++;
+  (output(0).*pass)(packets);
+  descent_.depth--;
+}
+
+void LoopGuard::push(int, Packet* packet) { descend(packet, &Port::push); }
+
+void LoopGuard::push_batch(int, PacketBatch* batch) { descend(batch, &Port::push_batch); }
+
+}  // namespace engine
