@@ -4,7 +4,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from passgate.control.daemon import GC_THRESHOLDS
+from control.test_config import GOOD
+from passgate.control import daemon
+from passgate.control.config import load_config
 from passgate.control.server import StatusServer
 from passgate.control.status import PeerStatus, Status, read_status
 
@@ -40,7 +42,7 @@ def test_peers_that_are_sent_in_slices_arrive_as_one_list(slices, wanted):
     assert status.model_copy(update={"peers": []}) == STATUS
 
 
-def test_closed_connections_do_not_pile_up_under_the_controllers_thresholds():
+def test_closed_connections_do_not_pile_up_in_a_controllers_process(tmp_path, monkeypatch):
     async def handle(_):
         return STATUS
 
@@ -51,13 +53,18 @@ def test_closed_connections_do_not_pile_up_under_the_controllers_thresholds():
     def transports():
         return sum(issubclass(type(it), asyncio.Transport) for it in gc.get_objects())
 
+    async def instead_of_the_jobs(_):
+        with TemporaryDirectory() as directory:
+            await ask_often(f"{directory}/status.sock")
+
+    monkeypatch.setattr(daemon.Controller, "run", instead_of_the_jobs)
+    (tmp_path / "c.toml").write_text(GOOD)
     before = gc.get_threshold()
     gc.collect()
     at_first = transports()
-    gc.set_threshold(*GC_THRESHOLDS)
     try:
-        with TemporaryDirectory() as directory:
-            asyncio.run(ask_often(f"{directory}/status.sock"))
+        daemon.run(load_config(tmp_path / "c.toml"))
         assert transports() - at_first < 300
+        assert gc.get_threshold() == daemon.GC_THRESHOLDS
     finally:
         gc.set_threshold(*before)
