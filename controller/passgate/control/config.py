@@ -16,6 +16,7 @@ from passgate.control.fields import (
     Index,
     Interface,
     Location,
+    Machine,
     Network,
     Port,
     Rate,
@@ -26,7 +27,6 @@ from passgate.control.piskes.config import PiskesConfig
 from passgate.dataplane.interface import MAX_LEASE_SECONDS
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.attribute import DEFAULT_TYPE_CODE, is_routable
-from passgate.wire.piskes.hierarchy import Host, unmapped
 from passgate.wire.reservation import DEFAULT_PORT, MAX_NUMBER, MAX_SIBLINGS, Profile, longest_burst
 from passgate.wire.shim import DEFAULT_PROTOCOL
 from passgate.wire.verdicts import Mode
@@ -41,9 +41,9 @@ _LONGEST_KEY_DAYS = 60
 class BgpConfig(Table):
     """The iBGP session with this router's BGP daemon."""
 
-    address: Address = IPv4Address("127.0.0.1")
+    address: Machine = IPv4Address("127.0.0.1")
     port: Port = 1179
-    local_address: Address = IPv4Address("127.0.0.2")
+    local_address: Machine = IPv4Address("127.0.0.2")
     router_id: IPv4Address = IPv4Address("127.0.0.2")
     member_asn: Asn | None = None
     password_file: Location | None = None
@@ -139,18 +139,13 @@ class DataPlaneConfig(Table):
         return self
 
 
-def _is_one_machine(address: Host) -> bool:
-    plain = unmapped(address)
-    return not (plain.is_unspecified or plain.is_multicast)
-
-
 class SharingConfig(Table):
     """The routers of the AS. All have the same table, but for `address`."""
 
     credentials: Location
-    address: Address
-    generator: Address
-    followers: tuple[Address, ...] = Field(min_length=1, max_length=63)  # the stamper id has 6 bits
+    address: Machine
+    generator: Machine
+    followers: tuple[Machine, ...] = Field(min_length=1, max_length=63)  # the stamper id has 6 bits
     port: Port = 61254
 
     @property
@@ -159,10 +154,10 @@ class SharingConfig(Table):
 
     @model_validator(mode="after")
     def _each_router_has_one_address(self) -> Self:
-        if not _is_one_machine(self.generator):
+        if self.generator.is_unspecified or self.generator.is_multicast:
             raise Mistake(f"{self.generator} is not a router's address", "generator")
         for index, follower in enumerate(self.followers):
-            if not _is_one_machine(follower):
+            if follower.is_unspecified or follower.is_multicast:
                 raise Mistake(f"{follower} is not a router's address", "followers", index)
             if follower.version != self.generator.version:
                 raise Mistake(f"must be IPv{self.generator.version}, as `generator` is", "followers", index)
@@ -198,14 +193,14 @@ class MetricsConfig(Table):
     """The Prometheus endpoint."""
 
     enabled: StrictBool = True
-    address: Address = IPv4Address("127.0.0.1")
+    address: Machine = IPv4Address("127.0.0.1")
     port: Port | None = None  # 9253 if that is free
     ases: Annotated[int, Field(strict=True, ge=0, le=10_000)] = 100  # with series of their own
 
 
 class FpacConfig(Table):
     port: Port = DEFAULT_PORT
-    siblings: tuple[Address, ...] = ()
+    siblings: tuple[Machine, ...] = ()
 
     # For other ASes' reservations
     capacity: Rate = 0

@@ -12,6 +12,7 @@ from passgate.dataplane.listeners import LONGEST_SOCKET_PATH
 from passgate.rates import bits_per_second
 from passgate.tomlfile import Mistake
 from passgate.wire import reservation
+from passgate.wire.piskes.hierarchy import unmapped
 
 
 def check_socket_path(path: Path, *place: str | int) -> None:
@@ -34,6 +35,11 @@ def _plain(address: object) -> str:
     return text
 
 
+def _unmapped_network(network: reservation.Network) -> reservation.Network:
+    first = unmapped(network.network_address)
+    return ip_network((first, network.prefixlen - (network.max_prefixlen - first.max_prefixlen)))
+
+
 Rate = Annotated[int, Field(strict=True, ge=0, le=reservation.MAX_RATE), BeforeValidator(bits_per_second)]
 ElementName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_@/]+$")]
 Asn = Annotated[int, Field(strict=True, ge=1, lt=2**32)]
@@ -42,6 +48,9 @@ Location = Annotated[Path, AfterValidator(_beside_the_file)]
 # The standard library's messages name the fault, such as "has host bits set"; pydantic's do not.
 Network = Annotated[reservation.Network, BeforeValidator(lambda value: ip_network(_plain(value)))]
 Address = Annotated[reservation.Address, BeforeValidator(lambda value: ip_address(_plain(value)))]
+# For what sockets talk to: there, an IPv4-mapped address is the IPv4 address.
+Machine = Annotated[Address, AfterValidator(unmapped)]
+Machines = Annotated[Network, AfterValidator(_unmapped_network)]
 Interface = Annotated[
     IPv4Interface | IPv6Interface, BeforeValidator(lambda value: ip_interface(_plain(value)))
 ]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from passgate.control.fields import Address, Asn, ElementName, Location, Network, check_socket_path
+from passgate.control.fields import Asn, ElementName, Location, Machine, Machines, check_socket_path
 from passgate.tomlfile import Mistake, Table
 from passgate.wire.piskes.epochs import DEFAULT_SECONDS, MAX_SECONDS, MIN_SECONDS
 from passgate.wire.piskes.hierarchy import parse_root_protocol
@@ -29,14 +29,14 @@ Protocols = Annotated[
 class NatConfig(Table):
     """Hosts that reach the key server from `inside`, and the rest of the world from `outside`."""
 
-    inside: Network
-    outside: Address
+    inside: Machines
+    outside: Machine
 
 
 class DelegateConfig(Table):
     """A service that is trusted with the secret values of some protocols."""
 
-    address: Address
+    address: Machine
     protocols: Protocols
     token_file: Location | None = None
 

@@ -27,7 +27,7 @@ class Desk:
         self._own, self._first_level, self._store = own, first_level, store
         self._nats = sorted(config.nats, key=lambda it: -it.inside.prefixlen)
         self._delegates = {
-            unmapped(it.address): (it.protocols, read_token(it.token_file) if it.token_file else "")
+            it.address: (it.protocols, read_token(it.token_file) if it.token_file else "")
             for it in config.delegates
         }
         for it in config.delegates:
@@ -141,7 +141,7 @@ class Desk:
             raise RefusedError("not_delegated", f"{source} has not shown its token")
 
     def _public(self, source: Host) -> Host:
-        return next((unmapped(it.outside) for it in self._nats if source in it.inside), source)
+        return next((it.outside for it in self._nats if source in it.inside), source)
 
     def _is_ours(self, host: Host) -> bool:
         directory = self._own.directory
