@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from passgate.dataplane import foreground
+from passgate.dataplane import foreground, stop_signals
 from passgate.dataplane.engines import find_engine
 from passgate.dataplane.foreground import run_in_foreground
+from passgate.dataplane.stop_signals import Stopper
 from passgate.errors import UserError
 from support.waiting import is_alive, wait_until
 from support.workbench import connect, write_capture, write_config
@@ -118,6 +119,23 @@ def test_a_signal_while_the_config_loads_is_not_called_a_crash():
         "passgate: test.click: stopped before the engine had loaded it\n",
     )
     assert ": ok" not in stdout
+
+
+def test_a_second_signal_to_a_stuck_engine_is_not_called_a_crash(monkeypatch):
+    monkeypatch.setattr(stop_signals, "_TOGETHER_SECONDS", -1)
+    engine, start = find_engine("builtin"), Stopper.forward_to
+    config = Path(write_config("ControlSocket(UNIX, control);"))
+
+    def signal_twice(stopper, process):
+        start(stopper, process)
+        with connect():
+            process.send_signal(signal.SIGSTOP)
+        stopper.take_signal()
+        stopper.take_signal()
+
+    monkeypatch.setattr(Stopper, "forward_to", signal_twice)
+    with pytest.raises(UserError, match=r"^test\.click: a second signal killed the engine before it had"):
+        run_in_foreground(engine, engine.command(config), config, False)
 
 
 def test_a_signal_between_two_starts_prevents_the_second(monkeypatch):

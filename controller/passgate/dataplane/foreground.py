@@ -68,6 +68,8 @@ def _run_once(engine: Engine, command: list[str], config: Path, capture: bool, s
             last_words, loss = _relay_messages(process)
         if stopper.asked and process.returncode == -signal.SIGTERM:  # an engine catches it once it has loaded
             raise _stopped_early(config)
+        if stopper.killed and process.returncode == -signal.SIGKILL:
+            raise UserError(f"{config}: a second signal killed the engine before it had stopped")
         engine.raise_for_failure(config, process.returncode, last_words)
         if loss:
             raise UserError(loss)

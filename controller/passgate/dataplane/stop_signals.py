@@ -19,6 +19,7 @@ class Stopper:
     """
 
     def __init__(self) -> None:
+        self.killed = False
         self._asked_at: float | None = None
         self._engine: subprocess.Popen[bytes] | None = None
 
@@ -37,6 +38,7 @@ class Stopper:
             if self._engine:
                 self._engine.terminate()
         elif self._engine and time.monotonic() - self._asked_at > _TOGETHER_SECONDS:
+            self.killed = True
             self._engine.kill()
 
 
