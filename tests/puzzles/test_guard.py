@@ -202,6 +202,8 @@ def test_no_request_gets_round_the_guard(engine):
         ("required", IP(src="0.0.0.0", dst="255.255.255.255") / udp),
         ("required", IPv6(src="fe80::9", dst="fe80::1") / udp),
         ("required", v6 / IPv6ExtHdrHopByHop() / IPv6ExtHdrDestOpt() / IPv6ExtHdrRouting() / udp),
+        ("required", v6 / IPv6ExtHdrHopByHop() / IPv6ExtHdrHopByHop() / udp),
+        ("required", v6 / IPv6ExtHdrDestOpt() / IPv6ExtHdrHopByHop() / udp),
         ("fragment", first),
         ("fragment", v6 / IPv6ExtHdrFragment() / udp),
         ("fragment", v6 / IPv6ExtHdrFragment(m=1) / IPv6ExtHdrDestOpt(nh=17)),

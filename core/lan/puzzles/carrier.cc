@@ -12,9 +12,9 @@ Reason find_udp(const IpPacket& ip, uint8_t*& udp, bool& fragment) {
   if (fragment && load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask) return Reason::puzzle_other;
   size_t at = ip.header_length;
   for (uint8_t next = ip.protocol();;) {
-    bool extension =
-        next == kAuthentication || (ip.v6 && (next == protocol::kRouting || next == protocol::kFragment ||
-                                              next == protocol::kDestinationOptions));
+    bool extension = next == kAuthentication ||
+                     (ip.v6 && (next == protocol::kHopByHop || next == protocol::kRouting ||
+                                next == protocol::kFragment || next == protocol::kDestinationOptions));
     if (!extension && next != kUdp) return Reason::puzzle_other;
     if (at + kUdpSize > ip.length) return fragment ? Reason::puzzle_fragment : Reason::truncated;
     udp = ip.header + at;
