@@ -119,6 +119,7 @@ void Stamper::find_departures(Frame* frames, size_t count, Group& group) {
       if (view.claims_shim(ip)) return Reason::has_shim;
       Claim claim = view.claim_on_source(ip);
       if (claim == Claim::none) return Reason::not_ours;
+      if (ip.has_late_hop_by_hop()) return Reason::bad_header;
       Departure& departure = group.departures[kept];
       departure.vouched = claim == Claim::certain;
       departure.frame = frame;

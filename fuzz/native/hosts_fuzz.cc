@@ -167,6 +167,7 @@ void run(const Pieces& input) {
         for (const Outcome& far : there.verify(outcomes[i].onward(), step.time)) {
           if (nat || outcomes[i].exit != Exit::onward) continue;
           require(far.reason != Reason::host_bad_mac, "the stamper's MAC is right");
+          require(far.reason != Reason::host_bad_format, "the stamper's carrier is well formed");
           if (far.reason == Reason::host_verified) require_same_datagram(step.frames[i], far.frame);
         }
       }

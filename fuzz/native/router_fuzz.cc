@@ -272,6 +272,8 @@ class Internet {
       require(from_exchange || (outcome.reason != Reason::bad_transit_mac &&
                                 outcome.reason != Reason::bad_destination_mac),
               "the stamper's MACs are right");
+      require(outcome.reason != Reason::bad_shim && outcome.reason != Reason::transit_bad_shim,
+              "the stamper's shim is well formed");
       if (verdict_of(outcome.reason) != Verdict::verified) return std::nullopt;
       bytes = std::move(outcome.frame);
     }

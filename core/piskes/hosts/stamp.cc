@@ -32,6 +32,7 @@ Reason HostStamper::stamp(const HostView& view, Frame& frame, IpPacket ip, const
   // The far end computes the checksum anew, so damage would go unnoticed from here on.
   Transport message = Transport::of(ip);
   if (!message.well_formed() || !message.checksum_is_right(ip)) return Reason::host_bad_transport;
+  if (ip.has_late_hop_by_hop()) return Reason::host_bad_transport;
 
   size_t length = ip.length + kOverhead;
   if (length > kMaxIpLength || (length > box_.mtu && !whole && !may_split(ip))) {

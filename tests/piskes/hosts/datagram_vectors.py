@@ -3,7 +3,7 @@
 from ipaddress import ip_network
 
 from scapy.layers.inet import UDP
-from scapy.layers.inet6 import ICMPv6ND_NA
+from scapy.layers.inet6 import ICMPv6ND_NA, IPv6ExtHdrFragment, IPv6ExtHdrHopByHop
 from scapy.packet import Raw
 
 from piskes.hosts import world as w
@@ -61,6 +61,9 @@ def leaving(version):
     scene.add("a wrong UDP length", w.ip(a, b) / UDP(len=9, chksum=0), "host_bad_transport")
     if version == 6:
         scene.add("neighbour discovery", w.ip(a, b, hlim=255) / ICMPv6ND_NA(), "control")
+        for first in IPv6ExtHdrHopByHop(), IPv6ExtHdrFragment(id=3):
+            late = w.ip(a, b) / first / IPv6ExtHdrHopByHop() / UDP()
+            scene.add(f"a hop-by-hop header behind {first.name}", late, "host_bad_transport")
 
     scene.add("just fits", w.udp(a, b, room - 8), "host_stamped", stamped(w.udp(a, b, room - 8)))
     large = w.udp(a, b, room - 7)

@@ -7,6 +7,7 @@ from scapy.layers.inet6 import (
     ICMPv6PacketTooBig,
     IPv6ExtHdrDestOpt,
     IPv6ExtHdrFragment,
+    IPv6ExtHdrHopByHop,
     IPv6ExtHdrRouting,
 )
 from scapy.layers.l2 import Dot1Q
@@ -92,6 +93,11 @@ def unstamped(v):
         ("a fragment, as in the paper", PAPER_FRAGMENTS, fragment(v), "fragment_unstamped"),
     ):
         yield Vector(name, setup, data, reason, 0, same_as(data))
+    if v == 6:
+        twice = IPv6ExtHdrHopByHop() / IPv6ExtHdrHopByHop() / UDP()
+        ours, foreign = (frame(ip(6, source) / twice) for source in (SOURCE, w.LEGACY))
+        yield Vector("a second hop-by-hop header", STAMP, ours, "bad_header", 2, same_as(ours))
+        yield Vector("a second hop-by-hop header in transit", STAMP, foreign, "not_ours", 0, same_as(foreign))
 
 
 def plans(v):
