@@ -4,12 +4,13 @@ import copy
 import csv
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from passgate.lab import results
 from passgate.lab.experiment import Run
-from passgate.lab.experiments.soak import EXPERIMENT, accounts, judge, losses, measure
+from passgate.lab.experiments.soak import EXPERIMENT, accounts, judge, losses, measure, memory
 from passgate.lab.experiments.soak.memory import MIB
 from passgate.lab.experiments.soak.scenario import Fault, Length, Life
 from passgate.lab.traffic.soak.ledger import Loss
@@ -146,6 +147,20 @@ def test_growth_counts_only_after_the_warm_up(evidence, daemon):
     assert failing(evidence) == set()
     evidence.lives.append(life(10, 10, 10, 10, 13.1, 10))
     assert failing(evidence) == {f"Most that any {daemon} grew, in MiB"}
+
+
+@pytest.mark.parametrize(
+    ("out", "kept", "expected"), [("R1", False, 0), ("R1", True, 4), ("R2", False, 4), (None, False, 4)]
+)
+def test_a_second_table_is_excused_only_while_the_engines_own_controller_restarts(
+    monkeypatch, out, kept, expected
+):
+    engine = SimpleNamespace(node="R1", name="engine", pid=7, exit_status=None)
+    watch = memory.Memory(SimpleNamespace(proc=None, services=lambda: [engine]))
+    for second, (size, restarting) in enumerate([(16, None), (20, out), (20 if kept else 16, None)]):
+        monkeypatch.setattr(memory, "family_sizes", lambda _, size=size: {7: size * MIB})
+        watch.sample(second, restarting)
+    assert memory.growth(watch.lives, "engine", 0) == expected
 
 
 def test_a_run_in_which_nothing_happened_shows_nothing(evidence):

@@ -40,6 +40,8 @@ class Memory:
                 name = (service.node, service.name)
                 life = self._lives.setdefault((*name, service.pid), Life(*name, []))
                 life.samples.append((now, sizes[service.pid]))
+                if service.node == out:
+                    life.replacing.add(now)
 
 
 def family_sizes(proc: Path) -> Counter[int]:
@@ -62,7 +64,7 @@ def family_sizes(proc: Path) -> Counter[int]:
 
 def warm(life: Life, warm_up: int) -> list[tuple[float, int]]:
     """The warm-up is counted in samples, so a stall of the machine does not use it up."""
-    return life.samples[warm_up // SAMPLE_SECONDS :]
+    return [it for it in life.samples[warm_up // SAMPLE_SECONDS :] if it[0] not in life.replacing]
 
 
 def growth(lives: list[Life], daemon: str, warm_up: int) -> float:

@@ -1,6 +1,6 @@
 """The experiment's parameters, and the records of what it measures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -73,6 +73,8 @@ class Life:
     router: str
     daemon: str
     samples: list[tuple[float, int]]  # time and bytes
+    # The times of the samples at which it may have held two route tables: a new controller sends a whole one.
+    replacing: set[float] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
