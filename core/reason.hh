@@ -114,18 +114,20 @@ enum class Reason : uint8_t {
 #undef X
 };
 
-struct ReasonInfo {
-  std::string_view name;
-  Verdict verdict;
-};
-
-inline constexpr std::array kReasons = {
-#define X(name, verdict) ReasonInfo{#name, Verdict::verdict},
+inline constexpr std::array kReasonNames = {
+#define X(name, verdict) std::string_view(#name),
     PASSGATE_REASONS(X)
 #undef X
 };
 
-constexpr std::string_view name_of(Reason reason) { return kReasons[static_cast<size_t>(reason)].name; }
-constexpr Verdict verdict_of(Reason reason) { return kReasons[static_cast<size_t>(reason)].verdict; }
+// Apart from the names, or GCC looks a constant's verdict up at run time.
+inline constexpr Verdict kVerdicts[] = {
+#define X(name, verdict) Verdict::verdict,
+    PASSGATE_REASONS(X)
+#undef X
+};
+
+constexpr std::string_view name_of(Reason reason) { return kReasonNames[static_cast<size_t>(reason)]; }
+constexpr Verdict verdict_of(Reason reason) { return kVerdicts[static_cast<size_t>(reason)]; }
 
 }  // namespace passgate

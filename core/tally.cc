@@ -50,14 +50,13 @@ std::string Tally::Totals::verdicts() const {
 
 std::string Tally::Totals::reasons() const {
   std::string text;
-  for (size_t i = 0; i < kSpared; i++)
-    append_count(text, kReasons[i].name, counts_[i] + counts_[kSpared + i]);
+  for (size_t i = 0; i < kSpared; i++) append_count(text, kReasonNames[i], counts_[i] + counts_[kSpared + i]);
   return text;
 }
 
 std::string Tally::Totals::spared() const {
   std::string text;
-  for (size_t i = 0; i < kSpared; i++) append_count(text, kReasons[i].name, counts_[kSpared + i]);
+  for (size_t i = 0; i < kSpared; i++) append_count(text, kReasonNames[i], counts_[kSpared + i]);
   return text;
 }
 
@@ -65,7 +64,7 @@ std::string Tally::Totals::pairs() const {
   std::string text;
   for (size_t i = 0; i < kMade; i++) {
     if (counts_[i]) text.append(kVerdictNames[static_cast<size_t>(verdict_at(i))]).append(" ");
-    append_count(text, kReasons[i % kSpared].name, counts_[i]);
+    append_count(text, kReasonNames[i % kSpared], counts_[i]);
   }
   return text;
 }

@@ -26,11 +26,9 @@ class Tally {
    private:
     friend class Tally;
     // By reason, then the spared ones by reason.
-    static constexpr size_t kSpared = kReasons.size(), kMade = 2 * kSpared, kSize = kMade + 1;
+    static constexpr size_t kSpared = kReasonNames.size(), kMade = 2 * kSpared, kSize = kMade + 1;
 
-    static Verdict verdict_at(size_t index) {
-      return index < kSpared ? kReasons[index].verdict : Verdict::demoted;
-    }
+    static Verdict verdict_at(size_t index) { return index < kSpared ? kVerdicts[index] : Verdict::demoted; }
 
     std::array<uint64_t, kSize> counts_{};
   };

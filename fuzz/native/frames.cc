@@ -60,7 +60,7 @@ Frames Outcome::onward() const {
 
 std::vector<Outcome> play(const Frames& frames, uint64_t time, size_t headroom, const BatchWork& work) {
   constexpr uint8_t kUnset = 255;
-  static_assert(kReasons.size() <= kUnset);
+  static_assert(kReasonNames.size() <= kUnset);
   Frames buffers;
   std::vector<Frame> batch;
   for (const Bytes& bytes : frames) {
