@@ -92,16 +92,17 @@ Query write_query(Frame& frame, const Address& client, Asn as, uint64_t random) 
   store32(at + option::kAs, as);
   store64(at + option::kTimestamp, uint64_t{kNoon} * 1000 << 16);
   datagram.finish(frame, message.length);
-  return {&frame, datagram, message};
+  return {&frame, message, client.v6};
 }
 
 // One key at a time, by OpenSSL alone.
 bool has_right_mac(const KeyStore& store, const Query& query) {
-  const auto& [frame, datagram, message] = query;
+  const Message& message = query.message;
+  const IpPacket ip = query.datagram().ip;
   std::optional<AsAsKey> first = store.first_level(kOurAs, message.as(), kDns, kNoon);
   if (!first) return false;
   KeyLanes::Blocks keys, tags;
-  keys[0] = derive_host_host(derive_host_as(*first, datagram.ip.destination()), datagram.ip.source()).bytes;
+  keys[0] = derive_host_host(derive_host_as(*first, ip.destination()), ip.source()).bytes;
   KeyLanes::Message covered{message.data, message.length - kBlockSize};
   KeyLanes::of(AesKernel::openssl).cmac(keys, &covered, tags, 1);
   return tags[0] == load_raw<Block>(message.mac());

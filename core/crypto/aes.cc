@@ -6,7 +6,7 @@
 #include <cpuid.h>
 
 #include "core/crypto/vector_aesni.hh"
-#include "core/crypto/round_keys.hh"
+#include "core/crypto/key_schedule.hh"
 #endif
 
 namespace passgate {

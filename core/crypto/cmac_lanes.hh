@@ -1,6 +1,6 @@
 // The hand-written kernel, for vectors of any number of blocks. One CMAC is a serial chain that leaves the
 // AES units mostly idle, so this runs several chains side by side, each with its own key.
-// Like round_keys.hh, it is compiled once for each instruction set.
+// Like key_schedule.hh, it is compiled once for each instruction set.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,6 @@
 namespace passgate {
 namespace {  // NOLINT(cert-dcl59-cpp): each including file must get its own copy
 
-constexpr size_t kWidth = sizeof(Vector) / kBlockSize;
 constexpr size_t kVectors = 4;  // as many as the registers hold while the keys are expanded
 constexpr size_t kLanes = kVectors * kWidth;
 
@@ -30,10 +29,11 @@ KERNEL inline Vector doubled(Vector block) {
 template <size_t N>
 class Chains {
  public:
-  KERNEL explicit Chains(CmacJob* const* jobs)
-      : jobs_(jobs),
-        keys_([&](size_t v) KERNEL { return gather([&](size_t i) { return job(v, i).key->data(); }); },
-              state_) {
+  KERNEL explicit Chains(CmacJob* const* jobs) : jobs_(jobs) {
+    KeySchedule<N> schedule([&](size_t v)
+                                KERNEL { return gather([&](size_t i) { return job(v, i).key->data(); }); });
+#pragma GCC unroll 2
+    for (size_t v = 0; v < N; v += KeySchedule<N>::kGroup) keys_.expand(schedule, v, v, state_ + v);
     for (size_t v = 0; v < N; v++) {
       subkey_[v] = doubled(state_[v]);
       state_[v] = Vector{};

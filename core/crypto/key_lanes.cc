@@ -11,8 +11,9 @@ namespace {
 
 class OpensslLanes final : public KeyLanes {
  public:
-  void encrypt(const ExpandedKey* const* keys, Blocks& blocks, size_t count) const override {
-    for (size_t i = 0; i < count; i++) blocks[i] = Aes128(keys[i]->key())(blocks[i]);
+  void encrypt(const ExpandedKey* const* keys, const uint64_t* numbers, Blocks& blocks,
+               size_t count) const override {
+    for (size_t i = 0; i < count; i++) blocks[i] = Aes128(keys[numbers[i]]->key())(blocks[i]);
   }
 
   void cbc_mac(Blocks& keys, const Blocks& first, const Blocks& second, uint32_t longer,

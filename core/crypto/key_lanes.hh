@@ -15,13 +15,14 @@ class KeyLanes {
 
   struct Message {
     const uint8_t* data;
-    size_t length;  // at least kBlockSize, and less than 2^31
+    size_t length;  // more than kBlockSize, and less than 2^31
   };
 
   static const KeyLanes& of(AesKernel kernel);
 
-  // In place.
-  virtual void encrypt(const ExpandedKey* const* keys, Blocks& blocks, size_t count) const = 0;
+  // In place, each under the key that has its number.
+  virtual void encrypt(const ExpandedKey* const* keys, const uint64_t* numbers, Blocks& blocks,
+                       size_t count) const = 0;
   // Replaces each key by the CBC-MAC of its first block, and of its second too if its bit of `longer` is set.
   virtual void cbc_mac(Blocks& keys, const Blocks& first, const Blocks& second, uint32_t longer,
                        size_t count) const = 0;

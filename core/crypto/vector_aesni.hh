@@ -26,12 +26,16 @@ KERNEL Vector shift_up(Vector value) {
 }
 KERNEL inline Vector repeat(__m128i block) { return block; }
 KERNEL inline Vector shuffle(Vector value, Vector order) { return _mm_shuffle_epi8(value, order); }
+// In each block's place, the words of the first or the second half of both, in turns.
+KERNEL inline Vector interleave(size_t half, Vector one, Vector other) {
+  return half ? _mm_unpackhi_epi32(one, other) : _mm_unpacklo_epi32(one, other);
+}
 // Swaps rows and columns in each block's place: word j of vector i becomes word i of vector j.
 KERNEL inline void transpose(const Vector* from, Vector* to) {
   Vector low[2], high[2];
   for (int pair : {0, 1}) {
-    low[pair] = _mm_unpacklo_epi32(from[2 * pair], from[2 * pair + 1]);
-    high[pair] = _mm_unpackhi_epi32(from[2 * pair], from[2 * pair + 1]);
+    low[pair] = interleave(0, from[2 * pair], from[2 * pair + 1]);
+    high[pair] = interleave(1, from[2 * pair], from[2 * pair + 1]);
   }
   to[0] = _mm_unpacklo_epi64(low[0], low[1]);
   to[1] = _mm_unpackhi_epi64(low[0], low[1]);

@@ -30,12 +30,16 @@ KERNEL inline Vector repeat(__m128i block) {
   return _mm256_set_epi64x(block[1], block[0], block[1], block[0]);
 }
 KERNEL inline Vector shuffle(Vector value, Vector order) { return _mm256_shuffle_epi8(value, order); }
+// In each block's place, the words of the first or the second half of both, in turns.
+KERNEL inline Vector interleave(size_t half, Vector one, Vector other) {
+  return half ? _mm256_unpackhi_epi32(one, other) : _mm256_unpacklo_epi32(one, other);
+}
 // Swaps rows and columns in each block's place: word j of vector i becomes word i of vector j.
 KERNEL inline void transpose(const Vector* from, Vector* to) {
   Vector low[2], high[2];
   for (int pair : {0, 1}) {
-    low[pair] = _mm256_unpacklo_epi32(from[2 * pair], from[2 * pair + 1]);
-    high[pair] = _mm256_unpackhi_epi32(from[2 * pair], from[2 * pair + 1]);
+    low[pair] = interleave(0, from[2 * pair], from[2 * pair + 1]);
+    high[pair] = interleave(1, from[2 * pair], from[2 * pair + 1]);
   }
   to[0] = _mm256_unpacklo_epi64(low[0], low[1]);
   to[1] = _mm256_unpackhi_epi64(low[0], low[1]);

@@ -41,7 +41,7 @@ struct Address {
     return is_v4_unicast(high >> 56) && !link_local();
   }
   // By an address's first byte. Loopback is left out.
-  static bool is_v4_unicast(unsigned first) { return first != 0 && first != 127 && first < 224; }
+  static constexpr bool is_v4_unicast(unsigned first) { return first != 0 && first != 127 && first < 224; }
   bool link_local() const { return v6 ? high >> 54 == 0xFE80 >> 6 : high >> 48 == 0xA9FE; }
 
   bool operator==(const Address& other) const {

@@ -11,6 +11,7 @@ namespace passgate {
 
 inline constexpr size_t kEthernetAddressSize = 6;
 inline constexpr size_t kEthernetHeaderSize = 14;  // without tags
+inline constexpr uint8_t kEthernetGroupBit = 1;    // in an address's first byte
 inline constexpr size_t kMaxVlanTags = 8;
 inline constexpr uint32_t kMaxIpLength = 65535;
 

@@ -42,8 +42,9 @@ void reply(Query& query, uint16_t flags, std::optional<Refusal> refusal = std::n
     message.length += opt::kSize + kSize;
     message.end()[-1] = static_cast<uint8_t>(*refusal);
   }
-  query.datagram.turn_round(*query.frame);
-  query.datagram.finish(*query.frame, message.length);
+  Datagram datagram = query.datagram();
+  datagram.turn_round(*query.frame);
+  datagram.finish(*query.frame, message.length);
   query.frame->exit = Exit::aside;
 }
 
@@ -85,9 +86,9 @@ void Guard::check_queries(Frame* frames, size_t count, size_t thread) {
     Pending::Name names[kMaxBatch];
     if (settings_.check_origins) check_origins(view, queries);
     for (size_t i = 0; i < queries.keyed_count; i++) {
-      const auto& [frame, datagram, message] = queries.keyed[i];
+      const Datagram datagram = queries.keyed[i].datagram();
       names[i] = Pending::name(datagram.ip.source(), datagram.source_port(), datagram.ip.destination(),
-                               load16(message.data));
+                               load16(datagram.payload()));
       pending_.prefetch(names[i]);
     }
     if (freshness_) check_freshness(queries, thread);
@@ -95,7 +96,7 @@ void Guard::check_queries(Frame* frames, size_t count, size_t thread) {
     decide(queries, names);
     // Summing a packet just after writing its fields would have to wait for those writes.
     for (size_t i = 0; i < queries.keyed_count; i++) {
-      if (stands(queries.keyed[i])) queries.keyed[i].datagram.write_checksums();
+      if (stands(queries.keyed[i])) queries.keyed[i].datagram().write_checksums();
     }
   });
 }
@@ -117,7 +118,7 @@ void Guard::decide(Queries& queries, const Pending::Name* names) {
 void Guard::check_origins(const View& view, Queries& queries) const {
   size_t count = queries.keyed_count;
   Address sources[kMaxBatch];
-  for (size_t i = 0; i < count; i++) sources[i] = queries.keyed[i].datagram.ip.source();
+  for (size_t i = 0; i < count; i++) sources[i] = queries.keyed[i].datagram().ip.source();
   PrefixTrie::Walk walk(view.routes.ids(), sources, count);
   walk.finish();
   for (size_t i = 0; i < count; i++) prefetch_line(&view.routes[walk.value(i)]);
@@ -155,12 +156,13 @@ void Guard::check_freshness(Queries& queries, size_t thread) {
 
 // The server sees no option, and a UDP size that leaves room for ours in one packet.
 void Guard::admit(Query& query, const Block& key, Pending::Name name) {
-  auto& [frame, datagram, message] = query;
+  Message& message = query.message;
+  Datagram datagram = query.datagram();
   uint8_t* record = message.data + message.opt;
   size_t wanted = std::max(load16(record + opt::kUdpSize), opt::kLeastUdpSize);
   uint16_t limit = std::min(wanted, settings_.mtu - datagram.ip.header_length - udp::kSize);
   // Field by field: a copy as a whole would have to wait for the narrow stores that built it.
-  Pending::Entry& entry = pending_.add(name, frame->time);
+  Pending::Entry& entry = pending_.add(name, query.frame->time);
   entry.key = key;
   entry.mac = load_raw<Block>(message.mac());
   entry.timestamp = message.timestamp();
@@ -169,12 +171,13 @@ void Guard::admit(Query& query, const Block& key, Pending::Name name) {
 
   store16(record + opt::kUdpSize, std::max<size_t>(limit - option::kSize, opt::kLeastUdpSize));
   store16(record + opt::kDataLength, load16(record + opt::kDataLength) - option::kSize);
-  datagram.resize(*frame, message.length - option::kSize);
+  message.length -= option::kSize;
+  datagram.resize(*query.frame, message.length);
 }
 
 [[gnu::noinline]] void Guard::treat_legacy(Query& query) {
   Frame& frame = *query.frame;
-  Address source = query.datagram.ip.source();
+  Address source = query.datagram().ip.source();
   if (settings_.exempt.contains(source)) return frame.conclude(Reason::dns_exempt);
   if (!settings_.limit || limiter_.passes(source, frame.time)) return;
   if (!may_reply(query)) return frame.conclude(Reason::dns_over_rate);
@@ -194,7 +197,7 @@ void Guard::admit(Query& query, const Block& key, Pending::Name name) {
 }
 
 bool Guard::may_reply(const Query& query) {
-  bool may = !settings_.limit || limiter_.replies(query.datagram.ip.source(), query.frame->time);
+  bool may = !settings_.limit || limiter_.replies(query.datagram().ip.source(), query.frame->time);
   if (may) replies_.add();
   return may;
 }

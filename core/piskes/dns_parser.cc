@@ -27,13 +27,14 @@ Reason parse_query(const Settings& settings, Frame& frame, Query& query) {
     Datagram datagram{ip, ip.payload()};
     if (datagram.destination_port() != settings.port || !settings.guards(ip.destination()))
       return Reason::dns_other;
-    if (!is_unicast(frame, datagram)) return Reason::dns_bad_address;
+    bool group = (frame.data[0] | frame.data[kEthernetAddressSize]) & kEthernetGroupBit;
+    if (group || !is_unicast(datagram)) return Reason::dns_bad_address;
 
     Message message{datagram.payload(), datagram.payload_length(), 0, 0, false, false};
     bool well_formed = datagram.length_is_right() && message.parse_question() &&
                        !(message.flags() & header::kResponse) && message.parse_records();
     if (!well_formed) return Reason::dns_malformed;
-    query = {&frame, datagram, message};
+    query = {&frame, message, v6};
     return message.has_option ? Reason::sound : Reason::dns_legacy;
   });
 }

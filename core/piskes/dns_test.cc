@@ -49,6 +49,7 @@ TEST(KeyLanes, EveryKernelAgreesWithOpensslOnRandomBatches) {
     KeyLanes::Blocks start{}, first{}, second{};
     std::deque<ExpandedKey> roots;
     std::vector<const ExpandedKey*> root_list;
+    std::vector<uint64_t> numbers;
     std::vector<Bytes> texts(count);
     struct alignas(32) {
       uint64_t before;
@@ -58,7 +59,8 @@ TEST(KeyLanes, EveryKernelAgreesWithOpensslOnRandomBatches) {
     for (size_t i = 0; i < count; i++) {
       for (Block* each : {&start[i], &first[i], &second[i]}) fill(*each);
       root_list.push_back(&roots.emplace_back(second[i]));
-      texts[i].resize(kBlockSize + (round % 5 == 0 ? round / 5 : random() % (random() % 20 ? 70 : 1500)));
+      numbers.push_back(random() % count);
+      texts[i].resize(kBlockSize + 1 + (round % 5 == 0 ? round / 5 : random() % (random() % 20 ? 70 : 1500)));
       fill(texts[i]);
       messages[i] = {texts[i].data(), texts[i].size()};
     }
@@ -66,7 +68,7 @@ TEST(KeyLanes, EveryKernelAgreesWithOpensslOnRandomBatches) {
     auto results = [&](AesKernel kernel) {
       const KeyLanes& lanes = KeyLanes::of(kernel);
       KeyLanes::Blocks keys = start, tags{};
-      lanes.encrypt(root_list.data(), keys, count);
+      lanes.encrypt(root_list.data(), numbers.data(), keys, count);
       lanes.cbc_mac(keys, first, second, longer, count);
       lanes.cmac(keys, messages.data(), tags, count);
       return std::vector(tags.begin(), tags.begin() + count);

@@ -1,6 +1,7 @@
 #include "core/piskes/dns_verifier.hh"
 
 #include "core/hot_path.hh"
+#include "core/piskes/dns_usual.hh"
 #include "core/piskes/secret_chooser.hh"
 #include "core/prefetch.hh"
 
@@ -12,34 +13,34 @@ bool same_in_constant_time(const uint8_t* one, const uint8_t* other) {
           (load_raw<uint64_t>(one + 8) ^ load_raw<uint64_t>(other + 8))) == 0;
 }
 
-// For the lane of a query that has no secret value.
-[[gnu::noinline]] const ExpandedKey* filler_key() {
-  static const ExpandedKey key(Block{});
-  return &key;
+// A frame is fetched this many places ahead. Asking for all at once would stall until most had come.
+constexpr size_t kLead = 6;
+
+void prefetch(const Frame& frame) {
+  prefetch_line(frame.data);
+  prefetch_line(frame.data + frame.length - 1);
 }
 
 // Takes each step for all queries before the next, so that the processor can overlap them.
 class Batch {
  public:
   Batch(const Settings& settings, const View& view, const KeyLanes& lanes, Queries& queries)
-      : settings_(settings), view_(view), lanes_(lanes), queries_(queries) {}
+      : settings_(settings), view_(view), lanes_(lanes), queries_(queries), chooser_(view.keys, kDns) {}
 
   void parse(Frame* frames, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-      prefetch_line(frames[i].data);
-      prefetch_line(frames[i].data + frames[i].length - 1);
-    }
     queries_.legacy_count = 0;
-    const Settings& settings = settings_;  // or it is read again after every store of a byte
+    const UsualParser<false> usual_v4(settings_);
+    const UsualParser<true> usual_v6(settings_);
     size_t keyed = 0;
     Query* query = queries_.keyed;
     for (Frame* frame = frames; frame < frames + count; frame++) {
-      if (__builtin_expect(parse_usual_query<false>(settings, *frame, *query), 1)) {
+      if (frames + count - frame > ptrdiff_t{kLead}) prefetch(frame[kLead]);
+      if (__builtin_expect(usual_v4.parse(*frame, *query), 1)) {
         write_inputs(keyed++, *query++, false);
-      } else if (parse_usual_query<true>(settings, *frame, *query)) {
+      } else if (usual_v6.parse(*frame, *query)) {
         write_inputs(keyed++, *query++, true);
-      } else if (Reason reason = parse_query(settings, *frame, *query); reason == Reason::sound) {
-        bool v6 = query->datagram.ip.v6;
+      } else if (Reason reason = parse_query(settings_, *frame, *query); reason == Reason::sound) {
+        bool v6 = query->v6;
         write_inputs(keyed++, *query++, v6);
       } else {
         frame->conclude(reason);
@@ -76,13 +77,14 @@ class Batch {
 
  private:
   void write_inputs(size_t i, const Query& query, bool v6) {
-    const uint8_t* client = query.datagram.ip.header + (v6 ? ipv6::kSource : ipv4::kSource);
-    const uint8_t* server = query.datagram.ip.header + (v6 ? ipv6::kDestination : ipv4::kDestination);
+    const uint8_t* ip = query.datagram().ip.header;
+    const uint8_t* client = ip + (v6 ? ipv6::kSource : ipv4::kSource);
+    const uint8_t* server = ip + (v6 ? ipv6::kDestination : ipv4::kDestination);
     const Message message{query.message.data, query.message.length, 0, 0, true, true};
-    AsId subject = subjects_[i] = message.as();
-    seconds_[i] = message.timestamp() / 1000;
+    subjects_[i] = message.as();
+    times_[i] = message.timestamp();
     covered_[i] = {message.data, message.length - kBlockSize};
-    input::write_as(subject, queries_.keys[i]);
+    input::write_as<sizeof(Asn)>(message.option() + option::kAs, queries_.keys[i]);
     input::write_host(input::kHostAs, server, v6, servers_[0][i], servers_[1][i]);
     input::write_host(input::kHostHost, client, v6, clients_[0][i], clients_[1][i]);
     v6_ |= uint32_t{v6} << i;
@@ -90,19 +92,14 @@ class Batch {
 
   void derive_first_level() {
     const KeyStore& store = view_.keys;
-    const SecretChooser chooser(store, kDns);
     size_t count = queries_.keyed_count;
-    const ExpandedKey* roots[kMaxBatch];
-    chooser.choose(subjects_, seconds_, count, [&](size_t i, const KeyStore::Secret* secret) {
-      roots[i] = secret ? &secret->key : filler_key();
-      if (!secret) keyless_ |= uint32_t{1} << i;
-    });
-    lanes_.encrypt(roots, queries_.keys, count);
+    keyless_ = chooser_.choose(subjects_, times_, count, secrets_);
+    lanes_.encrypt(chooser_.keys(), secrets_, queries_.keys, count);
 
     // Keys from Passport's exchange, which no secret value gives.
     if (!store.stores_keys_from(view_.as)) return;
     for (size_t i = 0; i < count; i++) {
-      if (const AsAsKey* key = store.stored({view_.as, subjects_[i], kDns}, seconds_[i])) {
+      if (const AsAsKey* key = store.stored({view_.as, subjects_[i], kDns}, times_[i] / 1000)) {
         queries_.keys[i] = key->bytes;
         keyless_ &= ~(uint32_t{1} << i);
       }
@@ -114,10 +111,12 @@ class Batch {
   const View& view_;
   const KeyLanes& lanes_;
   Queries& queries_;
+  const SecretChooser chooser_;
 
   uint32_t v6_ = 0, keyless_ = 0;  // a bit for each query
   AsId subjects_[kMaxBatch];
-  uint64_t seconds_[kMaxBatch];
+  uint64_t times_[kMaxBatch];    // in milliseconds
+  uint64_t secrets_[kMaxBatch];  // their numbers
   KeyLanes::Message covered_[kMaxBatch];
 };
 
@@ -125,6 +124,7 @@ class Batch {
 
 void verify(const Settings& settings, const View& view, const KeyLanes& lanes, Frame* frames, size_t count,
             Queries& queries) {
+  for (size_t i = 0; i < std::min(kLead, count); i++) prefetch(frames[i]);
   Batch batch(settings, view, lanes, queries);
   run_hot([&] { batch.parse(frames, count); });
   run_hot([&] { batch.derive_keys(); });

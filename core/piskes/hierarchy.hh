@@ -71,24 +71,41 @@ enum Type : uint8_t { kAsAs, kAsHost, kHostAs, kHostHost };
 inline constexpr uint8_t address_type(bool v6) { return v6 ? 3 : 0; }
 inline constexpr size_t host_blocks(bool v6) { return v6 ? 2 : 1; }
 
+// These read whole blocks, which is quicker than picking out the bytes. So a field must have
+// this many readable bytes before and after it, as it has in a packet.
+inline constexpr size_t kMargin = kBlockSize;
+
+// Puts the field at `kAt`, and the types at the start. All other bytes are zero.
+template <size_t kAt, size_t kSize>
+void write_field(uint8_t type, uint8_t subtype, const uint8_t* field, Block& block) {
+  using Bytes = uint8_t __attribute__((vector_size(kBlockSize)));
+  constexpr Bytes kPlaces = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  auto inside = Bytes(kPlaces - uint8_t{kAt} < uint8_t{kSize});
+  store_raw(block.data(), (load_raw<Bytes>(field - kAt) & inside) | Bytes{type, subtype});
+}
+
+// For a big-endian number of `kSize` bytes.
+template <size_t kSize>
+void write_as(const uint8_t* subject, Block& block) {
+  write_field<1 + sizeof(AsId) - kSize, kSize>(kAsAs, 0, subject, block);
+}
 inline void write_as(AsId subject, Block& block) {
-  block = {kAsAs};
-  store64(block.data() + 1, subject);
+  uint8_t room[kMargin + sizeof subject + kMargin]{};
+  store64(room + kMargin, subject);
+  write_as<sizeof subject>(room + kMargin, block);
 }
 
 // For a protocol with its own secret value. An IPv4 address needs only the first block.
 inline void write_host(Type type, const uint8_t* address, bool v6, Block& first, Block& second) {
-  constexpr size_t kBefore = 2;
-  first = {type, address_type(v6)};
-  std::memcpy(first.data() + kBefore, address, v6 ? kBlockSize - kBefore : 4);
-  if (!v6) return;
-  second = {};
-  std::memcpy(second.data(), address + kBlockSize - kBefore, kBefore);
+  constexpr size_t kBefore = 2, kFitting = kBlockSize - kBefore;
+  if (!v6) return write_field<kBefore, 4>(type, address_type(v6), address, first);
+  write_field<kBefore, kFitting>(type, address_type(v6), address, first);
+  write_field<0, kBefore>(0, 0, address + kFitting, second);
 }
 inline void write_host(Type type, const Address& host, Block& first, Block& second) {
-  Block address;
-  host.store(address.data());
-  write_host(type, address.data(), host.v6, first, second);
+  uint8_t room[kMargin + kBlockSize + kMargin]{};
+  host.store(room + kMargin);
+  write_host(type, room + kMargin, host.v6, first, second);
 }
 
 }  // namespace input

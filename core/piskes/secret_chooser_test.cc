@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <random>
 
+#include "core/hot_path.hh"
+
 namespace passgate::piskes {
 namespace {
 
@@ -12,23 +14,34 @@ TEST(SecretChooser, ChoosesAsTheStoreDoesAtEveryEdge) {
   for (uint32_t length : {1U, 2U, 3U, 4U, 3600U, 65536U, 86400U, 400'000'001U}) {
     for (uint32_t gap : {0U, 0U, 1U, length}) {
       KeyStore store(random());
-      uint32_t first = gap ? random() % 1000 : UINT32_MAX - 4 * length, count = random() % 5;
-      for (uint32_t i = 0; i < count; i++) {
+      uint32_t first = gap ? random() % 1000 : UINT32_MAX - 4 * length, epochs = random() % 5;
+      for (uint32_t i = 0; i < epochs; i++) {
         uint32_t begin = first + i * (length + gap);
-        store.set(kDns, {begin, begin + length}, SecretValue{});
+        store.set(kDns, {begin, begin + length}, SecretValue{{1}});
       }
       SecretChooser chooser(store, kDns);
       for (int trial = 0; trial < 300; trial++) {
         AsId subject = random();
         uint64_t edge = uint64_t{first} + pair_hash(store.own(), subject) % length + random() % 6 * length;
-        std::array<uint64_t, 5> seconds{edge - 1, edge, edge + length / 2, edge + (uint64_t{1} << 32), 0};
-        std::array<AsId, 5> subjects{subject, subject, subject, subject, random()};
-        chooser.choose(
-            subjects.data(), seconds.data(), seconds.size(), [&](size_t i, const KeyStore::Secret* chosen) {
-              const KeyStore::Secret* expected = store.choose(store.secrets(kDns), subjects[i], seconds[i]);
-              ASSERT_EQ(chosen, expected) << length << " " << gap << " " << seconds[i];
-              (expected ? found : missed)++;
-            });
+        edge *= 1000;
+        constexpr uint64_t kLatest = (uint64_t{1} << 48) - 1;
+        std::array<uint64_t, 7> times{
+            (edge - 1) & kLatest,          edge, edge + 999, edge + length * uint64_t{500},
+            edge + (uint64_t{1000} << 32), 0,    kLatest};
+        std::array<AsId, 7> subjects{subject, subject, subject, subject, subject, random(), random()};
+        std::array<uint64_t, 7> numbers{};
+        size_t count = 1 + trial % times.size();
+        uint32_t missing = 0;
+        run_hot([&] { missing = chooser.choose(subjects.data(), times.data(), count, numbers.data()); });
+        ASSERT_EQ(missing >> count, 0U);
+        for (size_t i = 0; i < count; i++) {
+          const KeyStore::Secret* expected = store.choose(store.secrets(kDns), subjects[i], times[i] / 1000);
+          ASSERT_EQ(missing >> i & 1, expected == nullptr) << length << " " << gap << " " << times[i];
+          const ExpandedKey* chosen = chooser.keys()[numbers[i]];
+          ASSERT_TRUE(expected ? chosen == &expected->key : chosen->key() == Block{})
+              << length << " " << times[i];
+          (expected ? found : missed)++;
+        }
       }
     }
   }

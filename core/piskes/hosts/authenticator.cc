@@ -28,7 +28,8 @@ bool HostView::start(KeyLanes::Blocks& key, Asn issuer, Asn subject, Protocol pr
   if (!secret) return false;
   const ExpandedKey* root = &secret->key;
   input::write_as(subject, key[0]);
-  lanes_.encrypt(&root, key, 1);
+  const uint64_t number = 0;
+  lanes_.encrypt(&root, &number, key, 1);
   return true;
 }
 

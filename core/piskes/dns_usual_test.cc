@@ -1,4 +1,4 @@
-#include "core/piskes/dns_parser.hh"
+#include "core/piskes/dns_usual.hh"
 
 #include <gtest/gtest.h>
 
@@ -31,18 +31,16 @@ Bytes query_for(bool v6, const Bytes& name) {
 }
 
 auto fields_of(const Query& query) {
-  const auto& [frame, datagram, message] = query;
-  const IpPacket& ip = datagram.ip;
-  return std::tuple(frame, ip.header - frame->data, ip.length, ip.header_length, ip.v6,
-                    datagram.udp - frame->data, message.data - frame->data, message.length,
-                    message.question_end, message.opt, message.has_opt, message.has_option);
+  const auto& [frame, message, v6] = query;
+  return std::tuple(frame, v6, message.data - frame->data, message.length, message.question_end, message.opt,
+                    message.has_opt, message.has_option);
 }
 
 // Whether the short cut takes the frame. The copy ends with it, so that a sanitizer sees any read past it.
 bool is_usual(const Settings& settings, Bytes bytes) {
   Frame frame{bytes.data(), static_cast<uint32_t>(bytes.size()), {}, {}, 0};
   Query quick{}, general{};
-  if (!parse_usual_query<false>(settings, frame, quick) && !parse_usual_query<true>(settings, frame, quick))
+  if (!UsualParser<false>(settings).parse(frame, quick) && !UsualParser<true>(settings).parse(frame, quick))
     return false;
   bool same =
       parse_query(settings, frame, general) == Reason::sound && fields_of(quick) == fields_of(general);
