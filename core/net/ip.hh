@@ -21,7 +21,8 @@ inline constexpr uint16_t kIpv4 = 0x0800, kIpv6 = 0x86DD, kVlan = 0x8100, kOuter
 
 namespace protocol {
 inline constexpr uint8_t kHopByHop = 0, kIcmp = 1, kIpv4 = 4, kTcp = 6, kIpv6 = 41, kRouting = 43,
-                         kFragment = 44, kIcmpv6 = 58, kNone = 59, kDestinationOptions = 60;
+                         kFragment = 44, kAuthentication = 51, kIcmpv6 = 58, kNone = 59,
+                         kDestinationOptions = 60;
 }
 
 // Offsets and sizes in the fixed headers.
@@ -35,6 +36,18 @@ namespace ipv6 {
 inline constexpr size_t kLength = 4, kProtocol = 6, kTtl = 7, kSource = 8, kDestination = 24,
                         kHeaderSize = 40, kFragmentHeaderSize = 8;
 inline constexpr size_t extension_size(const uint8_t* header) { return (header[1] + 1) * size_t{8}; }
+
+// The headers that a guard must look behind. A hop-by-hop header counts in any place, since a host may take
+// it.
+inline constexpr bool is_extension(uint8_t type) {
+  return type == protocol::kHopByHop || type == protocol::kRouting || type == protocol::kFragment ||
+         type == protocol::kAuthentication || type == protocol::kDestinationOptions;
+}
+inline constexpr size_t kLeastExtensionSize = 8;
+inline constexpr size_t extension_size(uint8_t type, const uint8_t* header) {
+  if (type == protocol::kFragment) return kFragmentHeaderSize;
+  return type == protocol::kAuthentication ? (header[1] + 2) * size_t{4} : extension_size(header);
+}
 }  // namespace ipv6
 
 inline constexpr size_t fixed_header_size(bool v6) { return v6 ? ipv6::kHeaderSize : ipv4::kHeaderSize; }

@@ -3,19 +3,7 @@
 namespace passgate::piskes::dns {
 namespace {
 
-constexpr uint8_t kAuthenticationHeader = 51;
 constexpr uint8_t kTtl = 64;
-constexpr size_t kLeastExtensionSize = 8;
-
-bool is_extension(uint8_t next) {
-  return next == protocol::kHopByHop || next == protocol::kRouting || next == protocol::kFragment ||
-         next == protocol::kDestinationOptions || next == kAuthenticationHeader;
-}
-
-size_t extension_size(uint8_t type, const uint8_t* header) {
-  if (type == protocol::kFragment) return ipv6::kFragmentHeaderSize;
-  return type == kAuthenticationHeader ? (header[1] + 2) * size_t{4} : ipv6::extension_size(header);
-}
 
 // As add_words, but the words keep their bytes' order, which spares a swap for each. So does the checksum.
 uint64_t sum_in_wire_order(const uint8_t* data, size_t size) {
@@ -33,17 +21,17 @@ Shape Datagram::locate_unusual() {
   bool fragment = ip.is_v4_fragment();
   uint8_t next = ip.protocol();
   size_t at = ip.header_length;
-  while (ip.v6 && is_extension(next) && at + kLeastExtensionSize <= ip.length) {
+  while (ip.v6 && ipv6::is_extension(next) && at + ipv6::kLeastExtensionSize <= ip.length) {
     const uint8_t* header = ip.header + at;
     if (next == protocol::kFragment) {
       // Behind a first fragment's header, a second one that claims an offset could hide anything.
       if (load16(header + 2) >> 3) return fragment ? Shape::hidden : Shape::none;
       fragment = true;
     }
-    at += extension_size(next, header);
+    at += ipv6::extension_size(next, header);
     next = header[0];
   }
-  if (next != udp::kProtocol && !(ip.v6 && is_extension(next))) return Shape::none;
+  if (next != udp::kProtocol && !(ip.v6 && ipv6::is_extension(next))) return Shape::none;
   if (at + udp::kSize > ip.length) return fragment ? Shape::hidden : Shape::cut;
   udp = ip.header + at;
   return fragment ? Shape::first_fragment : Shape::options;

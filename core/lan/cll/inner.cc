@@ -3,7 +3,7 @@
 namespace passgate::cll {
 namespace {
 
-constexpr uint8_t kUdp = 17, kAuthenticationHeader = 51;
+constexpr uint8_t kUdp = 17;
 constexpr size_t kUdpHeaderSize = 8;
 
 namespace nd {
@@ -24,21 +24,14 @@ struct Transport {
 
 bool is_unspecified(const Address& address) { return address.high == 0 && address.low == 0; }
 
-bool is_extension(uint8_t next) {
-  return next == protocol::kHopByHop || next == protocol::kRouting || next == protocol::kFragment ||
-         next == protocol::kDestinationOptions || next == kAuthenticationHeader;
-}
-
 // Nothing if the chain of headers does not end within the packet.
 std::optional<Transport> find_transport(const IpPacket& ip) {
   Transport found{ip.protocol(), ip.payload(), ip.payload_length(), ip.is_v4_fragment()};
   if (!ip.v6) found.later_fragment = load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask;
-  while (ip.v6 && is_extension(found.protocol) && !found.later_fragment) {
-    if (found.size < ipv6::kFragmentHeaderSize) return std::nullopt;
-    size_t size = ipv6::extension_size(found.data);
-    if (found.protocol == kAuthenticationHeader) size = (found.data[1] + 2) * size_t{4};
+  while (ip.v6 && ipv6::is_extension(found.protocol) && !found.later_fragment) {
+    if (found.size < ipv6::kLeastExtensionSize) return std::nullopt;
+    size_t size = ipv6::extension_size(found.protocol, found.data);
     if (found.protocol == protocol::kFragment) {
-      size = ipv6::kFragmentHeaderSize;
       found.fragment = true;
       found.later_fragment = load16(found.data + 2) >> 3;
     }

@@ -3,7 +3,7 @@
 namespace passgate::puzzles {
 namespace {
 
-constexpr uint8_t kUdp = 17, kAuthentication = 51, kTtl = 64;
+constexpr uint8_t kUdp = 17, kTtl = 64;
 constexpr size_t kUdpSize = 8, kUdpLength = 4, kUdpChecksum = 6;
 
 // Walks the extension headers, behind which a request would else get round the guard.
@@ -12,9 +12,7 @@ Reason find_udp(const IpPacket& ip, uint8_t*& udp, bool& fragment) {
   if (fragment && load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask) return Reason::puzzle_other;
   size_t at = ip.header_length;
   for (uint8_t next = ip.protocol();;) {
-    bool extension = next == kAuthentication ||
-                     (ip.v6 && (next == protocol::kHopByHop || next == protocol::kRouting ||
-                                next == protocol::kFragment || next == protocol::kDestinationOptions));
+    bool extension = ip.v6 ? ipv6::is_extension(next) : next == protocol::kAuthentication;
     if (!extension && next != kUdp) return Reason::puzzle_other;
     if (at + kUdpSize > ip.length) return fragment ? Reason::puzzle_fragment : Reason::truncated;
     udp = ip.header + at;
@@ -22,10 +20,8 @@ Reason find_udp(const IpPacket& ip, uint8_t*& udp, bool& fragment) {
     if (next == protocol::kFragment) {
       if (load16(udp + 2) >> 3) return Reason::puzzle_other;  // it is nothing without its first piece
       fragment = true;
-      at += ipv6::kFragmentHeaderSize;
-    } else {
-      at += next == kAuthentication ? (udp[1] + 2) * size_t{4} : ipv6::extension_size(udp);
     }
+    at += ipv6::extension_size(next, udp);
     next = udp[0];
   }
 }

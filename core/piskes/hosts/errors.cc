@@ -17,17 +17,14 @@ bool is_whole_error(const IpPacket& ip) { return Transport::of(ip).is_error() &&
 
 // Whether a host might find an error here that `is_whole_error` does not.
 bool may_hide_error(const IpPacket& ip) {
-  constexpr uint8_t kAuthentication = 51;
   Transport rest = Transport::of_quoted(ip, ip.end());
-  while (ip.v6 && (rest.protocol == protocol::kRouting || rest.protocol == protocol::kFragment ||
-                   rest.protocol == protocol::kDestinationOptions || rest.protocol == kAuthentication)) {
-    if (rest.length < 8) return true;
+  while (ip.v6 && ipv6::is_extension(rest.protocol)) {
+    if (rest.length < ipv6::kLeastExtensionSize) return true;
     if (rest.protocol == protocol::kFragment) {
       rest = rest.past_fragment_header();
       continue;
     }
-    size_t size =
-        rest.protocol == kAuthentication ? (rest.data[1] + 2) * size_t{4} : ipv6::extension_size(rest.data);
+    size_t size = ipv6::extension_size(rest.protocol, rest.data);
     if (rest.length < size) return true;
     rest = rest.after(size, rest.data[0]);
   }

@@ -3,7 +3,7 @@
 from ipaddress import ip_address
 
 from scapy.layers.inet import IP, UDP
-from scapy.layers.inet6 import ICMPv6TimeExceeded, IPv6, IPv6ExtHdrDestOpt
+from scapy.layers.inet6 import ICMPv6TimeExceeded, IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrHopByHop
 
 from passgate.wire.shim import TUNNEL, Shim
 from piskes.hosts import world as w
@@ -119,6 +119,9 @@ def checking(version):
     if version == 6:
         hidden = IPv6(src=router, dst=a) / IPv6ExtHdrDestOpt() / ICMPv6TimeExceeded() / probe
         scene.add("behind options", hidden, "icmp_refused")
+        for first in (IPv6ExtHdrHopByHop(), IPv6ExtHdrDestOpt()):
+            hidden = IPv6(src=router, dst=a) / first / IPv6ExtHdrHopByHop() / ICMPv6TimeExceeded() / probe
+            scene.add(f"behind a late hop-by-hop header, after {first.name}", hidden, "icmp_refused")
     else:
         scene.add("from a link-local address", IP(bytes(w.error("169.254.0.1", a, probe))), "icmp_unsigned")
     return scene

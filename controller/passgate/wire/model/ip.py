@@ -16,6 +16,8 @@ FRAGMENT = 44
 AUTHENTICATION = 51
 NO_NEXT_HEADER = 59
 DESTINATION_OPTIONS = 60
+# The headers that a guard must look behind, in any place.
+EXTENSIONS = (HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION_OPTIONS)
 
 # By IP version.
 FIXED_HEADER = {4: 20, 6: 40}
@@ -149,6 +151,11 @@ class Packet:
     def is_hollow(self) -> bool:
         """IPv6 that announces a header, and has no payload to hold it."""
         return self.version == 6 and self.size == 40 and self.protocol != NO_NEXT_HEADER
+
+    @property
+    def has_late_hop_by_hop(self) -> bool:
+        """IPv6 allows that header only in the first place, where it is part of `header`."""
+        return self.version == 6 and self.protocol == HOP_BY_HOP
 
     @property
     def is_fragment(self) -> bool:

@@ -28,7 +28,6 @@ MILLISECOND, SECOND = 10**6, 10**9
 ONWARD, REPLY, DROPPED, DROPPED_RESPONSE = 0, 1, 2, 1
 
 _UDP = 17
-_EXTENSIONS = (ip.HOP_BY_HOP, ip.ROUTING, ip.FRAGMENT, ip.DESTINATION_OPTIONS, ip.AUTHENTICATION)
 _QR, _OPCODE, _TC, _RD, _REFUSED = 0x8000, 0x7800, 0x0200, 0x0100, 5
 _PENDING_LIFETIME = 10 * SECOND
 _FRESHNESS_REASONS = {"stale": "dns_stale", "early": "dns_before_start", "duplicate": "dns_replayed"}
@@ -126,7 +125,7 @@ def _find_udp(frame: Frame) -> _Datagram | None:
     fragment = packet.version == 4 and packet.is_fragment
     if fragment and packet.fragment_field & ip.OFFSET:
         return None
-    while packet.version == 6 and protocol in _EXTENSIONS:
+    while packet.version == 6 and protocol in ip.EXTENSIONS:
         if len(rest) < 8:
             return _Datagram(frame, b"", fragment, True)
         size = (rest[1] + 2) * 4 if protocol == ip.AUTHENTICATION else (rest[1] + 1) * 8

@@ -7,9 +7,8 @@ from passgate.wire.model import icmp
 from passgate.wire.model.frame import flaw, parse_frame, sound_frame
 from passgate.wire.model.ip import (
     AUTHENTICATION,
-    DESTINATION_OPTIONS,
+    EXTENSIONS,
     FRAGMENT,
-    ROUTING,
     Address,
     Network,
     Packet,
@@ -25,7 +24,6 @@ from passgate.wire.piskes.hosts.signed_error import SIZE, Signature, Subject
 from passgate.wire.piskes.hosts.tables import ASIDE, Seen, Tables, of_family
 from passgate.wire.shim import DEFAULT_PROTOCOL
 
-_CHAINED = (ROUTING, FRAGMENT, DESTINATION_OPTIONS, AUTHENTICATION)
 _EXTENSION_HEADER = b"\x20\0\0\0"
 _SHORTEST_QUOTE = 128
 
@@ -141,7 +139,7 @@ class Checker:
 
 
 def _may_be_error(message: Message) -> bool:
-    while message.version == 6 and message.protocol in _CHAINED:
+    while message.version == 6 and message.protocol in EXTENSIONS:
         stated = int.from_bytes(message.data[1:2])
         size = {FRAGMENT: 8, AUTHENTICATION: 8 + 4 * stated}.get(message.protocol, 8 + 8 * stated)
         if len(message.data) < size:
