@@ -8,6 +8,7 @@
 #include "fuzz/native/harness.hh"
 #include "fuzz/native/sandbox.hh"
 #include "runtime/language/text.hh"
+#include "runtime/push_loops.hh"
 #include "runtime/router.hh"
 
 namespace passgate::fuzz::click {
@@ -44,16 +45,8 @@ bool may_build(const Graph& graph) {
 
 // A loop may double its packets on every round.
 bool has_loop(const Graph& graph) {
-  std::vector<size_t> depths(graph.nodes.size());
-  for (bool grown = true; std::exchange(grown, false);) {
-    for (const auto& [from, to, place] : graph.connections) {
-      if (depths[to.element] > depths[from.element]) continue;
-      depths[to.element] = depths[from.element] + 1;
-      if (depths[to.element] >= depths.size()) return true;
-      grown = true;
-    }
-  }
-  return false;
+  std::vector<bool> closers = engine::find_loop_closers(graph, std::vector<bool>(graph.connections.size()));
+  return std::count(closers.begin(), closers.end(), true) > 0;
 }
 
 void require_counted_once(engine::Router& router, const std::string& element) {

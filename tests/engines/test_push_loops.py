@@ -11,8 +11,8 @@ FRAME = bytes(Ether(src="2:0:0:0:0:1", dst="2:0:0:0:0:2") / IP(src="10.0.0.1", d
 SOURCE = "source :: FromDump(in.pcap, STOP true);\n"
 
 ENDLESS = {
-    "one packet at a time": "source -> a :: Null -> a;",
-    "in batches": "source -> a :: Counter -> a;",
+    "the shortest": "source -> a :: Null -> a;",
+    "an element with work": "source -> a :: Counter -> a;",
     "doubling": "source -> a :: Tee; a [0] -> a; a [1] -> a;",
     "a long way round": "source -> a :: Null" + " -> Counter -> Null" * 4000 + " -> a;",
     "behind a queue": "source -> Queue -> Unqueue -> a :: Null -> a;",

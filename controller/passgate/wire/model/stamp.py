@@ -7,7 +7,7 @@ from passgate.wire.keys import Key
 from passgate.wire.model import icmp
 from passgate.wire.model.fpac.placement import code_of, with_code, without_codes
 from passgate.wire.model.frame import Frame, sound_frame
-from passgate.wire.model.ip import DF, ENCAPSULATED, HOP_BY_HOP, Address, Packet
+from passgate.wire.model.ip import DF, ENCAPSULATED, Address, Packet
 from passgate.wire.model.outcome import Outcome
 from passgate.wire.model.plan import Plan, make_plan
 from passgate.wire.model.split import split
@@ -37,7 +37,7 @@ def stamp(data: bytes, state: State, mtu: int = 1500, now: int = 0) -> Outcome:
         return Outcome.one("has_shim", ONWARD, data)
     if not state.source_is_ours(packet.source):
         return Outcome.one("not_ours", ONWARD, data)
-    if packet.version == 6 and packet.protocol == HOP_BY_HOP:
+    if packet.has_late_hop_by_hop:
         return Outcome.one("bad_header", DROPPED, data)
     if packet.is_fragment and state.demote_fragments:
         return Outcome.one("fragment_unstamped", ONWARD, data)

@@ -44,7 +44,7 @@ class Middlebox:
             return conclude(whole, data)
         frame = whole.frame if whole else frame
         packet = frame.packet
-        if not Message.of(packet).is_sound_in(packet) or (packet.version, packet.protocol) == (6, HOP_BY_HOP):
+        if not Message.of(packet).is_sound_in(packet) or packet.has_late_hop_by_hop:
             return conclude("host_bad_transport", data)
 
         may_split = packet.size <= 1280 if packet.version == 6 else not packet.fragment_field & DF
