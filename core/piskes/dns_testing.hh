@@ -27,6 +27,28 @@ inline constexpr char kSigned[] =
     "00010000000103777777076578616d706c6503636f6d0000010001c00c000100010000003c0004c000020100002904d0"
     "000000000020fe1d001c005c0000fbf501a3185c5000e0620199aaabf45318f433397b721dfe";
 
+// The golden query, in either family and with another name.
+inline Bytes query_for(bool v6, const Bytes& name, uint16_t port = 53) {
+  constexpr size_t kMessageAt = kEthernetHeaderSize + ipv4::kHeaderSize + udp::kSize;
+  const Bytes golden = from_hex(kQuery);
+  Bytes message(golden.begin() + kMessageAt, golden.begin() + kMessageAt + header::kSize);
+  message.insert(message.end(), name.begin(), name.end());
+  message.insert(message.end(), golden.end() - option::kSize - opt::kSize - 4, golden.end());
+
+  Bytes bytes(kEthernetHeaderSize + fixed_header_size(v6) + udp::kSize);
+  store16(&bytes[2 * kEthernetAddressSize], v6 ? ether_type::kIpv6 : ether_type::kIpv4);
+  bytes.insert(bytes.end(), message.begin(), message.end());
+  IpPacket ip = write_ip_header(&bytes[kEthernetHeaderSize], fixed_header_size(v6), udp::kProtocol, 64,
+                                Address::parse(v6 ? "2001:db8::1" : "10.1.0.1"),
+                                Address::parse(v6 ? "2001:db8::35" : "10.2.0.53"));
+  Datagram datagram{ip, ip.payload()};
+  store16(datagram.udp + udp::kSourcePort, 4);
+  store16(datagram.udp + udp::kDestinationPort, port);
+  Frame frame{bytes.data(), 0, {}, {}, 0};
+  datagram.finish(frame, message.size());
+  return bytes;
+}
+
 struct Site {
   explicit Site(size_t threads = 1, AesKernel kernel = AesKernel::vaes)
       : routing(settings(threads)), state(routing, kernel) {

@@ -7,29 +7,6 @@
 namespace passgate::piskes::dns {
 namespace {
 
-constexpr size_t kMessageAt = kEthernetHeaderSize + ipv4::kHeaderSize + udp::kSize;
-
-// The golden query, in either family and with another name.
-Bytes query_for(bool v6, const Bytes& name) {
-  const Bytes golden = from_hex(kQuery);
-  Bytes message(golden.begin() + kMessageAt, golden.begin() + kMessageAt + header::kSize);
-  message.insert(message.end(), name.begin(), name.end());
-  message.insert(message.end(), golden.end() - option::kSize - opt::kSize - 4, golden.end());
-
-  Bytes bytes(kEthernetHeaderSize + fixed_header_size(v6) + udp::kSize);
-  store16(&bytes[2 * kEthernetAddressSize], v6 ? ether_type::kIpv6 : ether_type::kIpv4);
-  bytes.insert(bytes.end(), message.begin(), message.end());
-  IpPacket ip = write_ip_header(&bytes[kEthernetHeaderSize], fixed_header_size(v6), udp::kProtocol, 64,
-                                Address::parse(v6 ? "2001:db8::1" : "10.1.0.1"),
-                                Address::parse(v6 ? "2001:db8::35" : "10.2.0.53"));
-  Datagram datagram{ip, ip.payload()};
-  store16(datagram.udp + udp::kSourcePort, 4);
-  store16(datagram.udp + udp::kDestinationPort, 53);
-  Frame frame{bytes.data(), 0, {}, {}, 0};
-  datagram.finish(frame, message.size());
-  return bytes;
-}
-
 auto fields_of(const Query& query) {
   const auto& [frame, message, v6] = query;
   return std::tuple(frame, v6, message.data - frame->data, message.length, message.question_end, message.opt,
@@ -50,11 +27,12 @@ bool is_usual(const Settings& settings, Bytes bytes) {
 
 TEST(UsualQuery, IsReadAsByTheGeneralRulesForEveryValueOfEveryByte) {
   Settings listed;
+  listed.port = 5353;
   listed.servers.emplace().add(Prefix::parse("10.2.0.48/28"));
   listed.servers->add(Prefix::parse("2001:db8::30/124"));
   for (const Settings& settings : {Settings{}, listed}) {
     for (bool v6 : {false, true}) {
-      const Bytes good = query_for(v6, {3, 'w', 'w', 'w', 1, 'a', 0});
+      const Bytes good = query_for(v6, {3, 'w', 'w', 'w', 1, 'a', 0}, settings.port);
       ASSERT_TRUE(is_usual(settings, good));
       for (size_t at = 0; at < good.size(); at++) {
         is_usual(settings, {good.begin(), good.begin() + static_cast<ptrdiff_t>(at)});

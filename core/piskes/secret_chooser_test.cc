@@ -12,17 +12,21 @@ TEST(SecretChooser, ChoosesAsTheStoreDoesAtEveryEdge) {
   std::mt19937_64 random(1);
   size_t found = 0, missed = 0;
   for (uint32_t length : {1U, 2U, 3U, 4U, 3600U, 65536U, 86400U, 400'000'001U}) {
-    for (uint32_t gap : {0U, 0U, 1U, length}) {
+    // The last of these makes each epoch longer than the one before.
+    for (auto [gap, growth] : {std::pair{0U, 0U}, {0U, 0U}, {1U, 0U}, {length, 0U}, {0U, 1 + length / 8}}) {
       KeyStore store(random());
-      uint32_t first = gap ? random() % 1000 : UINT32_MAX - 4 * length, epochs = random() % 5;
-      for (uint32_t i = 0; i < epochs; i++) {
-        uint32_t begin = first + i * (length + gap);
-        store.set(kDns, {begin, begin + length}, SecretValue{{1}});
+      uint32_t epochs = length < 100'000 && random() % 2 ? KeyStore::kMaxEpochs : random() % 5;
+      uint32_t first = gap || growth ? random() % 1000 : UINT32_MAX - epochs * length;
+      for (uint32_t i = 0, begin = first; i < epochs; i++) {
+        uint32_t end = begin + length + i * growth;
+        store.set(kDns, {begin, end}, SecretValue{{1}});
+        begin = end + gap;
       }
       SecretChooser chooser(store, kDns);
       for (int trial = 0; trial < 300; trial++) {
         AsId subject = random();
-        uint64_t edge = uint64_t{first} + pair_hash(store.own(), subject) % length + random() % 6 * length;
+        uint64_t edge =
+            uint64_t{first} + pair_hash(store.own(), subject) % length + random() % (epochs + 2) * length;
         edge *= 1000;
         constexpr uint64_t kLatest = (uint64_t{1} << 48) - 1;
         std::array<uint64_t, 7> times{
