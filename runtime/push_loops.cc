@@ -1,11 +1,20 @@
 #include "runtime/push_loops.hh"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+
 #include "runtime/router.hh"
 
 namespace engine {
 namespace {
 
-constexpr uintptr_t kMostStack = 4 << 20;  // half of what Linux gives by default
+// Half of the stack, or of what Linux gives by default.
+uintptr_t share_of_stack() {
+  rlimit limit{8 << 20, 0};
+  getrlimit(RLIMIT_STACK, &limit);
+  return std::min<rlim_t>(limit.rlim_cur, 8 << 20) / 2;
+}
 
 }  // namespace
 
@@ -39,9 +48,10 @@ std::vector<bool> find_loop_closers(const Graph& graph, const std::vector<bool>&
 
 template <typename Packets, typename Pass>
 void LoopGuard::descend(Packets* packets, Pass pass) {
+  static const uintptr_t most = share_of_stack();
   auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   if (descent_.depth == 0) descent_.first_frame = frame;
-  if (!descent_.too_deep && descent_.first_frame - frame > kMostStack) {
+  if (!descent_.too_deep && descent_.first_frame - frame > most) {
     descent_.too_deep = true;
     target_->router()->fail(target_, "packets keep coming back here; give the loop a Queue, or a way out");
   }

@@ -1,5 +1,7 @@
 """On builtin, a packet may go round a loop of push connections, but not for ever."""
 
+import subprocess
+
 import pytest
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
@@ -25,6 +27,15 @@ def test_an_endless_loop_ends_the_engine_with_its_place(builtin, loop):
     write_capture("in.pcap", [FRAME] * 100)
     with pytest.raises(UserError, match=r"^test\.click:2: a :: \w+: packets keep coming back .* Queue"):
         builtin.run(write_config(SOURCE + ENDLESS[loop]))
+
+
+@pytest.mark.parametrize("megabytes", [1, 4])
+def test_a_small_stack_is_enough_to_name_the_loop(builtin, megabytes):
+    write_capture("in.pcap", [FRAME])
+    command = builtin.command(write_config(SOURCE + ENDLESS["the shortest"]))
+    done = subprocess.run(["prlimit", f"--stack={megabytes << 20}", *command], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "packets keep coming back" in done.stderr
 
 
 def test_a_loop_that_no_packet_takes_is_no_mistake(engine):
