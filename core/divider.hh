@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <cstring>
 
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
+#error "Passgate needs exact floating point: build it without -Ofast, -ffast-math and -fassociative-math"
+#endif
+
 namespace passgate {
 
-// Less half of (divisor - 1), a number has its quotient as the nearest integer, with half a unit of the
-// number to spare. Rounding the reciprocal and the product costs at most a quarter.
+// n / d, rounded down, is the integer nearest to (n - (d - 1) / 2) / d, with a margin of 1 / 2d. Below the
+// limit, floating point uses up at most half of that.
 class Divider {
  public:
   static constexpr int64_t kLimit = int64_t{1} << 49;  // for the size of both numbers

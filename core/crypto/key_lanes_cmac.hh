@@ -33,6 +33,7 @@ KERNEL Lengths lengths_of(const Message* messages) {
     least = Words(settled(Vector(words < least ? words : least)));
     most = Words(settled(Vector(words > most ? words : most)));
   }
+  static_assert(kWidth <= 2);
   constexpr size_t kFirst = 2, kLast = 4 * kWidth - 2;
   return {size_t(std::min(least[kFirst], least[kLast])), size_t(std::max(most[kFirst], most[kLast]))};
 }
@@ -118,7 +119,8 @@ class MessageChains {
   }
 
   RoundKeys<N> rounds_;
-  Vector zeros_[N], states_[N];  // encrypted
+  Vector zeros_[N];  // the zero block under each key, which gives the subkeys
+  Vector states_[N];
   const Message* messages_;
 };
 

@@ -29,7 +29,7 @@ class RoundKeys {
  public:
   // Takes the schedule's group that starts at vector `from`, and keeps it from vector `to` on. Each of
   // `states` has a vector for each of the group's, and is encrypted on the way, by units that would be idle.
-  // If nothing else is, the round keys are never stored.
+  // If the caller encrypts no more than those, the compiler drops the stores.
   template <size_t kAll, typename... States>
   KERNEL void expand(KeySchedule<kAll>& schedule, size_t from, size_t to, States*... states) {
     schedule.unfold(from, [&](size_t round, size_t v, Vector key) KERNEL {

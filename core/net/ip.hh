@@ -105,7 +105,7 @@ struct IpPacket {
     return v6 && (hollow || next == protocol::kHopByHop);
   }
 
-  // IPv6 allows that header only in the first place. Verifiers refuse such a payload, so stampers do too.
+  // Whether the payload starts with one. Verifiers refuse that, so stampers do too.
   bool has_late_hop_by_hop() const { return v6 && protocol() == protocol::kHopByHop; }
 
   bool may_fragment() const { return !v6 && !(load16(header + ipv4::kFragment) & ipv4::kDontFragment); }

@@ -18,8 +18,8 @@ class Pattern {
     Pattern more = *this;
     for (size_t i = 0; i < sizeof(Number); i++) {
       size_t shift = 8 * (sizeof(Number) - 1 - i);
-      more.bits_[at - first_ + i] = bits >> shift;
-      more.mask_[at - first_ + i] = mask >> shift;
+      more.bits_[at - first_ + i] |= bits >> shift;
+      more.mask_[at - first_ + i] |= mask >> shift;
     }
     return more;
   }

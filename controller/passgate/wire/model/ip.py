@@ -154,7 +154,7 @@ class Packet:
 
     @property
     def has_late_hop_by_hop(self) -> bool:
-        """IPv6 allows that header only in the first place, where it is part of `header`."""
+        """Whether the payload starts with one. In its proper place it is part of `header`."""
         return self.version == 6 and self.protocol == HOP_BY_HOP
 
     @property
