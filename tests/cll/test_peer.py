@@ -272,6 +272,7 @@ def inner_cases(peer):
         (v6() / IPv6ExtHdrHopByHop() / IPv6ExtHdrDestOpt() / ICMPv6ND_NA(tgt=VICTIM6), foreign),
         (v6() / IPv6ExtHdrFragment() / ICMPv6ND_NA(tgt=OWN6), malformed),
         (v6() / IPv6ExtHdrFragment(m=1) / IPv6ExtHdrDestOpt(nh=58), malformed),
+        (v6() / IPv6ExtHdrFragment() / IPv6ExtHdrFragment(offset=1) / ICMPv6ND_NA(tgt=VICTIM6), malformed),
         (v6() / IPv6ExtHdrFragment(offset=9, nh=58) / b"\x88 is only data", ok),
         (v6() / ICMPv6ND_NS(tgt=VICTIM6) / ICMPv6NDOptSrcLLAddr(lladdr=mac), ok),
         (v6(VICTIM6) / ICMPv6ND_NS(tgt=OWN6) / ICMPv6NDOptSrcLLAddr(lladdr=mac), foreign),

@@ -207,6 +207,7 @@ def test_no_request_gets_round_the_guard(engine):
         ("fragment", first),
         ("fragment", v6 / IPv6ExtHdrFragment() / udp),
         ("fragment", v6 / IPv6ExtHdrFragment(m=1) / IPv6ExtHdrDestOpt(nh=17)),
+        ("fragment", v6 / IPv6ExtHdrFragment(m=1) / IPv6ExtHdrFragment(offset=1) / udp),
         ("malformed", v4 / UDP(sport=4000, dport=53, len=99) / b"short"),
         ("malformed", v4 / UDP(sport=4000, dport=53) / b"PGPZ"),
         ("malformed", v4 / UDP(sport=4000, dport=53) / Payment().footer(b"")),

@@ -24,7 +24,7 @@ struct Transport {
 
 bool is_unspecified(const Address& address) { return address.high == 0 && address.low == 0; }
 
-// Nothing if the chain of headers does not end within the packet.
+// Nothing if the chain of headers does not end within the packet, or a first fragment claims an offset.
 std::optional<Transport> find_transport(const IpPacket& ip) {
   Transport found{ip.protocol(), ip.payload(), ip.payload_length(), ip.is_v4_fragment()};
   if (!ip.v6) found.later_fragment = load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask;
@@ -32,8 +32,9 @@ std::optional<Transport> find_transport(const IpPacket& ip) {
     if (found.size < ipv6::kLeastExtensionSize) return std::nullopt;
     size_t size = ipv6::extension_size(found.protocol, found.data);
     if (found.protocol == protocol::kFragment) {
-      found.fragment = true;
       found.later_fragment = load16(found.data + 2) >> 3;
+      if (found.fragment && found.later_fragment) return std::nullopt;
+      found.fragment = true;
     }
     if (size > found.size) return std::nullopt;
     found.protocol = found.data[0];

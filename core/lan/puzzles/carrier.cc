@@ -18,7 +18,8 @@ Reason find_udp(const IpPacket& ip, uint8_t*& udp, bool& fragment) {
     udp = ip.header + at;
     if (next == kUdp) return Reason::sound;
     if (next == protocol::kFragment) {
-      if (load16(udp + 2) >> 3) return Reason::puzzle_other;  // it is nothing without its first piece
+      // A later fragment is nothing without its first, but an offset within a first one could hide anything.
+      if (load16(udp + 2) >> 3) return fragment ? Reason::puzzle_fragment : Reason::puzzle_other;
       fragment = true;
     }
     at += ipv6::extension_size(next, udp);

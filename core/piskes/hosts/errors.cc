@@ -18,9 +18,12 @@ bool is_whole_error(const IpPacket& ip) { return Transport::of(ip).is_error() &&
 // Whether a host might find an error here that `is_whole_error` does not.
 bool may_hide_error(const IpPacket& ip) {
   Transport rest = Transport::of_quoted(ip, ip.end());
+  bool fragment = false;
   while (ip.v6 && ipv6::is_extension(rest.protocol)) {
     if (rest.length < ipv6::kLeastExtensionSize) return true;
     if (rest.protocol == protocol::kFragment) {
+      if (fragment && load16(rest.data + 2) >> 3) return true;  // an offset, within a first fragment
+      fragment = true;
       rest = rest.past_fragment_header();
       continue;
     }

@@ -3,7 +3,13 @@
 from ipaddress import ip_address
 
 from scapy.layers.inet import IP, UDP
-from scapy.layers.inet6 import ICMPv6TimeExceeded, IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrHopByHop
+from scapy.layers.inet6 import (
+    ICMPv6TimeExceeded,
+    IPv6,
+    IPv6ExtHdrDestOpt,
+    IPv6ExtHdrFragment,
+    IPv6ExtHdrHopByHop,
+)
 
 from passgate.wire.shim import TUNNEL, Shim
 from piskes.hosts import world as w
@@ -122,6 +128,8 @@ def checking(version):
         for first in (IPv6ExtHdrHopByHop(), IPv6ExtHdrDestOpt()):
             hidden = IPv6(src=router, dst=a) / first / IPv6ExtHdrHopByHop() / ICMPv6TimeExceeded() / probe
             scene.add(f"behind a late hop-by-hop header, after {first.name}", hidden, "icmp_refused")
+        nested = IPv6(src=router, dst=a) / IPv6ExtHdrFragment(m=1) / IPv6ExtHdrFragment(offset=1)
+        scene.add("behind a second Fragment header", nested / ICMPv6TimeExceeded() / probe, "icmp_refused")
     else:
         scene.add("from a link-local address", IP(bytes(w.error("169.254.0.1", a, probe))), "icmp_unsigned")
     return scene

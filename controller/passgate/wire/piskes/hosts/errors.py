@@ -139,11 +139,15 @@ class Checker:
 
 
 def _may_be_error(message: Message) -> bool:
+    in_fragment = False
     while message.version == 6 and message.protocol in EXTENSIONS:
         stated = int.from_bytes(message.data[1:2])
         size = {FRAGMENT: 8, AUTHENTICATION: 8 + 4 * stated}.get(message.protocol, 8 + 8 * stated)
         if len(message.data) < size:
             return True
         is_fragment = message.protocol == FRAGMENT
+        if is_fragment and in_fragment and int.from_bytes(message.data[2:4]) >> 3:
+            return True
+        in_fragment |= is_fragment
         message = message.past_fragment_header() if is_fragment else message.after(size, message.data[0])
     return message.is_error or (message.is_icmp and len(message.data) < icmp.HEADER)
