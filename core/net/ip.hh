@@ -201,6 +201,8 @@ inline Reason parse_frame(const Frame& frame, IpPacket& ip) {
   return find_ip(frame, [&](uint8_t* at, size_t size, bool v6) { return parse_ip(at, size, v6, ip); });
 }
 
+inline bool is_ethernet_group(const uint8_t* address) { return address[0] & kEthernetGroupBit; }
+
 inline uint64_t ethernet_number(const uint8_t* address) {
   return uint64_t{load32(address)} << 16 | load16(address + 4);
 }

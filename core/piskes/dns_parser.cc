@@ -27,7 +27,7 @@ Reason parse_query(const Settings& settings, Frame& frame, Query& query) {
     Datagram datagram{ip, ip.payload()};
     if (datagram.destination_port() != settings.port || !settings.guards(ip.destination()))
       return Reason::dns_other;
-    bool group = (frame.data[0] | frame.data[kEthernetAddressSize]) & kEthernetGroupBit;
+    bool group = is_ethernet_group(frame.data) || is_ethernet_group(frame.data + kEthernetAddressSize);
     if (group || !is_unicast(datagram)) return Reason::dns_bad_address;
 
     Message message{datagram.payload(), datagram.payload_length(), 0, 0, false, false};

@@ -60,8 +60,6 @@ bool holds(const std::vector<T>& list, const T& item) {
   return std::find(list.begin(), list.end(), item) != list.end();
 }
 
-bool is_group(const uint8_t* ethernet) { return ethernet[0] & 1; }
-
 }  // namespace
 
 Reason Carrier::open(const Service& service, const Frame& frame, bool to_service) {
@@ -115,7 +113,9 @@ Buffer Carrier::rebuild(size_t kept, View more) const {
 }
 
 Buffer Carrier::reply(View message, uint64_t ethernet) const {
-  if (is_group(frame_ + kEthernetAddressSize) || (is_group(frame_) && (ip_.header || !ethernet))) return {};
+  if (is_ethernet_group(frame_ + kEthernetAddressSize) ||
+      (is_ethernet_group(frame_) && (ip_.header || !ethernet)))
+    return {};
   size_t link = ip_.header ? ip_.header - frame_ : kEthernetHeaderSize;
   size_t headers = ip_.header ? fixed_header_size(ip_.v6) + kUdpSize : 0;
   Buffer out(frame_, frame_ + link);
@@ -123,7 +123,7 @@ Buffer Carrier::reply(View message, uint64_t ethernet) const {
   out.insert(out.end(), message.data, message.end());
   swap_ethernet_addresses(out.data());
   if (!ip_.header) {
-    if (is_group(frame_)) {
+    if (is_ethernet_group(frame_)) {
       store16(&out[6], ethernet >> 32);
       store32(&out[8], ethernet);
     }
