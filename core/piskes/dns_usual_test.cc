@@ -13,6 +13,11 @@ auto fields_of(const Query& query) {
                     message.has_opt, message.has_option);
 }
 
+auto fields_of(const Datagram& datagram) {
+  const IpPacket& ip = datagram.ip;
+  return std::tuple(ip.header, ip.length, ip.header_length, ip.v6, datagram.udp);
+}
+
 // Whether the short cut takes the frame. The copy ends with it, so that a sanitizer sees any read past it.
 bool is_usual(const Settings& settings, Bytes bytes) {
   Frame frame{bytes.data(), static_cast<uint32_t>(bytes.size()), {}, {}, 0};
@@ -21,6 +26,9 @@ bool is_usual(const Settings& settings, Bytes bytes) {
     return false;
   bool same =
       parse_query(settings, frame, general) == Reason::sound && fields_of(quick) == fields_of(general);
+  Datagram parsed{};
+  parse_frame(frame, parsed.ip);
+  same = same && parsed.locate() == Shape::plain && fields_of(quick.datagram()) == fields_of(parsed);
   EXPECT_TRUE(same) << testing::PrintToString(bytes);
   return true;
 }

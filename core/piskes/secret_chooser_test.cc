@@ -34,7 +34,10 @@ TEST(SecretChooser, ChoosesAsTheStoreDoesAtEveryEdge) {
             edge + (uint64_t{1000} << 32), 0,    kLatest};
         std::array<AsId, 7> subjects{subject, subject, subject, subject, subject, random(), random()};
         std::array<uint64_t, 7> numbers{};
-        size_t count = 1 + trial % times.size();
+        // Each case takes each place: in a whole vector, and among the items that are left over.
+        const size_t count = times.size();
+        std::rotate(times.begin(), times.begin() + trial % count, times.end());
+        std::rotate(subjects.begin(), subjects.begin() + trial % count, subjects.end());
         uint32_t missing = 0;
         run_hot([&] { missing = chooser.choose(subjects.data(), times.data(), count, numbers.data()); });
         ASSERT_EQ(missing >> count, 0U);
