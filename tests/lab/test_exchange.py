@@ -158,6 +158,21 @@ def test_the_exchanges_subnet_is_nobodys_and_only_single_hop_traffic_there_is_ex
 
 
 @both_families
+@pytest.mark.parametrize(
+    ("router", "neighbour", "reason"), [("R2", "IX", "no_origin"), ("R4", "R3", "legacy_source")]
+)
+def test_a_reset_that_no_socket_sends_is_exempt_too(lab, family, router, neighbour, reason):
+    # Of two BGP connections that collide one is closed, and Linux answers its last segments like this.
+    address = lab.layout.node(router).port(neighbour).far.addresses[family == 6].ip
+    with (
+        lab.counting(router, f"to_{neighbour}/verify") as border,
+        pytest.raises(UserError, match="Connection refused"),
+    ):
+        lab.run(router, "bash", "-c", f": </dev/tcp/{address}/{PORT}")
+    assert border[reason] == 0
+
+
+@both_families
 def test_an_as_in_monitor_mode_delivers_what_another_drops(lab, family):
     # R2 is a neighbour of both, and its own traffic passes no source check.
     assert delivered(lab, "R2", "B", source="A", family=family) == 0
