@@ -166,9 +166,14 @@ def test_reserved_packets_go_ahead_of_verified_ones(lab):
 
 def test_status_shows_reservations_and_replay_drops(lab):
     arrivals_with_copies(lab, "N", "B", 4)
-    nodes = json.loads(passgate("lab", "status", "--name", lab.name, "--json").stdout)["nodes"]
-    states = [(it["number"], it["state"]) for it in nodes["R1"]["reservations"]]
-    assert sorted(states) == sorted(2 * [(1, "active"), (2, "active"), (3, "partial")])
+
+    def settled():
+        # A flood of verified packets delays refreshes too, so a hop behind it is `silent` for a while.
+        nodes = json.loads(passgate("lab", "status", "--name", lab.name, "--json").stdout)["nodes"]
+        states = [(it["number"], it["state"]) for it in nodes["R1"]["reservations"]]
+        return sorted(states) == sorted(2 * [(1, "active"), (2, "active"), (3, "partial")]) and nodes
+
+    nodes = eventually(settled)
     assert [it["state"] for it in nodes["R5"]["reservations"]] == ["carried", "carried"]
     drops = sum(nodes["R4"]["replay_drops"].values())
     assert drops >= 30
