@@ -36,7 +36,6 @@ const Kind kKinds[] = {
     {"fpac-1024-blowfish-attached", 1024, 1, {fpac::Profile::blowfish, true}},
 };
 
-constexpr uint8_t kUdp = 17;
 constexpr size_t kLine = 64;
 constexpr size_t kRingSize = 256;
 constexpr size_t kBufferSize = 2048 + kLine;  // an odd number of cache lines, so that headers use every set
@@ -152,7 +151,7 @@ class Link {
   Frame plain_frame(uint8_t* data, uint32_t length) {
     size_t owner = random_() % kind_.reservations;
     store16(data + kEthernetHeaderSize - 2, kind_.v6 ? ether_type::kIpv6 : ether_type::kIpv4);
-    write_ip_header(data + kEthernetHeaderSize, length, kUdp, 64, prefix(false, owner).base,
+    write_ip_header(data + kEthernetHeaderSize, length, protocol::kUdp, 64, prefix(false, owner).base,
                     prefix(true, owner).base)
         .update_checksum();
     return {data, static_cast<uint32_t>(kEthernetHeaderSize + length), {}, {}, 0};
@@ -163,7 +162,7 @@ class Link {
     passport::Shim shim{ip.payload()};
     shim.flags() = passport::Shim::kVersion;
     shim.slot_count() = 2;
-    shim.next_protocol() = kUdp;
+    shim.next_protocol() = protocol::kUdp;
     ip.protocol() = passport::kDefaultProtocol;
   }
 

@@ -73,7 +73,7 @@ Query write_query(Frame& frame, const Address& client, Asn as, uint64_t random) 
   store16(frame.data + 2 * kEthernetAddressSize, client.v6 ? ether_type::kIpv6 : ether_type::kIpv4);
   static const Address servers[] = {Address::parse("198.51.100.53"), Address::parse("2001:db8:100::53")};
   IpPacket ip = write_ip_header(frame.data + kEthernetHeaderSize, fixed_header_size(client.v6),
-                                udp::kProtocol, 64, client, servers[client.v6]);
+                                protocol::kUdp, 64, client, servers[client.v6]);
   Datagram datagram{ip, ip.payload()};
   store16(datagram.udp + udp::kSourcePort, random | 0x8000);
   store16(datagram.udp + udp::kDestinationPort, 53);

@@ -22,11 +22,11 @@ inline std::string with_secret(const std::string& words = "") {
 }
 
 inline Bytes plain_packet(bool v6, uint32_t length = 100) {
-  constexpr uint8_t kUdp = 17;
   Bytes bytes(kEthernetHeaderSize + length);
   std::iota(bytes.begin(), bytes.end(), 0);
   store16(&bytes[12], v6 ? ether_type::kIpv6 : ether_type::kIpv4);
-  write_ip_header(&bytes[kEthernetHeaderSize], length, kUdp, 64, passport::host(1, v6), passport::host(4, v6))
+  write_ip_header(&bytes[kEthernetHeaderSize], length, protocol::kUdp, 64, passport::host(1, v6),
+                  passport::host(4, v6))
       .update_checksum();
   return bytes;
 }

@@ -20,7 +20,7 @@ inline constexpr uint16_t kIpv4 = 0x0800, kIpv6 = 0x86DD, kVlan = 0x8100, kOuter
 }
 
 namespace protocol {
-inline constexpr uint8_t kHopByHop = 0, kIcmp = 1, kIpv4 = 4, kTcp = 6, kIpv6 = 41, kRouting = 43,
+inline constexpr uint8_t kHopByHop = 0, kIcmp = 1, kIpv4 = 4, kTcp = 6, kUdp = 17, kIpv6 = 41, kRouting = 43,
                          kFragment = 44, kAuthentication = 51, kIcmpv6 = 58, kNone = 59,
                          kDestinationOptions = 60;
 }
@@ -36,18 +36,6 @@ namespace ipv6 {
 inline constexpr size_t kLength = 4, kProtocol = 6, kTtl = 7, kSource = 8, kDestination = 24,
                         kHeaderSize = 40, kFragmentHeaderSize = 8;
 inline constexpr size_t extension_size(const uint8_t* header) { return (header[1] + 1) * size_t{8}; }
-
-// The headers that a guard must look behind. A hop-by-hop header counts in any place, since a host may take
-// it.
-inline constexpr bool is_extension(uint8_t type) {
-  return type == protocol::kHopByHop || type == protocol::kRouting || type == protocol::kFragment ||
-         type == protocol::kAuthentication || type == protocol::kDestinationOptions;
-}
-inline constexpr size_t kLeastExtensionSize = 8;
-inline constexpr size_t extension_size(uint8_t type, const uint8_t* header) {
-  if (type == protocol::kFragment) return kFragmentHeaderSize;
-  return type == protocol::kAuthentication ? (header[1] + 2) * size_t{4} : extension_size(header);
-}
 }  // namespace ipv6
 
 inline constexpr size_t fixed_header_size(bool v6) { return v6 ? ipv6::kHeaderSize : ipv4::kHeaderSize; }
@@ -117,6 +105,7 @@ struct IpPacket {
   bool is_v4_fragment() const {
     return !v6 && load16(header + ipv4::kFragment) & (ipv4::kMoreFragments | ipv4::kOffsetMask);
   }
+  bool is_later_v4_fragment() const { return !v6 && load16(header + ipv4::kFragment) & ipv4::kOffsetMask; }
   // The IPv6 Fragment header, or null.
   uint8_t* fragment_header() const { return v6 ? find_fragment_header(*this) : nullptr; }
   bool is_fragment() const { return v6 ? fragment_header() != nullptr : is_v4_fragment(); }

@@ -6,7 +6,6 @@
 namespace passgate::piskes::dns {
 
 namespace udp {
-inline constexpr uint8_t kProtocol = 17;
 inline constexpr size_t kSourcePort = 0, kDestinationPort = 2, kLength = 4, kChecksum = 6, kSize = 8;
 }  // namespace udp
 
@@ -25,7 +24,7 @@ struct Datagram {
   uint8_t* udp;  // for the first three shapes
 
   static bool is_plain(const IpPacket& ip) {
-    return ip.header_length == fixed_header_size(ip.v6) && ip.protocol() == udp::kProtocol &&
+    return ip.header_length == fixed_header_size(ip.v6) && ip.protocol() == protocol::kUdp &&
            !ip.is_v4_fragment() && ip.payload_length() >= udp::kSize;
   }
   Shape locate() {

@@ -38,7 +38,7 @@ inline Bytes query_for(bool v6, const Bytes& name, uint16_t port = 53) {
   Bytes bytes(kEthernetHeaderSize + fixed_header_size(v6) + udp::kSize);
   store16(&bytes[2 * kEthernetAddressSize], v6 ? ether_type::kIpv6 : ether_type::kIpv4);
   bytes.insert(bytes.end(), message.begin(), message.end());
-  IpPacket ip = write_ip_header(&bytes[kEthernetHeaderSize], fixed_header_size(v6), udp::kProtocol, 64,
+  IpPacket ip = write_ip_header(&bytes[kEthernetHeaderSize], fixed_header_size(v6), protocol::kUdp, 64,
                                 Address::parse(v6 ? "2001:db8::1" : "10.1.0.1"),
                                 Address::parse(v6 ? "2001:db8::35" : "10.2.0.53"));
   Datagram datagram{ip, ip.payload()};

@@ -44,10 +44,10 @@ class UsualParser {
                                            .with<uint8_t>(0, 0, kEthernetGroupBit)
                                            .with<uint8_t>(kEthernetAddressSize, 0, kEthernetGroupBit);
   static constexpr Pattern kEnvelope =
-      kV6 ? kEthernet.with<uint8_t>(kIpAt, 0x60, 0xF0).with<uint8_t>(kIpAt + ipv6::kProtocol, udp::kProtocol)
+      kV6 ? kEthernet.with<uint8_t>(kIpAt, 0x60, 0xF0).with<uint8_t>(kIpAt + ipv6::kProtocol, protocol::kUdp)
           : kEthernet.with<uint8_t>(kIpAt, 0x45)
                 .with<uint16_t>(kIpAt + ipv4::kFragment, 0, ipv4::kMoreFragments | ipv4::kOffsetMask)
-                .with<uint8_t>(kIpAt + ipv4::kProtocol, udp::kProtocol);
+                .with<uint8_t>(kIpAt + ipv4::kProtocol, protocol::kUdp);
   static constexpr Pattern kHeader = Pattern(kNameAt - Pattern::kSize)
                                          .with<uint16_t>(kMessageAt + header::kFlags, 0, header::kResponse)
                                          .with<uint16_t>(kMessageAt + header::kQuestions, 1)

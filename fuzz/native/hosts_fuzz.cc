@@ -141,7 +141,7 @@ void require_same_datagram(Bytes sent, Bytes delivered) {
   IpPacket ip{};
   for (Bytes* bytes : {&sent, &delivered}) {
     parse_frame(frame_in(*bytes), ip);
-    if (ip.protocol() != kUdp || is_piece(ip)) return;
+    if (ip.protocol() != protocol::kUdp || is_piece(ip)) return;
     ip.update_checksum();
     Transport::of(ip).update_checksum(ip);
     bytes->resize(ip.end() - bytes->data());

@@ -1,9 +1,10 @@
 #include "core/lan/cll/inner.hh"
 
+#include "core/net/upper_layer.hh"
+
 namespace passgate::cll {
 namespace {
 
-constexpr uint8_t kUdp = 17;
 constexpr size_t kUdpHeaderSize = 8;
 
 namespace nd {
@@ -14,52 +15,29 @@ constexpr size_t kTarget = 8;
 constexpr uint8_t kSourceLinkAddress = 1, kTargetLinkAddress = 2;
 }  // namespace nd
 
-struct Transport {
-  uint8_t protocol;
-  const uint8_t* data;
-  size_t size;
-  bool fragment = false;
-  bool later_fragment = false;  // so `data` is no header
-};
-
 bool is_unspecified(const Address& address) { return address.high == 0 && address.low == 0; }
 
-// Nothing if the chain of headers does not end within the packet, or a first fragment claims an offset.
-std::optional<Transport> find_transport(const IpPacket& ip) {
-  Transport found{ip.protocol(), ip.payload(), ip.payload_length(), ip.is_v4_fragment()};
-  if (!ip.v6) found.later_fragment = load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask;
-  while (ip.v6 && ipv6::is_extension(found.protocol) && !found.later_fragment) {
-    if (found.size < ipv6::kLeastExtensionSize) return std::nullopt;
-    size_t size = ipv6::extension_size(found.protocol, found.data);
-    if (found.protocol == protocol::kFragment) {
-      found.later_fragment = load16(found.data + 2) >> 3;
-      if (found.fragment && found.later_fragment) return std::nullopt;
-      found.fragment = true;
-    }
-    if (size > found.size) return std::nullopt;
-    found.protocol = found.data[0];
-    found.data += size;
-    found.size -= size;
-  }
-  if (found.fragment && !found.later_fragment && found.size < kUdpHeaderSize) return std::nullopt;
-  return found;
+// Whether the packet holds all that the rules read of it.
+bool is_legible(const UpperLayer& transport) {
+  bool first_fragment = transport.fragment && !transport.later_fragment;
+  return transport.reached && !(first_fragment && transport.size < kUdpHeaderSize);
 }
 
-bool is_dhcp(const Transport& transport, bool v6) {
-  if (transport.protocol != kUdp || transport.size < kUdpHeaderSize) return false;
+bool is_dhcp(const UpperLayer& transport, bool v6) {
+  if (transport.protocol != protocol::kUdp || transport.size < kUdpHeaderSize) return false;
   // Clients that read raw sockets may overlook the offset, and take a later fragment for a whole datagram.
   if (transport.later_fragment && load16(transport.data + 4) != transport.size) return false;
   uint16_t port = load16(transport.data + 2);
   return v6 ? port == 546 || port == 547 : port == 67 || port == 68;
 }
 
-bool is_discovery(const Transport& transport) {
+bool is_discovery(const UpperLayer& transport) {
   return transport.protocol == protocol::kIcmpv6 && !transport.later_fragment && transport.size > 0 &&
          transport.data[0] >= nd::kRouterSolicitation && transport.data[0] <= nd::kRedirect;
 }
 
 // Neighbour discovery is IPv6's ARP, and being a router is no licence to poison it.
-Reason check_discovery(const Transport& message, const Address& source, const Identity& sender) {
+Reason check_discovery(const UpperLayer& message, const Address& source, const Identity& sender) {
   uint8_t type = message.data[0];
   size_t at = nd::kOptionsAt[type - nd::kRouterSolicitation];
   if (message.fragment || message.size < at) return Reason::cll_malformed;
@@ -97,12 +75,12 @@ Reason check_ip(const Frame& frame, bool v6, const Identity* sender, bool refuse
   if (parse_ip_header(frame.data + kEthernetHeaderSize, size, v6, ip) != Reason::sound || ip.length > size) {
     return Reason::cll_malformed;
   }
-  std::optional<Transport> transport = find_transport(ip);
-  if (!transport) return Reason::cll_malformed;
-  if (refuse_dhcp && is_dhcp(*transport, v6)) return Reason::cll_dhcp_outside;
+  UpperLayer transport = find_upper_layer(ip);
+  if (!is_legible(transport)) return Reason::cll_malformed;
+  if (refuse_dhcp && is_dhcp(transport, v6)) return Reason::cll_dhcp_outside;
   if (!sender) return Reason::sound;
   if (!may_send(*sender, ip)) return Reason::cll_foreign_source;
-  return v6 && is_discovery(*transport) ? check_discovery(*transport, ip.source(), *sender) : Reason::sound;
+  return v6 && is_discovery(transport) ? check_discovery(transport, ip.source(), *sender) : Reason::sound;
 }
 
 Reason check_arp(const Frame& frame, const Identity* sender) {

@@ -1,31 +1,12 @@
 #include "core/lan/puzzles/carrier.hh"
 
+#include "core/net/upper_layer.hh"
+
 namespace passgate::puzzles {
 namespace {
 
-constexpr uint8_t kUdp = 17, kTtl = 64;
+constexpr uint8_t kTtl = 64;
 constexpr size_t kUdpSize = 8, kUdpLength = 4, kUdpChecksum = 6;
-
-// Walks the extension headers, behind which a request would else get round the guard.
-Reason find_udp(const IpPacket& ip, uint8_t*& udp, bool& fragment) {
-  fragment = ip.is_v4_fragment();
-  if (fragment && load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask) return Reason::puzzle_other;
-  size_t at = ip.header_length;
-  for (uint8_t next = ip.protocol();;) {
-    bool extension = ip.v6 ? ipv6::is_extension(next) : next == protocol::kAuthentication;
-    if (!extension && next != kUdp) return Reason::puzzle_other;
-    if (at + kUdpSize > ip.length) return fragment ? Reason::puzzle_fragment : Reason::truncated;
-    udp = ip.header + at;
-    if (next == kUdp) return Reason::sound;
-    if (next == protocol::kFragment) {
-      // A later fragment is nothing without its first, but an offset within a first one could hide anything.
-      if (load16(udp + 2) >> 3) return fragment ? Reason::puzzle_fragment : Reason::puzzle_other;
-      fragment = true;
-    }
-    at += ipv6::extension_size(next, udp);
-    next = udp[0];
-  }
-}
 
 Endpoint endpoint(const Address& address, const uint8_t* port) {
   Endpoint end;
@@ -40,7 +21,7 @@ Endpoint endpoint(const Address& address, const uint8_t* port) {
 uint64_t udp_sum(const IpPacket& ip, const uint8_t* udp) {
   size_t length = load16(udp + kUdpLength);
   uint64_t sum =
-      add_words(ip.header + (ip.v6 ? ipv6::kSource : ipv4::kSource), ip.v6 ? 32 : 8, kUdp + length);
+      add_words(ip.header + (ip.v6 ? ipv6::kSource : ipv4::kSource), ip.v6 ? 32 : 8, protocol::kUdp + length);
   return add_words(udp, length, sum);
 }
 
@@ -75,16 +56,17 @@ Reason Carrier::open(const Service& service, const Frame& frame, bool to_service
   Reason reason = parse_frame(frame, ip_);
   if (reason == Reason::not_ip) return Reason::puzzle_other;
   if (reason != Reason::sound && reason != Reason::unroutable) return reason;
-  uint8_t* udp = nullptr;
-  bool fragment = false;
-  if (reason = find_udp(ip_, udp, fragment); reason != Reason::sound) return reason;
+  UpperLayer upper = find_upper_layer(ip_, Ipv4Ipsec::enter);
+  if (!upper.may_be(protocol::kUdp)) return Reason::puzzle_other;
+  if (upper.size < kUdpSize) return upper.fragment ? Reason::puzzle_fragment : Reason::truncated;
+  uint8_t* udp = upper.data;
 
   if (!holds(service.ports, load16(udp + (to_service ? 2 : 0)))) return Reason::puzzle_other;
   if (!service.addresses.empty() &&
       !holds(service.addresses, to_service ? ip_.destination() : ip_.source())) {
     return Reason::puzzle_other;
   }
-  if (fragment) return Reason::puzzle_fragment;
+  if (upper.fragment) return Reason::puzzle_fragment;
   ptrdiff_t length = load16(udp + kUdpLength);
   if (length < ptrdiff_t{kUdpSize} || length > ip_.end() - udp) return Reason::puzzle_malformed;
   message_ = {udp + kUdpSize, length - kUdpSize};
@@ -131,7 +113,7 @@ Buffer Carrier::reply(View message, uint64_t ethernet) const {
     return out;
   }
 
-  IpPacket ip = write_ip_header(&out[link], headers, kUdp, kTtl, ip_.destination(), ip_.source());
+  IpPacket ip = write_ip_header(&out[link], headers, protocol::kUdp, kTtl, ip_.destination(), ip_.source());
   const uint8_t* ports = message_.data - kUdpSize;
   store16(ip.payload(), load16(ports + 2));
   store16(ip.payload() + 2, load16(ports));

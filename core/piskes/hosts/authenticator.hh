@@ -30,7 +30,7 @@ struct Authenticator {
   uint8_t* bytes;
 
   static bool is_in(const Transport& carrier) {
-    return carrier.protocol == kUdp && carrier.length >= kOverhead &&
+    return carrier.protocol == protocol::kUdp && carrier.length >= kOverhead &&
            load32(carrier.data + kUdpHeaderSize) == kMagic;
   }
   static Authenticator of(const Transport& carrier) { return {carrier.data + kUdpHeaderSize}; }

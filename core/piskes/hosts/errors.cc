@@ -1,5 +1,6 @@
 #include "core/piskes/hosts/errors.hh"
 
+#include "core/net/upper_layer.hh"
 #include "core/passport/shim.hh"
 
 namespace passgate::piskes {
@@ -17,20 +18,10 @@ bool is_whole_error(const IpPacket& ip) { return Transport::of(ip).is_error() &&
 
 // Whether a host might find an error here that `is_whole_error` does not.
 bool may_hide_error(const IpPacket& ip) {
-  Transport rest = Transport::of_quoted(ip, ip.end());
-  bool fragment = false;
-  while (ip.v6 && ipv6::is_extension(rest.protocol)) {
-    if (rest.length < ipv6::kLeastExtensionSize) return true;
-    if (rest.protocol == protocol::kFragment) {
-      if (fragment && load16(rest.data + 2) >> 3) return true;  // an offset, within a first fragment
-      fragment = true;
-      rest = rest.past_fragment_header();
-      continue;
-    }
-    size_t size = ipv6::extension_size(rest.protocol, rest.data);
-    if (rest.length < size) return true;
-    rest = rest.after(size, rest.data[0]);
-  }
+  UpperLayer upper = find_upper_layer(ip);
+  if (!upper.reached) return true;
+  if (upper.later_fragment) return false;
+  Transport rest{upper.data, upper.size, upper.protocol.value_or(protocol::kNone), ip.v6};
   return rest.is_error() || (rest.is_icmp() && rest.length < IcmpError::kHeaderSize);
 }
 

@@ -100,7 +100,7 @@ class Mangler {
     if (parse_ip_header(ip.header, ip.length, v6, ip) != Reason::sound) return bytes;
     ip.update_checksum();
     Transport message = Transport::of(ip);
-    if (message.protocol == kUdp && message.length >= kUdpHeaderSize)
+    if (message.protocol == protocol::kUdp && message.length >= kUdpHeaderSize)
       store16(message.data + 4, message.length);
     if (message.well_formed()) message.update_checksum(ip);
     return bytes;
@@ -149,7 +149,7 @@ TEST(HostElements, StayWithinMangledFramesAndLeaveDroppedOnesAlone) {
   for (int round = 0; round < 5000; round++) {
     bool v6 = round % 2;
     Bytes message(make.below(8) ? make.below(100) : 1200 + make.below(60), 0xF2);  // in TCP, a SYN
-    Bytes sent = make.frame(v6, 1, 2, make.below(2) ? kUdp : protocol::kTcp, message);
+    Bytes sent = make.frame(v6, 1, 2, make.below(2) ? protocol::kUdp : protocol::kTcp, message);
     if (make.below(3) == 0) sent = make.error(v6, 1, 2, sent);
     for (const Bytes& carrier : play(sent, Authenticator::kOverhead, stamp)) {
       play(make.mangled(carrier), 0, verify);

@@ -79,7 +79,7 @@ void HostStamper::wrap(Frame& frame, IpPacket& ip, uint8_t flags, Asn as, const 
   uint8_t* udp = frame.insert(ip.payload(), kOverhead);
   ip.header -= kOverhead;
   ip.set_length(ip.length + kOverhead);
-  ip.protocol() = kUdp;
+  ip.protocol() = protocol::kUdp;
   ip.update_checksum();
 
   Ports ports = body.flow_ports();

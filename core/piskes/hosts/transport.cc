@@ -7,7 +7,7 @@ namespace passgate::piskes {
 Transport Transport::of_quoted(const IpPacket& ip, const uint8_t* end) {
   Transport quoted = of(ip);
   quoted.length = std::min<size_t>(quoted.length, end - quoted.data);
-  if (!ip.v6 && load16(ip.header + ipv4::kFragment) & ipv4::kOffsetMask) quoted.protocol = protocol::kNone;
+  if (ip.is_later_v4_fragment()) quoted.protocol = protocol::kNone;
   return quoted;
 }
 
@@ -18,7 +18,7 @@ Transport Transport::past_fragment_header() const {
 
 Ports Transport::own_ports() const {
   if (length < 8) return {};
-  if (protocol == protocol::kTcp || protocol == kUdp) return {data, data + 2};
+  if (protocol == protocol::kTcp || protocol == protocol::kUdp) return {data, data + 2};
   if (is_icmp() && data[0] == (v6 ? 128 : 8)) return {data + 4, nullptr};
   if (is_icmp() && data[0] == (v6 ? 129 : 0)) return {nullptr, data + 4};
   return {};
@@ -34,13 +34,13 @@ Ports Transport::flow_ports() const {
 }
 
 uint8_t* Transport::checksum() const {
-  size_t at = protocol == protocol::kTcp ? 16 : protocol == kUdp ? 6 : is_icmp() ? 2 : length;
+  size_t at = protocol == protocol::kTcp ? 16 : protocol == protocol::kUdp ? 6 : is_icmp() ? 2 : length;
   return at + 2 <= length ? data + at : nullptr;
 }
 
 bool Transport::well_formed() const {
   if (protocol == protocol::kTcp) return length >= tcp::kHeaderSize;
-  if (protocol == kUdp) return length >= kUdpHeaderSize && load16(data + 4) == length;
+  if (protocol == protocol::kUdp) return length >= kUdpHeaderSize && load16(data + 4) == length;
   return !is_icmp() || length >= IcmpError::kHeaderSize;
 }
 
@@ -51,7 +51,7 @@ uint64_t Transport::sum(const IpPacket& ip) const {
 }
 
 bool Transport::checksum_is_right(const IpPacket& ip) const {
-  return !checksum() || (protocol == kUdp && load16(checksum()) == 0) || checksum_of(sum(ip)) == 0;
+  return !checksum() || (protocol == protocol::kUdp && load16(checksum()) == 0) || checksum_of(sum(ip)) == 0;
 }
 
 void Transport::update_checksum(const IpPacket& ip) const {
@@ -59,7 +59,7 @@ void Transport::update_checksum(const IpPacket& ip) const {
   if (!field) return;
   store16(field, 0);
   uint16_t value = checksum_of(sum(ip));
-  store16(field, value == 0 && protocol == kUdp ? 0xFFFF : value);
+  store16(field, value == 0 && protocol == protocol::kUdp ? 0xFFFF : value);
 }
 
 }  // namespace passgate::piskes

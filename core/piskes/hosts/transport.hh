@@ -5,7 +5,6 @@
 
 namespace passgate::piskes {
 
-inline constexpr uint8_t kUdp = 17;
 inline constexpr size_t kUdpHeaderSize = 8;
 
 // Where a message keeps its ports. An echo's identifier is the port of the side that asks.
