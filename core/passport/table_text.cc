@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/net/ip.hh"
+#include "core/net/upper_layer.hh"
 #include "core/script.hh"
 
 namespace passgate::passport {
@@ -44,11 +44,10 @@ Asn parse_asn(std::string_view word) { return parse_number(word, 1, UINT32_MAX, 
 
 uint8_t parse_shim_protocol(std::string_view word) {
   uint8_t number = parse_number(word, 1, 255, "an IP protocol");
-  for (uint8_t taken :
-       {protocol::kIcmp, protocol::kIpv4, protocol::kTcp, protocol::kIpv6, protocol::kRouting,
-        protocol::kFragment, protocol::kIcmpv6, protocol::kNone, protocol::kDestinationOptions}) {
-    if (number == taken) throw InputError("IP protocol " + std::to_string(number) + " has another use");
-  }
+  using namespace protocol;
+  constexpr uint8_t kTaken[] = {kIcmp, kIpv4, kTcp, kUdp, kIpv6, kIcmpv6, kNone};
+  if (is_ipv6_extension(number) || std::count(std::begin(kTaken), std::end(kTaken), number))
+    throw InputError("IP protocol " + std::to_string(number) + " has another use");
   return number;
 }
 

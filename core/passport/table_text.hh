@@ -10,7 +10,7 @@ namespace passgate::passport {
 
 Asn parse_asn(std::string_view word);
 
-// Any IP protocol that has no meaning of its own to the parser.
+// Any IP protocol that has no meaning of its own to a parser or a guard.
 uint8_t parse_shim_protocol(std::string_view word);
 
 // A path with its flags, or `local`, which stands for `own`.

@@ -99,6 +99,15 @@ TEST_F(Updates, AnErrorNamesItsLineAndDiscardsWhatIsStaged) {
   EXPECT_EQ(error_of([&] { routes("route 10.2.0.0/16 {"); }), "line 1: '{' is not an AS_SET such as {1,2}");
 }
 
+TEST(ShimProtocol, IsNoneThatHasAnotherUse) {
+  std::vector<int> refused;
+  for (int number = 0; number < 256; number++) {
+    if (error_of([&] { parse_shim_protocol(std::to_string(number)); }) != "no error")
+      refused.push_back(number);
+  }
+  EXPECT_EQ(refused, (std::vector{0, 1, 4, 6, 17, 41, 43, 44, 51, 58, 59, 60}));
+}
+
 TEST_F(Updates, NoErrorShowsAKey) {
   for (const std::string& text :
        {kKey, "peer " + kKey, "peer 2 " + kKey, "peer 2 stamp0" + kKey, "peer 2 stamp0=" + kKey + "0",

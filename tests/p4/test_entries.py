@@ -86,7 +86,7 @@ def test_reasons_have_the_elements_names_and_verdicts():
     ("make", "cause"),
     [
         (lambda: Port(SIZES["PORTS"], "pass", 0), "port 256"),
-        (lambda: Router(1, protocol=44), "extension header"),
+        *[(lambda n=n: Router(1, protocol=n), f"be {n}, which has another use") for n in (6, 17, 44, 51)],
         (lambda: Replay(SECRET, window=10), "JITTER"),
         (lambda: Replay(SECRET, rotation=10**8), "ROTATION"),
         (lambda: Replay(SECRET, filters=3), "BLOCKS"),

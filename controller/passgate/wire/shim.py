@@ -4,6 +4,8 @@ import struct
 from dataclasses import dataclass
 
 DEFAULT_PROTOCOL = 253
+# Parsers and guards give these a meaning of their own, so the shim cannot have one.
+TAKEN_PROTOCOLS = (0, 1, 4, 6, 17, 41, 43, 44, 51, 58, 59, 60)
 VERSION = 1
 MAX_SLOTS = 32
 FINISHED = 255

@@ -9,7 +9,7 @@ from passgate.dataplane.p4.program import SIZES
 from passgate.dataplane.tables import Address
 from passgate.errors import UserError
 from passgate.wire.keys import Key
-from passgate.wire.shim import DEFAULT_PROTOCOL
+from passgate.wire.shim import DEFAULT_PROTOCOL, TAKEN_PROTOCOLS
 
 Network = IPv4Network | IPv6Network
 Interface = IPv4Interface | IPv6Interface
@@ -19,7 +19,6 @@ Strips = Literal["nothing", "local", "all"]
 MAX_SOURCES = SIZES["WINDOW_CELLS"] // 2
 
 _MILLISECOND = 10**6
-_EXTENSION_HEADERS = (0, 43, 44, 60)
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,8 @@ class Router:
     source_as: int | None = None
 
     def __post_init__(self) -> None:
-        if self.protocol in _EXTENSION_HEADERS:
-            raise UserError(
-                f"the shim's protocol cannot be {self.protocol}, which is an IPv6 extension header"
-            )
+        if self.protocol in TAKEN_PROTOCOLS:
+            raise UserError(f"the shim's protocol cannot be {self.protocol}, which has another use")
 
 
 @dataclass(frozen=True)
