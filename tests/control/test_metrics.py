@@ -22,6 +22,7 @@ from passgate.control.metrics.top_ases import TERM_SECONDS, TopAses
 from passgate.control.status import Status
 from passgate.dataplane.counters import Counters, Device, PeerCounts, Queue, ReplayGauges, Step
 from passgate.dataplane.interface import DataPlaneError, ModeState
+from support.ports import free_port
 from support.waiting import wait_until
 
 ODD_NAME = 'a"b\\c\n} 1'
@@ -104,8 +105,7 @@ def meter(monkeypatch):
 @pytest.fixture
 def port(monkeypatch):
     """A free port, which is the default one too."""
-    with socket.create_server(("127.0.0.1", 0)) as finder:
-        number = finder.getsockname()[1]
+    number = free_port()
     monkeypatch.setattr(server, "DEFAULT_PORT", number)
     return number
 
@@ -227,6 +227,8 @@ def test_silent_clients_are_limited_and_time_out(meter, port, monkeypatch):
     monkeypatch.setattr(server, "CLIENT_SECONDS", 600)
     with serving(meter), ExitStack() as clients:
         scrape(port)
+        # The scrape's place is freed after its answer, and must not come free among the silent ones.
+        wait_until(lambda: not any("process_request" in thread.name for thread in threading.enumerate()))
         for _ in range(server.MAX_CLIENTS + 1):
             clients.enter_context(socket.create_connection(("127.0.0.1", port)))
         assert fetch(port) is None

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import socket
 import ssl
 import subprocess
 import time
@@ -20,6 +19,7 @@ from passgate.control.keyring import KeyRing
 from passgate.control.sharing import channel, follower, generator
 from passgate.control.sharing.credentials import make_credentials, tls_context
 from passgate.errors import UserError
+from support.ports import free_port
 
 GENERATOR, FOLLOWER, STRANGER = "127.0.0.1", "127.0.0.2", "127.0.0.3"
 FIRST = state.Identity(US, 1000, 0, 0, private(1))
@@ -54,6 +54,7 @@ class Router:
         else:
             self.role = follower.Follower(config, config.keys.sharing, keys, lambda: self.health, bool(found))
         self.custody = self.role.custody
+        self._started = time.time()
         self._task = asyncio.create_task(self.role.serve())
 
     async def stop(self):
@@ -73,14 +74,13 @@ class Router:
         return self.status.followers[0].problem
 
     def phase_at(self, now):
-        self.role.tick(now, time.time() + now)
+        self.role.tick(now, self._started + now)
         return self.status.phase
 
 
 @pytest.fixture
 def port():
-    with socket.create_server((GENERATOR, 0)) as spare:
-        return spare.getsockname()[1]
+    return free_port(GENERATOR)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """`passgate puzzle`, in this process but for the beacon server."""
 
 import json
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from passgate.lan.puzzles import calibration
 from passgate.wire.lan.puzzle import Scheme
 from puzzles.frames import handshake, paid, sources
 from support.engines import engine_or_skip
+from support.ports import free_port
 from support.waiting import wait_until
 from support.workbench import running
 
@@ -28,10 +28,8 @@ def puzzle(words, status=0):
     return json.loads(done.stdout) if "--json" in words else done.output
 
 
-def free_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+def free_place():
+    return f"127.0.0.1:{free_port()}"
 
 
 def test_primes():
@@ -76,7 +74,7 @@ def test_calibration_chooses_the_easiest_that_costs_enough(monkeypatch):
 
 def test_ask_says_what_it_tried():
     Path("request").write_bytes(b"hello")
-    said = puzzle(f"ask {free_port()} request --difficulty 256 --bids 2 --timeout 10ms", status=1)
+    said = puzzle(f"ask {free_place()} request --difficulty 256 --bids 2 --timeout 10ms", status=1)
     assert said.endswith("after bids of 256, 512\n")
 
 
@@ -130,7 +128,7 @@ def test_a_server_feeds_a_guard_and_a_solver_through_a_listener():
     serving, trusting = "--period 60 --certificate server.cert", "--trust authority/public.pem"
     made = puzzle(f"beacon package server package.bin --days 1 {serving} --json")
     assert puzzle(f"beacon show package.bin {trusting} --json") == made
-    broadcast, unicast = free_port(), free_port()
+    broadcast, unicast = free_place(), free_place()
     command = f"puzzle beacon serve server {serving} --to {broadcast} --listen {unicast} --for 120s --json"
     listening = f"beacon listen {trusting} --package package.bin --once"
     config = f"""require(passgate); beacons :: PuzzleBeacons;

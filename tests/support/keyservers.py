@@ -11,7 +11,6 @@ with KeyServers(tmp_path) as world:
 
 import asyncio
 import random
-import socket
 import tempfile
 import threading
 import time
@@ -26,6 +25,7 @@ from passgate.piskes import authority
 from passgate.piskes.client import KeyClient
 from passgate.piskes.credentials import Credentials
 from passgate.wire.piskes.requests import Endpoint
+from support.ports import free_port
 from support.waiting import wait_until as eventually
 
 
@@ -40,15 +40,7 @@ class Clock:
 
 
 def free_endpoint(address):
-    """Its port is free for TCP and for UDP."""
-    family = socket.AF_INET if ip_address(address).version == 4 else socket.AF_INET6
-    for _ in range(100):
-        with socket.socket(family) as tcp, socket.socket(family, socket.SOCK_DGRAM) as udp:
-            tcp.bind((str(address), 0))
-            with suppress(OSError):
-                udp.bind(tcp.getsockname())
-                return Endpoint(ip_address(address), tcp.getsockname()[1])
-    raise OSError(f"{address} has no free port")
+    return Endpoint(ip_address(address), free_port(address))
 
 
 @dataclass
