@@ -1,6 +1,7 @@
 """ReplayFilter's arguments and gauges, and the numbers that it checks."""
 
 import math
+import os
 import time
 
 import pytest
@@ -68,9 +69,9 @@ def test_only_a_filter_above_its_planned_rate_warns_and_only_once(engine, capfd)
     with live_verifier(engine, stamp(engine, 300), f"{SMALL}, RATE 1000{calm}") as control:
         assert float(control.read("replay.load")) == 2
         assert int(control.read("replay.overloads")) == 1
-        logged = wait_until(lambda: capfd.readouterr().err)
+        wait_until(lambda: os.fstat(2).st_size)  # `readouterr` would erase what is written while it reads
         control.read("replay.load")
-    assert logged + capfd.readouterr().err == (
+    assert capfd.readouterr().err == (
         "replay: warning: traffic exceeds the planned RATE, so more honest packets are dropped\n"
     )
 

@@ -4,6 +4,7 @@ import gc
 import random
 import runpy
 import socket
+import sys
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -346,10 +347,12 @@ def test_the_example_runs(world, capsys, monkeypatch):
     where = ["127.0.0.1", str(port), f"--key-server={world.local.servers[0]}", f"--trust={world.local.trust}"]
     with ThreadPoolExecutor(1) as pool:
         server = pool.submit(main, ["serve", *where])
-        eventually(lambda: server.done() or "listening" in capsys.readouterr().out)
+        # `readouterr` would erase what is printed while it reads.
+        eventually(lambda: server.done() or "listening" in sys.stdout.getvalue())
         assert main(["ask", *where, "--name", "hidden.example"]) == 0
         assert server.result(30) == 0
     assert capsys.readouterr().out.splitlines() == [
+        f"listening on port {port}",
         "127.0.0.1 in AS 4 asks for 'hidden.example'",
         "welcome to hidden.example",
     ]
