@@ -49,7 +49,8 @@ def test_keys_cross_a_legacy_as_and_survive_restarts(routers):
     at_a, at_b = a.wait_status(settled), b.wait_status(settled)
     assert at_a.peers[0].fingerprint == at_b.identity.fingerprint
     assert at_b.peers[0].fingerprint == at_a.identity.fingerprint
-    assert all("BGP.ff" in legacy.bird_route(prefix) for prefix in a.prefixes)
+    # One route with the key settles b, and the other may still be the fallback.
+    wait_for(lambda: all("BGP.ff" in legacy.bird_route(prefix) for prefix in a.prefixes))
     for address in b.endpoints:
         assert engine(a, f"passport.lookup {address}") == "64501 4200000002"
     for source, destination in zip(a.endpoints, b.endpoints, strict=True):
