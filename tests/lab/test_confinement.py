@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -197,6 +198,15 @@ def test_nonsense_does_not_end_the_supervisor(lab, line):
         client.sendall(line)
         assert client.recv(1) == b""
     lab.require_services()
+
+
+def test_the_supervisor_waits_for_a_client_that_is_held_up(lab):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(PATIENCE)
+        client.connect(str(lab.directory.socket))
+        time.sleep(1)
+        client.sendall(b"{}\n")
+        assert client.recv(1) == b"{"
 
 
 def test_a_service_that_is_not_there_is_named(lab):

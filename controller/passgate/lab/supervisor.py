@@ -31,6 +31,7 @@ from passgate.lab.topology import MAX_NODES
 
 REAP_SECONDS = 0.5
 TRIM_SECONDS = 1
+REQUEST_SECONDS = 10  # a busy machine can hold a client up between connecting and asking
 MAX_REQUEST_BYTES = 1024
 
 
@@ -54,7 +55,7 @@ class Supervisor:
             # A client that hangs up or talks nonsense must not take the lab down.
             nonsense = (OSError, ValueError, KeyError, TypeError, RecursionError)
             with contextlib.suppress(*nonsense), listener.accept()[0] as connection:
-                connection.settimeout(REAP_SECONDS)
+                connection.settimeout(REQUEST_SECONDS)
                 request = json.loads(connection.makefile("rb").readline(MAX_REQUEST_BYTES))
                 connection.sendall(self._answer(request).model_dump_json().encode() + b"\n")
 
