@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import ip_network
 
+from passgate.control.status import ReservationStatus
 from passgate.lab.lab import Lab
 from passgate.lab.layout import Layout, Network, Node
 from passgate.lab.topology import Reservation
@@ -36,13 +37,23 @@ def missing_reservations(lab: Lab) -> Iterator[str]:
         yield from (f"{name} {gap}" for gap in _gaps(lab, declared))
 
 
+def _status(lab: Lab, router: Node, declared: Declaration) -> ReservationStatus | None:
+    held = {(it.source, it.number): it for it in lab.controller_status(router.name).reservations}
+    return held.get((declared.source, declared.number))
+
+
 def _gaps(lab: Lab, declared: Declaration) -> Iterator[str]:
     owner = declared.owner.name
-    held = {(it.source, it.number): it for it in lab.controller_status(owner).reservations}
-    status = held.get((declared.source, declared.number))
+    status = _status(lab, declared.owner, declared)
     if status is None or status.state not in ("active", "partial"):
         yield f"is not in force at {owner}: {status.state if status else 'waiting'}"
         return
+    # To the owner a sibling is admitted as soon as it has a secret, which is before it stamps with one.
+    for sibling in declared.owner.domain.routers:
+        if sibling is not declared.owner and not status.open:
+            theirs = _status(lab, sibling, declared)
+            if theirs is None or theirs.epoch is None:
+                yield f"is not stamped at {sibling.name}"
     # The owner knows only of the ASes whose keys it has, so its own verdict can come too early.
     path = lab.read_handler(owner, "passport.lookup", str(declared.destination.network_address)).split()
     admitted = {hop.address for hop in status.hops if hop.state == "admitted"}
