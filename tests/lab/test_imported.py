@@ -41,7 +41,9 @@ def dissect(capture, condition, *fields):
 
 
 def test_wireshark_reads_its_stamps_and_its_keys(lab, tmp_path):
-    with capturing(lab, "R10", "R20", tmp_path / "stamped.pcap", 2, "ip proto 253 and ip[23] = 1"):
+    # The controllers' last probes draw stamped ICMP too, but not from a host.
+    pings = f"ip proto 253 and ip[23] = 1 and host {lab.address('H30')}"
+    with capturing(lab, "R10", "R20", tmp_path / "stamped.pcap", 2, pings):
         assert ping(lab, "H4200000000", lab.address("H30"), 1) == 1
     assert dissect(tmp_path / "stamped.pcap", "passport && !passport.malformed", "icmp.type") == ["8", "0"]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab.helpers import both_families, delivered, eventually, ping, transfer
+from lab.helpers import both_families, delivered, eventually, ping, solicit_by_multicast, transfer
 from passgate.lab import bird
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
@@ -23,6 +23,7 @@ def topology(request):
 @pytest.fixture(scope="module")
 def lab(topology):
     with running_lab(topology) as lab:
+        solicit_by_multicast(lab, "R3", "R4")
         yield lab
 
 
