@@ -83,6 +83,7 @@ def arrivals_with_copies(lab, sender, receiver, family):
         lab.job("R3", replay.replay, seconds=PATIENCE, device=device, per_second=300, count=30) as attacker,
     ):
         send_numbered(lab, sender, address, 10)
+        eventually(lambda: ping(lab, sender, address, 3))  # so they have passed the attacker
         attacker.cue(time.monotonic() + 0.1)
         assert attacker.wait()["sent"] == 30
         eventually(lambda: ping(lab, sender, address, 3))

@@ -10,7 +10,7 @@ from lab.helpers import PATIENCE, PORT, editing_bird, eventually, monitoring, pa
 from passgate.lab import bird
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
-from passgate.lab.traffic import udp
+from passgate.lab.traffic import numbered, udp
 from support.engines import ENGINES, engine_or_skip
 
 pytestmark = pytest.mark.lab
@@ -91,11 +91,11 @@ def test_only_single_hop_traffic_is_exempt_and_only_up_to_the_control_rate(lab, 
     lab.run("Old", "sysctl", f"net.ipv4.ip_default_ttl={ttl}")
     with (
         lab.counting("Priority", "to_Old/verify") as judged,
-        lab.job("Priority", udp.sink, address=ours, **target) as sink,
+        lab.job("Priority", numbered.receive, address=ours, **target) as sink,
     ):
         started = time.monotonic()
         sent = lab.job("Old", udp.send, count=int(6 * allowance), **flood, **target).wait()["sent"]
-        arrived = sink.stop()[neighbours]
+        arrived = len(sink.stop())
         limit = allowance * (time.monotonic() - started)
 
     assert (judged["link_source"] > sent / 2) != exempt
