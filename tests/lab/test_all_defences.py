@@ -191,6 +191,7 @@ def test_a_restarted_engine_gets_its_reservations_back(lab):
     eventually(lambda: any("reservation from A to B" in gap for gap in missing(lab)))
     lab.start_service("R2", "engine")
     wait_until_ready(lab, PATIENCE)
+    assert [it.epoch is not None for it in lab.controller_status("R2").reservations] == 6 * [True]
 
     def is_admitted():
         before = admitted(lab, "R5")
