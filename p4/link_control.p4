@@ -22,6 +22,7 @@ control LinkControl(inout headers_t hdr, inout metadata_t meta) {
             if (meta.v6) {
                 exempt = to[127:112] == 0xFF02 || to[127:118] == 0x3FA;  // ff02::/16, fe80::/10
                 ttl = hdr.ipv6.ttl;
+                exempt = exempt || (meta.outer.source[127:118] == 0x3FA && ttl == 255);  // neighbour checks
             } else {
                 exempt = to[127:104] == 0xE00000 || to[127:96] == 0xFFFFFFFF;  // 224.0.0.0/24, broadcast
                 ttl = hdr.ipv4.ttl;

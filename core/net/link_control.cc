@@ -9,6 +9,12 @@ bool never_forwarded(const Address& to) {
   return to.high >> 40 == 0xE00000 || to.high >> 32 == 0xFFFFFFFF;
 }
 
+// Linux checks a known neighbour from such an address, and to a global one. Some routers forward these
+// sources, hence the hop limit.
+bool from_link_local_neighbour(const IpPacket& ip) {
+  return ip.v6 && ip.ttl() == 255 && ip.source().link_local();
+}
+
 bool single_hop(const Link& link, const IpPacket& ip) {
   if (link.gtsm && ip.ttl() != 255) return false;
   Address near = link.inbound ? ip.destination() : ip.source();
@@ -25,7 +31,7 @@ void sort_link_control(const Link& link, Frame& frame) {
   Reason reason = parse_frame(frame, ip);
   bool control = reason == Reason::not_ip;
   if (reason == Reason::sound || reason == Reason::unroutable) {
-    control = never_forwarded(ip.destination()) || single_hop(link, ip);
+    control = never_forwarded(ip.destination()) || from_link_local_neighbour(ip) || single_hop(link, ip);
   }
   frame.conclude(control ? Reason::control : Reason::data, control ? Exit::aside : Exit::onward);
 }

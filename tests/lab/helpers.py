@@ -105,15 +105,6 @@ def editing_bird(lab, router, *replacements):
         load(original)
 
 
-def solicit_by_multicast(lab, router, peer):
-    """Keeps the router's neighbour discovery out of the counts of its peer's verifier.
-
-    Linux now and then checks a neighbour by unicast from a link-local address, which counts as `unroutable`.
-    """
-    settings = f"net.ipv6.neigh.{lab.layout.node(router).port(peer).device}"
-    lab.run(router, "sysctl", f"{settings}.mcast_resolicit=3", f"{settings}.ucast_solicit=0")
-
-
 def engine_path(lab, router, address):
     """The AS path that the router's engine has for an address, or `none`."""
     return lab.read_handler(router, "passport.lookup", address).strip()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab.helpers import both_families, delivered, eventually, ping, solicit_by_multicast, transfer
+from lab.helpers import both_families, delivered, eventually, ping, transfer
 from passgate.lab import bird
 from passgate.lab.launch import running_lab
 from passgate.lab.readiness import wait_until_ready
@@ -23,7 +23,6 @@ def topology(request):
 @pytest.fixture(scope="module")
 def lab(topology):
     with running_lab(topology) as lab:
-        solicit_by_multicast(lab, "R3", "R4")
         yield lab
 
 
@@ -49,6 +48,16 @@ def test_an_upgraded_destination_verifies_across_a_legacy_as(lab, family):
     assert transit["transit_ok"] > 500
     assert destination["destination_ok"] > 500
     assert set(destination) == {"destination_ok"}
+
+
+def test_a_check_of_a_known_neighbour_is_control_traffic(lab):
+    # Linux sends it by unicast, from a link-local address to the neighbour's global one.
+    port = lab.layout.node("R3").port("R4")
+    neighbour = [str(port.far.addresses[1].ip), "dev", port.device]
+    with lab.counting("R3", "to_R4/stamp") as leaving, lab.counting("R4", "to_R3/verify") as arriving:
+        lab.run("R3", "ip", "neighbour", "change", *neighbour, "nud", "probe")
+        eventually(lambda: "REACHABLE" in lab.run("R3", "ip", "neighbour", "show", *neighbour))
+    assert (leaving["unroutable"], arriving["unroutable"]) == (0, 0)
 
 
 @both_families

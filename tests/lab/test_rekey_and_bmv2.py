@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from lab.helpers import PATIENCE, delivered, eventually, passgate, ping, solicit_by_multicast, transfer
+from lab.helpers import PATIENCE, delivered, eventually, passgate, ping, transfer
 from lab.steady import losing_nothing
 from passgate.control.config import load_config
 from passgate.dataplane.p4.client import Client
@@ -54,7 +54,6 @@ def bmv2():
     except UserError as error:
         pytest.skip(str(error))
     with lab_with("bmv2") as lab:
-        solicit_by_multicast(lab, "R1", "R2")
         yield lab
 
 

@@ -45,6 +45,7 @@ def link_control(v):
     us, them, third = (w.address(w.SOURCE, v, host, 200) for host in (1, 2, 3))
     link_scope = {4: ("224.0.0.5", "255.255.255.255"), 6: ("ff02::1:ff00:1", "fe80::1")}[v]
     wider = {4: "224.0.1.1", 6: "ff05::2"}[v]
+    local, from_local = {4: ("169.254.0.2", "data"), 6: ("febf::2", "control")}[v]
     arp = frame(ARP(hwsrc=SENDER, psrc="10.1.200.2", pdst="10.1.200.1"))
     for name, setup, data, reason in (
         ("ARP", INWARD, arp, "control"),
@@ -58,6 +59,7 @@ def link_control(v):
         ("from afar to us", INWARD, udp(v, w.TRANSIT, us), "data"),
         ("from the neighbour to another address on the link", INWARD, udp(v, them, third), "data"),
         ("from the neighbour to our host", INWARD, udp(v, them, w.SOURCE), "data"),
+        ("from us to us", INWARD, udp(v, us, us), "data"),
         ("from us, inward", INWARD, udp(v, us, them), "data"),
         ("from us to the neighbour", OUTWARD, udp(v, us, them), "control"),
         ("from us to afar", OUTWARD, udp(v, us, w.TRANSIT), "data"),
@@ -65,5 +67,8 @@ def link_control(v):
         ("TTL 255", GTSM, udp(v, them, us, ttl=255), "control"),
         ("TTL 254", GTSM, udp(v, them, us, ttl=254), "data"),
         ("multicast with TTL 1", GTSM, udp(v, them, link_scope[0], ttl=1), "control"),
+        ("from a link-local address", GTSM, udp(v, local, us, ttl=255), from_local),
+        ("the same, outward", OUTWARD, udp(v, local, them, ttl=255), from_local),
+        ("the same from afar", INWARD, udp(v, local, us, ttl=254), "data"),
     ):
         yield Vector(name, setup, data, reason, int(reason == "control"))

@@ -52,8 +52,12 @@ def link_control(
         ours, other = packet.source, packet.destination
         if direction == "in":
             ours, other = other, ours
-        single_hop = any(ours == address.ip and other in address.network for address in addresses)
-        control = within(packet.destination, _LINK_SCOPE) or (single_hop and (packet.ttl == 255 or not gtsm))
+        on_link = any(other != ours == address.ip and other in address.network for address in addresses)
+        control = (
+            within(packet.destination, _LINK_SCOPE)
+            or (on_link and (packet.ttl == 255 or not gtsm))
+            or (packet.version == 6 and packet.source.is_link_local and packet.ttl == 255)
+        )
     return Outcome.one("control", 1, data) if control else Outcome.one("data", 0, data)
 
 
