@@ -2,11 +2,14 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import struct
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -98,6 +101,29 @@ def test_a_signal_that_comes_while_the_engine_is_started_stops_it(monkeypatch):
         assert run_in_foreground(engine, engine.command(config, {}, ["total.count"]), config, True) == "0\n"
     finally:
         signal.signal(signal.SIGHUP, before)
+
+
+def test_a_signal_that_does_not_interrupt_the_wait_for_the_engine_still_stops_it(monkeypatch):
+    engine, wait = find_engine("builtin"), select.select
+    config = Path(write_config("Idle -> total :: Counter -> Discard; ControlSocket(UNIX, control);"))
+    waiting = threading.Event()
+
+    def signal_elsewhere():
+        # One that another thread takes is like one that comes just before the system call.
+        assert waiting.wait(20)
+        with connect():
+            signal.raise_signal(signal.SIGTERM)
+        try:
+            wait_until(lambda: not Path("control").exists())
+        finally:
+            if Path("control").exists():
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+
+    monkeypatch.setattr(select, "select", lambda *arguments: waiting.set() or wait(*arguments))
+    with ThreadPoolExecutor(1) as pool:
+        signalled = pool.submit(signal_elsewhere)
+        assert run_in_foreground(engine, engine.command(config, {}, ["total.count"]), config, True) == "0\n"
+    signalled.result()
 
 
 def test_a_signal_while_the_config_loads_is_not_called_a_crash():

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from passgate.dataplane.engine_output import lost_packets
 from passgate.dataplane.engines import AddressInUseError, Engine
 from passgate.dataplane.offload_watch import watching_offloads
 from passgate.dataplane.stale_socket import remove_if_stale, socket_paths
-from passgate.dataplane.stop_signals import Stopper, forwarding_signals
+from passgate.dataplane.stop_signals import Stopper, forwarding_signals, readable
 from passgate.errors import UserError
 
 _PR_SET_PDEATHSIG = 1
@@ -89,7 +88,7 @@ def _relay_messages(process: subprocess.Popen[bytes]) -> tuple[str, str | None]:
     relay_at = 0.0
     loss = None
     while True:
-        if select.select([process.stderr], [], [], _LAST_WORDS_SECONDS if held else None)[0]:
+        if readable([process.stderr.fileno()]):
             chunk = os.read(process.stderr.fileno(), 65536)
             if not chunk:
                 process.wait()
@@ -97,7 +96,7 @@ def _relay_messages(process: subprocess.Popen[bytes]) -> tuple[str, str | None]:
             if not held:
                 relay_at = time.monotonic() + _LAST_WORDS_SECONDS
             held += chunk
-        if time.monotonic() >= relay_at:
+        if held and time.monotonic() >= relay_at:
             text = held.decode(errors="replace")
             loss = loss or lost_packets(text)
             print(text, end="", file=sys.stderr, flush=True)

@@ -1,14 +1,21 @@
 """Passes this process's stop signals on to an engine."""
 
+import select
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _TOGETHER_SECONDS = 1.0
+_WAKE_SECONDS = 0.25
+
+
+def readable(descriptors: Sequence[int]) -> list[int]:
+    """Waits only briefly: Python handles a signal that comes just before a system call once that returns."""
+    return select.select(descriptors, [], [], _WAKE_SECONDS)[0]
 
 
 class Stopper:

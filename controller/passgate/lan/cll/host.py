@@ -1,7 +1,6 @@
 """Runs CLL on one wire of this host, until it is told to stop."""
 
 import os
-import select
 import signal
 import subprocess
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from passgate import keyfolders
 from passgate.dataplane.engines import Engine
-from passgate.dataplane.stop_signals import STOP_SIGNALS
+from passgate.dataplane.stop_signals import STOP_SIGNALS, readable
 from passgate.errors import UserError
 from passgate.files import make_private_directory, write_atomically
 from passgate.inputs import exists
@@ -176,7 +175,7 @@ class _Supervision:
         errors, last_words = self._process.stderr.fileno(), b""
         calls = {reader.fileno(): call for reader, call in readers.items()}
         while True:
-            ready = select.select([errors, *calls], [], [])[0]
+            ready = readable([errors, *calls])
             for descriptor in calls.keys() & ready:
                 calls[descriptor]()
             if errors in ready:
