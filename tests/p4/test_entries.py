@@ -18,6 +18,7 @@ from vectors.corpus import BY_SETUP
 from vectors.reservations import reservation
 
 SCHEMA = P4Schema(P4INFO)
+TAKEN = (0, 1, 4, 6, 17, 41, 43, 44, 51, 58, 59, 60)  # as docs/wire-format.md lists them
 KEY = Key(bytes.fromhex("2b7e151628aed2a6abf7158809cf4f3c"))  # of FIPS 197's appendix A.1, and of RFC 4493
 
 
@@ -86,7 +87,7 @@ def test_reasons_have_the_elements_names_and_verdicts():
     ("make", "cause"),
     [
         (lambda: Port(SIZES["PORTS"], "pass", 0), "port 256"),
-        *[(lambda n=n: Router(1, protocol=n), f"be {n}, which has another use") for n in (6, 17, 44, 51)],
+        *[(lambda n=n: Router(1, protocol=n), f"be {n}, which has another use") for n in TAKEN],
         (lambda: Replay(SECRET, window=10), "JITTER"),
         (lambda: Replay(SECRET, rotation=10**8), "ROTATION"),
         (lambda: Replay(SECRET, filters=3), "BLOCKS"),
