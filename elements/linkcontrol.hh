@@ -18,7 +18,7 @@ sets a link's own traffic apart
 
 Takes Ethernet frames that arrive at a port (DIRECTION in) or leave by it (out). Output 1 gets whatever is not
 IP, packets to link-scope addresses, those from fe80::/10 at TTL 255, and those between one of ADDRESSES and
-another address in its subnet; with GTSM, only at TTL 255. Everything else leaves by output 0.
+another address in its subnet. With GTSM the last need TTL 255 too. Everything else leaves by output 0.
 
 =h reasons read-only
 Packets by reason. C<count>, C<verdicts> and C<reset> go with it.

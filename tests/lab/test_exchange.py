@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import ExitStack, contextmanager
+from ipaddress import ip_address
 
 import pytest
 
@@ -99,6 +100,19 @@ def test_keys_cross_a_route_server_bird_and_frr(lab):
     assert lab.bgp_sessions("R2")["controller"]
 
 
+def test_only_the_lower_address_opens_a_bgp_connection(lab):
+    opened = "".join(
+        lab.run(node, "ss", "-Htn", "state", "all", "dport = :179 and not src 127.0.0.0/8")
+        for node in ("R1", "R2", "R3", "R4", "R5", "IX")
+    )
+    for line in opened.splitlines():
+        near, far = (
+            ip_address(end.rpartition(":")[0].split("%")[0].strip("[]")) for end in line.split()[-2:]
+        )
+        assert near < far, line
+    assert opened.count("ESTAB") == 2 * 6  # both families, on three links and at three seats
+
+
 def test_frr_tells_the_controller_when_its_table_is_complete(lab):
     neighbors = json.loads(frr.ask(lab.layout.node("R2"), lab.directory, "show bgp neighbors 127.0.0.2 json"))
     sent = neighbors["127.0.0.2"]["gracefulRestartInfo"]["endOfRibSend"]
@@ -155,21 +169,6 @@ def test_the_exchanges_subnet_is_nobodys_and_only_single_hop_traffic_there_is_ex
         with lab.counting("R2", "to_IX/verify") as border:
             assert ping(lab, "R3", seat, 10, "-t", str(ttl)) == 10
         assert border["no_origin"] == judged
-
-
-@both_families
-@pytest.mark.parametrize(
-    ("router", "neighbour", "reason"), [("R2", "IX", "no_origin"), ("R4", "R3", "legacy_source")]
-)
-def test_a_reset_that_no_socket_sends_is_exempt_too(lab, family, router, neighbour, reason):
-    # Of two BGP connections that collide one is closed, and Linux answers its last segments like this.
-    address = lab.layout.node(router).port(neighbour).far.addresses[family == 6].ip
-    with (
-        lab.counting(router, f"to_{neighbour}/verify") as border,
-        pytest.raises(UserError, match="Connection refused"),
-    ):
-        lab.run(router, "bash", "-c", f": </dev/tcp/{address}/{PORT}")
-    assert border[reason] == 0
 
 
 @both_families

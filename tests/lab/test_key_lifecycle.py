@@ -37,8 +37,7 @@ as = [
 ]
 """
 BOTH_WAYS = ("A", "B"), ("B", "A")
-# Neighbour discovery; resets of spare BGP connections, which fail GTSM; and probes to and from R4.
-ROUTERS_OWN = {"unroutable", "unstamped", "link_source", "no_key", "transit_ok"}
+PROBES = {"no_key", "transit_ok"}  # to and from R4
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +114,7 @@ def all_verified(lab):
         yield
     for reasons, count in zip((at_r2, at_r1), sent, strict=True):
         assert reasons["destination_ok"] >= count
-        assert set(reasons) <= {"destination_ok", *ROUTERS_OWN}
+        assert set(reasons) <= {"destination_ok", *PROBES}
 
 
 def mode(lab, *words):

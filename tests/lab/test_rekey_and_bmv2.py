@@ -32,8 +32,6 @@ as = [
   { number = 64503, routers = ["R3"], hosts = { X = "R3" } },
 ]
 """
-# Neighbour discovery from link-local addresses, and resets of spare BGP connections, which fail GTSM.
-ROUTERS_OWN = ("unroutable", "unstamped", "link_source")
 TABLES = ("ports", "keys", "source_peers", "source_routes", "own_sources", "replay_settings")
 
 
@@ -100,7 +98,7 @@ def test_a_rekey_under_traffic_loses_no_packet(request, engine, router):
     assert min(sent) > 400
     for reasons, count in zip((at_r2, at_r1), sent, strict=True):
         assert reasons["destination_ok"] >= count
-        assert set(reasons) <= {"destination_ok", *ROUTERS_OWN}
+        assert set(reasons) == {"destination_ok"}
     (peer,) = lab.controller_status({"R1": "R2", "R2": "R1"}[router]).peers
     assert peer.fingerprint == begun["identity"]["fingerprint"] != before.fingerprint
 

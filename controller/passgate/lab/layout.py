@@ -277,6 +277,15 @@ class Port:
         return f"{self.identifier}_v{family}"
 
     @property
+    def passive(self) -> bool:
+        """Whether its BGP sessions wait for the far end to connect, as one end of each does.
+
+        If both connected, one connection would be closed. Linux resets that with TTL 64, which TTL security
+        makes the far end ignore, so resets would go on for minutes and show in the verifiers' counts.
+        """
+        return self.addresses[0].ip > self.far.addresses[0].ip
+
+    @property
     def default_route_commands(self) -> list[list[str]]:
         """What a host runs whenever its interface has come up. Routers learn their routes."""
         gateways = self.far.addresses if self.peer is Peer.GATEWAY else []

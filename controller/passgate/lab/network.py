@@ -36,9 +36,6 @@ HOST_SYSCTLS = {
     "ipv4.tcp_no_metrics_save": 1,  # one measurement must not teach the next
 }
 ROUTER_SYSCTLS = {"ipv4.ip_forward": 1}
-# A BGP daemon sets TTL security on its sockets alone, so Linux would reset a closed connection with TTL 64.
-# The peer ignores that and sends again for minutes, and its port judges each reset as data.
-BGP_SYSCTLS = {"ipv4.ip_default_ttl": 255, "ipv6.conf.default.hop_limit": 255}
 LINUX_INTERFACE_SYSCTLS = {"rp_filter": 0, "send_redirects": 0, "accept_redirects": 0}
 
 
@@ -73,8 +70,6 @@ class Network:
     def _add_node(self, node: Node) -> None:
         forwards = node.is_router or node.is_nat
         settings = dict(ROUTER_SYSCTLS if forwards else HOST_SYSCTLS)
-        if node.role != "host":
-            settings |= BGP_SYSCTLS
         for scope in ("all", "default"):
             settings |= {f"ipv4.conf.{scope}.{key}": value for key, value in LINUX_INTERFACE_SYSCTLS.items()}
             # The engine's "too big" messages and handed-back packets arrive with the router's own address.

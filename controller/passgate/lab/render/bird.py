@@ -51,6 +51,7 @@ protocol static aggregate{family} {{ ipv{family} {{ preference 10; }}; {aggregat
 EXTERNAL_SESSION = """
 protocol bgp {name} from session {{
   neighbor {neighbor} as {number}; # {relation}
+  passive {passive};
   ipv{family} {{
     import filter {{ if net ~ INSIDE{family} then reject; bgp_local_pref = {preference}; accept; }};
     export filter {{
@@ -65,6 +66,7 @@ protocol bgp {name} from session {{
 INTERNAL_SESSION = """
 protocol bgp {name} from session {{
   neighbor {neighbor} as OUR_AS;
+  passive {passive};
   direct;
   ipv{family} {{ import all; export where net !~ OURS{family}; next hop self; }};
 }}
@@ -74,6 +76,7 @@ protocol bgp {name} from session {{
 MEMBER_SESSION = """
 protocol bgp {name} from session {{
   neighbor {neighbor} as {number};
+  passive {passive};
   rs client;
   ipv{family} {{ import all; export all; next hop keep; }};
 }}
@@ -143,6 +146,7 @@ def _session(port: Port, index: int, family: int) -> str:
         "neighbor": port.far.addresses[index].ip,
         "number": port.far.node.domain.number,
         "family": family,
+        "passive": "on" if port.passive else "off",
     }
     if port.peer is Peer.INTERNAL:
         return INTERNAL_SESSION.format(**names)

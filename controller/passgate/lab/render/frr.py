@@ -157,6 +157,8 @@ def _router(router: Node) -> Iterator[str]:
         for address in port.far.addresses:
             number = port.far.node.domain.number
             yield SESSION.format(neighbor=address.ip, number=number, name=port.session(address.version))
+            if port.passive:
+                yield f" neighbor {address.ip} passive\n"
             if port.peer is Peer.EXCHANGE:
                 yield f" no neighbor {address.ip} enforce-first-as\n"
     if router.upgraded:
