@@ -283,7 +283,7 @@ class Port:
         If both connected, one connection would be closed. Linux resets that with TTL 64, which TTL security
         makes the far end ignore, so resets would go on for minutes and show in the verifiers' counts.
         """
-        return self.addresses[0].ip > self.far.addresses[0].ip
+        return int(self.addresses[0].ip) > int(self.far.addresses[0].ip)
 
     @property
     def default_route_commands(self) -> list[list[str]]:
