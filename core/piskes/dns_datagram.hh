@@ -2,12 +2,9 @@
 #pragma once
 
 #include "core/net/ip.hh"
+#include "core/net/udp.hh"
 
 namespace passgate::piskes::dns {
-
-namespace udp {
-inline constexpr size_t kSourcePort = 0, kDestinationPort = 2, kLength = 4, kChecksum = 6, kSize = 8;
-}  // namespace udp
 
 // How a packet holds UDP.
 enum class Shape : uint8_t {

@@ -15,7 +15,7 @@ void mend(Bytes& bytes) {
     ip.update_checksum();
     piskes::Transport message = piskes::Transport::of(ip);
     if (ip.is_v4_fragment()) return Reason::sound;
-    if (message.protocol == protocol::kUdp && message.length >= piskes::kUdpHeaderSize)
+    if (message.protocol == protocol::kUdp && message.length >= udp::kSize)
       store16(message.data + 4, message.length);
     if (message.well_formed()) message.update_checksum(ip);
     return Reason::sound;

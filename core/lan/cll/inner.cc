@@ -1,11 +1,10 @@
 #include "core/lan/cll/inner.hh"
 
+#include "core/net/udp.hh"
 #include "core/net/upper_layer.hh"
 
 namespace passgate::cll {
 namespace {
-
-constexpr size_t kUdpHeaderSize = 8;
 
 namespace nd {
 constexpr uint8_t kRouterSolicitation = 133, kRouterAdvertisement = 134, kSolicitation = 135,
@@ -20,11 +19,11 @@ bool is_unspecified(const Address& address) { return address.high == 0 && addres
 // Whether the packet holds all that the rules read of it.
 bool is_legible(const UpperLayer& transport) {
   bool first_fragment = transport.fragment && !transport.later_fragment;
-  return transport.reached && !(first_fragment && transport.size < kUdpHeaderSize);
+  return transport.reached && !(first_fragment && transport.size < udp::kSize);
 }
 
 bool is_dhcp(const UpperLayer& transport, bool v6) {
-  if (transport.protocol != protocol::kUdp || transport.size < kUdpHeaderSize) return false;
+  if (transport.protocol != protocol::kUdp || transport.size < udp::kSize) return false;
   // Clients that read raw sockets may overlook the offset, and take a later fragment for a whole datagram.
   if (transport.later_fragment && load16(transport.data + 4) != transport.size) return false;
   uint16_t port = load16(transport.data + 2);

@@ -1,12 +1,12 @@
 #include "core/lan/puzzles/carrier.hh"
 
+#include "core/net/udp.hh"
 #include "core/net/upper_layer.hh"
 
 namespace passgate::puzzles {
 namespace {
 
 constexpr uint8_t kTtl = 64;
-constexpr size_t kUdpSize = 8, kUdpLength = 4, kUdpChecksum = 6;
 
 Endpoint endpoint(const Address& address, const uint8_t* port) {
   Endpoint end;
@@ -19,7 +19,7 @@ Endpoint endpoint(const Address& address, const uint8_t* port) {
 
 // Over the datagram, with its checksum, and the pseudo-header.
 uint64_t udp_sum(const IpPacket& ip, const uint8_t* udp) {
-  size_t length = load16(udp + kUdpLength);
+  size_t length = load16(udp + udp::kLength);
   uint64_t sum =
       add_words(ip.header + (ip.v6 ? ipv6::kSource : ipv4::kSource), ip.v6 ? 32 : 8, protocol::kUdp + length);
   return add_words(udp, length, sum);
@@ -27,13 +27,13 @@ uint64_t udp_sum(const IpPacket& ip, const uint8_t* udp) {
 
 // Sets the lengths and checksums of a packet that ends with its datagram. The UDP checksum is off by `error`.
 void finish(IpPacket ip, uint8_t* udp, size_t message_size, std::optional<uint16_t> error) {
-  ip.set_length(udp - ip.header + kUdpSize + message_size);
+  ip.set_length(udp - ip.header + udp::kSize + message_size);
   ip.update_checksum();
-  store16(udp + kUdpLength, kUdpSize + message_size);
-  store16(udp + kUdpChecksum, 0);
+  store16(udp + udp::kLength, udp::kSize + message_size);
+  store16(udp + udp::kChecksum, 0);
   if (!error) return;
   uint16_t checksum = checksum_of(udp_sum(ip, udp) + *error);
-  store16(udp + kUdpChecksum, checksum ? checksum : 0xFFFF);
+  store16(udp + udp::kChecksum, checksum ? checksum : 0xFFFF);
 }
 
 template <typename T>
@@ -58,7 +58,7 @@ Reason Carrier::open(const Service& service, const Frame& frame, bool to_service
   if (reason != Reason::sound && reason != Reason::unroutable) return reason;
   UpperLayer upper = find_upper_layer(ip_, Ipv4Ipsec::enter);
   if (!upper.may_be(protocol::kUdp)) return Reason::puzzle_other;
-  if (upper.size < kUdpSize) return upper.fragment ? Reason::puzzle_fragment : Reason::truncated;
+  if (upper.size < udp::kSize) return upper.fragment ? Reason::puzzle_fragment : Reason::truncated;
   uint8_t* udp = upper.data;
 
   if (!holds(service.ports, load16(udp + (to_service ? 2 : 0)))) return Reason::puzzle_other;
@@ -67,9 +67,9 @@ Reason Carrier::open(const Service& service, const Frame& frame, bool to_service
     return Reason::puzzle_other;
   }
   if (upper.fragment) return Reason::puzzle_fragment;
-  ptrdiff_t length = load16(udp + kUdpLength);
-  if (length < ptrdiff_t{kUdpSize} || length > ip_.end() - udp) return Reason::puzzle_malformed;
-  message_ = {udp + kUdpSize, length - kUdpSize};
+  ptrdiff_t length = load16(udp + udp::kLength);
+  if (length < ptrdiff_t{udp::kSize} || length > ip_.end() - udp) return Reason::puzzle_malformed;
+  message_ = {udp + udp::kSize, length - udp::kSize};
   source_ = endpoint(ip_.source(), udp);
   destination_ = endpoint(ip_.destination(), udp + 2);
   return Reason::sound;
@@ -85,9 +85,9 @@ Buffer Carrier::rebuild(size_t kept, View more) const {
   if (!ip_.header || (message_.data + kept == ip_.end() && more.size == 0)) return out;
 
   // A datagram that was damaged on its way stays so, and one without a checksum gets none.
-  const uint8_t* udp = message_.data - kUdpSize;
+  const uint8_t* udp = message_.data - udp::kSize;
   std::optional<uint16_t> error;
-  if (load16(udp + kUdpChecksum)) error = checksum_of(udp_sum(ip_, udp));
+  if (load16(udp + udp::kChecksum)) error = checksum_of(udp_sum(ip_, udp));
   IpPacket ip = ip_;
   ip.header = out.data() + (ip_.header - frame_);
   finish(ip, out.data() + (udp - frame_), kept + more.size, error);
@@ -99,7 +99,7 @@ Buffer Carrier::reply(View message, uint64_t ethernet) const {
       (is_ethernet_group(frame_) && (ip_.header || !ethernet)))
     return {};
   size_t link = ip_.header ? ip_.header - frame_ : kEthernetHeaderSize;
-  size_t headers = ip_.header ? fixed_header_size(ip_.v6) + kUdpSize : 0;
+  size_t headers = ip_.header ? fixed_header_size(ip_.v6) + udp::kSize : 0;
   Buffer out(frame_, frame_ + link);
   out.resize(link + headers);
   out.insert(out.end(), message.data, message.end());
@@ -114,7 +114,7 @@ Buffer Carrier::reply(View message, uint64_t ethernet) const {
   }
 
   IpPacket ip = write_ip_header(&out[link], headers, protocol::kUdp, kTtl, ip_.destination(), ip_.source());
-  const uint8_t* ports = message_.data - kUdpSize;
+  const uint8_t* ports = message_.data - udp::kSize;
   store16(ip.payload(), load16(ports + 2));
   store16(ip.payload() + 2, load16(ports));
   finish(ip, ip.payload(), message.size, 0);

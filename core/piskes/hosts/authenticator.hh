@@ -22,7 +22,7 @@ struct Authenticator {
   static constexpr uint32_t kMagic = 0xD7504B01;
   static constexpr size_t kMac = 4, kFlags = 20, kProtocol = 21, kTime = 22, kAs = 28, kNonce = 32,
                           kSize = 36;
-  static constexpr size_t kOverhead = kUdpHeaderSize + kSize;
+  static constexpr size_t kOverhead = udp::kSize + kSize;
 
   static constexpr uint8_t kOwn = 0x01;         // the sender's AS issues the key, not the receiver's
   static constexpr uint8_t kTranslated = 0x02;  // a NAT may change the source port
@@ -31,9 +31,9 @@ struct Authenticator {
 
   static bool is_in(const Transport& carrier) {
     return carrier.protocol == protocol::kUdp && carrier.length >= kOverhead &&
-           load32(carrier.data + kUdpHeaderSize) == kMagic;
+           load32(carrier.data + udp::kSize) == kMagic;
   }
-  static Authenticator of(const Transport& carrier) { return {carrier.data + kUdpHeaderSize}; }
+  static Authenticator of(const Transport& carrier) { return {carrier.data + udp::kSize}; }
 
   uint8_t flags() const { return bytes[kFlags]; }
   uint8_t protocol() const { return bytes[kProtocol]; }

@@ -100,7 +100,7 @@ class Mangler {
     if (parse_ip_header(ip.header, ip.length, v6, ip) != Reason::sound) return bytes;
     ip.update_checksum();
     Transport message = Transport::of(ip);
-    if (message.protocol == protocol::kUdp && message.length >= kUdpHeaderSize)
+    if (message.protocol == protocol::kUdp && message.length >= udp::kSize)
       store16(message.data + 4, message.length);
     if (message.well_formed()) message.update_checksum(ip);
     return bytes;

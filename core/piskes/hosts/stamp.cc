@@ -87,7 +87,7 @@ void HostStamper::wrap(Frame& frame, IpPacket& ip, uint8_t flags, Asn as, const 
   store16(udp + 2, Ports::value(ports.destination));
   store16(udp + 4, ip.payload_length());
 
-  uint8_t* fields = udp + kUdpHeaderSize;
+  uint8_t* fields = udp + udp::kSize;
   store32(fields, Authenticator::kMagic);
   fields[Authenticator::kFlags] = flags;
   fields[Authenticator::kProtocol] = body.protocol;

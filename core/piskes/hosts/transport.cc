@@ -40,7 +40,7 @@ uint8_t* Transport::checksum() const {
 
 bool Transport::well_formed() const {
   if (protocol == protocol::kTcp) return length >= tcp::kHeaderSize;
-  if (protocol == protocol::kUdp) return length >= kUdpHeaderSize && load16(data + 4) == length;
+  if (protocol == protocol::kUdp) return length >= udp::kSize && load16(data + 4) == length;
   return !is_icmp() || length >= IcmpError::kHeaderSize;
 }
 

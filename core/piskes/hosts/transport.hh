@@ -2,10 +2,9 @@
 #pragma once
 
 #include "core/net/icmp.hh"
+#include "core/net/udp.hh"
 
 namespace passgate::piskes {
-
-inline constexpr size_t kUdpHeaderSize = 8;
 
 // Where a message keeps its ports. An echo's identifier is the port of the side that asks.
 struct Ports {
